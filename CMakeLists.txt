@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(ridgeblas VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A fast, reproducible and small BLAS")
+
+option(RIDGEBLAS_CLI "Build the ridgeblas command" ${PROJECT_IS_TOP_LEVEL})
+option(RIDGEBLAS_TESTS "Build the tests and examples" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The build tree is laid out like an installation, so that one relative run path serves both.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+# Only the fused multiply-adds that the source spells out, so that the source fixes the bits.
+add_compile_options(-Wall -Wextra -ffp-contract=off)
+
+include(cmake/dependency.cmake)
+find_package(Threads REQUIRED)
+
+add_subdirectory(src)
+if(RIDGEBLAS_CLI)
+  add_subdirectory(cli)
+endif()
+if(RIDGEBLAS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

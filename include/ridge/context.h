@@ -1,0 +1,55 @@
+// Where operations run, and what the library found on this machine.
+#pragma once
+
+#include <ridge/types.h>
+
+#include <memory>
+#include <string>
+
+namespace ridge {
+namespace detail {
+struct ContextAccess;
+struct ContextState;
+}  // namespace detail
+
+/// The first argument of every operation. Cheap to copy. Any number of threads may share a CPU one.
+class RIDGE_API Context {
+ public:
+  /// The CPU, with as many threads as ridgeblas_get_num_threads() allows at each call.
+  constexpr Context() noexcept = default;
+
+  /// The CPU, with at most `threads` threads, from 1 to 1024.
+  static Context cpu(int threads);
+
+ private:
+  friend struct detail::ContextAccess;
+
+  std::shared_ptr<const detail::ContextState> state_;
+  bool checks_arguments_ = true;
+};
+
+namespace detail {
+struct ContextAccess {
+  // For the BLAS fronts, which check by their own ABI's rules and may not throw.
+  static Context unchecked() noexcept {
+    Context context;
+    context.checks_arguments_ = false;
+    return context;
+  }
+  static bool checks_arguments(const Context& context) { return context.checks_arguments_; }
+  static const ContextState* state(const Context& context) { return context.state_.get(); }
+};
+}  // namespace detail
+
+struct Info {
+  std::string version;
+  std::string isa;  ///< baseline, avx2, avx512 or neon.
+  std::string isa_reason;
+  int threads = 1;  ///< As ridgeblas_get_num_threads().
+  std::string threads_reason;
+};
+
+/// The reasons are for people to read, and their wording may change.
+RIDGE_API Info info();
+
+}  // namespace ridge

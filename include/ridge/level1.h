@@ -1,0 +1,113 @@
+// Operations on vectors. Strides may be negative or zero; an output whose stride is zero is
+// updated once for each element, in order.
+#pragma once
+
+#include <ridge/context.h>
+#include <ridge/views.h>
+
+#include <array>
+
+namespace ridge {
+
+/// y = x.
+template <Scalar T>
+RIDGE_API void copy(const Context& ctx, const detail::In<Vector<const T>>& x, const Vector<T>& y);
+
+/// Exchanges x and y.
+template <Scalar T>
+RIDGE_API void swap(const Context& ctx, const Vector<T>& x, const Vector<T>& y);
+
+/// x = alpha x. It multiplies even by zero, so NaN and infinity give NaN.
+template <Scalar T>
+RIDGE_API void scal(const Context& ctx, const detail::In<Factor<T>>& alpha, const Vector<T>& x);
+
+/// As scal, for a real alpha: the real and imaginary parts are scaled apart.
+template <Scalar T>
+RIDGE_API void scal_real(const Context& ctx, const Factor<Real<T>>& alpha, const Vector<T>& x);
+
+/// y = alpha x + y. x is not read if alpha is zero.
+template <Scalar T>
+RIDGE_API void axpy(const Context& ctx, const detail::In<Factor<T>>& alpha,
+                    const detail::In<Vector<const T>>& x, const Vector<T>& y);
+
+/// y = alpha x + beta y. An operand whose factor is zero is not read.
+template <Scalar T>
+RIDGE_API void axpby(const Context& ctx, const detail::In<Factor<T>>& alpha,
+                     const detail::In<Vector<const T>>& x, const detail::In<Factor<T>>& beta,
+                     const Vector<T>& y);
+
+/// (x, y) = (c x + s y, c y - s x).
+template <Scalar T>
+RIDGE_API void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
+                   const Factor<Real<T>>& c, const Factor<Real<T>>& s);
+
+/// (x, y) = (h11 x + h12 y, h21 x + h22 y). `param` is BLAS's: a flag, then h11, h21, h12, h22.
+template <std::floating_point T>
+RIDGE_API void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
+                    const std::array<T, 5>& param);
+
+/// c a + s b = r and c b - conj(s) a = 0.
+template <Scalar T>
+struct Rotation {
+  Real<T> c;
+  T s;
+  T r;
+};
+
+/// The plane rotation that zeroes b, with reference BLAS's signs and no needless overflow.
+template <Scalar T>
+RIDGE_API Rotation<T> rotg(T a, T b);
+
+/// The `param` for rotm that zeroes y in (sqrt(d1) x, sqrt(d2) y). Updates d1, d2 and x.
+/// Entries that the flag implies are returned as zero.
+template <std::floating_point T>
+RIDGE_API std::array<T, 5> rotmg(T& d1, T& d2, T& x, T y);
+
+namespace detail {
+template <Scalar T>
+RIDGE_API T dot(const Context& ctx, const Vector<const T>& x, const Vector<const T>& y);
+template <Scalar T>
+RIDGE_API Real<T> nrm2(const Context& ctx, const Vector<const T>& x);
+template <Scalar T>
+RIDGE_API Real<T> asum(const Context& ctx, const Vector<const T>& x);
+template <Scalar T>
+RIDGE_API Index extreme(const Context& ctx, const Vector<const T>& x, bool largest);
+}  // namespace detail
+
+/// The sum of x[i] y[i]. Pass conjugated(x) for the inner product of complex vectors.
+template <class T>
+std::remove_const_t<T> dot(const Context& ctx, const Vector<T>& x,
+                           const detail::In<Vector<const T>>& y) {
+  return detail::dot<std::remove_const_t<T>>(ctx, x, y);
+}
+
+/// As dot, with every product and sum in double.
+RIDGE_API double dsdot(const Context& ctx, const Vector<const float>& x,
+                       const Vector<const float>& y);
+
+/// The Euclidean norm. It overflows or underflows only if the result does.
+template <class T>
+Real<T> nrm2(const Context& ctx, const Vector<T>& x) {
+  return detail::nrm2<std::remove_const_t<T>>(ctx, x);
+}
+
+/// The sum of |real part| + |imaginary part|.
+template <class T>
+Real<T> asum(const Context& ctx, const Vector<T>& x) {
+  return detail::asum<std::remove_const_t<T>>(ctx, x);
+}
+
+/// The index, from 0, of the first element with the largest |real part| + |imaginary part|, or -1
+/// if there are none. As in reference BLAS, a NaN wins in first place and is passed over elsewhere.
+template <class T>
+Index iamax(const Context& ctx, const Vector<T>& x) {
+  return detail::extreme<std::remove_const_t<T>>(ctx, x, true);
+}
+
+/// As iamax, for the smallest.
+template <class T>
+Index iamin(const Context& ctx, const Vector<T>& x) {
+  return detail::extreme<std::remove_const_t<T>>(ctx, x, false);
+}
+
+}  // namespace ridge

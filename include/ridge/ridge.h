@@ -1,0 +1,11 @@
+// The whole C++ API. Names in ridge::detail are not part of it.
+#pragma once
+
+#include <ridge/context.h>
+#include <ridge/elementwise.h>
+#include <ridge/level1.h>
+#include <ridge/level2.h>
+#include <ridge/level3.h>
+#include <ridge/threads.h>
+#include <ridge/types.h>
+#include <ridge/views.h>

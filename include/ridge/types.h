@@ -1,0 +1,108 @@
+// Element types, options, scalar factors and the error type.
+#pragma once
+
+#include <bit>
+#include <complex>
+#include <concepts>
+#include <cstdint>
+#include <stdexcept>
+#include <type_traits>
+
+#define RIDGE_API __attribute__((visibility("default")))
+
+namespace ridge {
+
+using Index = std::int64_t;
+
+enum class Side : std::uint8_t { left, right };
+enum class Uplo : std::uint8_t { upper, lower };
+enum class Diag : std::uint8_t { stored, unit };
+
+/// What a result too large for a narrow type becomes: infinity, or the largest finite value.
+enum class Overflow : std::uint8_t { infinity, saturate };
+
+/// A bad argument. Thrown before anything is written; what() names the operation and the argument.
+class RIDGE_API Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The upper half of a float.
+class BFloat16 {
+ public:
+  BFloat16() = default;
+  /// Rounds to nearest, ties to even. NaN stays NaN.
+  constexpr explicit BFloat16(float value) : bits_(round(std::bit_cast<std::uint32_t>(value))) {}
+  constexpr explicit operator float() const {
+    return std::bit_cast<float>(std::uint32_t{bits_} << 16);
+  }
+  static constexpr BFloat16 from_bits(std::uint16_t bits) { return std::bit_cast<BFloat16>(bits); }
+  constexpr std::uint16_t bits() const { return bits_; }
+
+ private:
+  static constexpr std::uint16_t round(std::uint32_t wide) {
+    const bool is_nan = (wide & 0x7FFFFFFF) > 0x7F800000;
+    return (is_nan ? wide | 0x400000 : wide + 0x7FFF + (wide >> 16 & 1)) >> 16;
+  }
+  std::uint16_t bits_;
+};
+
+namespace detail {
+template <class T>
+inline constexpr bool kComplex =
+    std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;
+template <class T>
+inline constexpr bool kReal = std::same_as<T, float> || std::same_as<T, double>;
+}  // namespace detail
+
+/// The four types of BLAS: s, d, c and z.
+template <class T>
+concept Scalar = detail::kReal<T> || detail::kComplex<T>;
+
+/// float for float and complex<float>; double for the other two.
+template <class T>
+using Real = decltype(std::real(std::declval<T>()));
+
+/// An alpha or a beta: a number, or the address of one in the memory of the context's device.
+template <Scalar T>
+class Factor {
+ public:
+  template <class Number>
+  requires std::is_arithmetic_v<Number>
+  constexpr Factor(Number value) : value_(static_cast<Real<T>>(value)) {}
+
+  template <class Part>
+  requires detail::kComplex<T>
+  constexpr Factor(std::complex<Part> value) : value_(value) {}
+
+  constexpr bool is_on_device() const { return is_on_device_; }
+  /// Meaningful on the host only.
+  constexpr T value() const { return value_; }
+  /// Meaningful on the device only.
+  constexpr const T* address() const { return address_; }
+
+ private:
+  template <Scalar U>
+  friend constexpr Factor<U> on_device(const U* address);
+
+  T value_;
+  const T* address_ = nullptr;
+  bool is_on_device_ = false;
+};
+
+/// A factor that is read when the operation runs. The CPU's device memory is ordinary memory.
+template <Scalar T>
+constexpr Factor<T> on_device(const T* address) {
+  Factor<T> factor(0);
+  factor.address_ = address;
+  factor.is_on_device_ = true;
+  return factor;
+}
+
+namespace detail {
+// An operation takes its element type from its output; the other arguments convert to match.
+template <class Argument>
+using In = std::type_identity_t<Argument>;
+}  // namespace detail
+
+}  // namespace ridge

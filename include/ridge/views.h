@@ -1,0 +1,224 @@
+// Views say where the elements are and what structure they have. They own nothing and check
+// nothing: the operation that receives one checks it, so that the error can name the argument.
+#pragma once
+
+#include <ridge/types.h>
+
+namespace ridge {
+namespace detail {
+
+struct Access;
+
+enum class Storage : std::uint8_t { full, packed, band };
+enum class Structure : std::uint8_t { general, symmetric, hermitian, triangular };
+
+// Every matrix is one stored by columns, then perhaps transposed and conjugated. All other fields
+// describe the stored one.
+struct Form {
+  Index rows = 0;
+  Index cols = 0;
+  Index ld = 0;
+  Index below = 0;  // Diagonals in band storage.
+  Index above = 0;
+  Storage storage = Storage::full;
+  Structure structure = Structure::general;
+  Uplo uplo = Uplo::upper;
+  Diag diag = Diag::stored;
+  bool transposed = false;
+  bool conjugated = false;
+};
+
+// What a view can be passed as, so that most mix-ups do not compile.
+enum class Kind { matrix, banded, half_banded, packed, symmetric, triangular };
+
+template <class T, Kind kKind>
+class View {
+ public:
+  constexpr View(T* data, const Form& form) : data_(data), form_(form) {}
+  template <class Mutable>
+  requires std::same_as<T, const Mutable>
+  constexpr View(const View<Mutable, kKind>& other) : data_(other.data_), form_(other.form_) {}
+
+  constexpr T* data() const { return data_; }
+  constexpr Index rows() const { return form_.transposed ? form_.cols : form_.rows; }
+  constexpr Index cols() const { return form_.transposed ? form_.rows : form_.cols; }
+
+ private:
+  template <class, Kind>
+  friend class View;
+  friend struct Access;
+
+  T* data_;
+  Form form_;
+};
+
+}  // namespace detail
+
+/// T is const in a view that is only read.
+template <class T>
+using Matrix = detail::View<T, detail::Kind::matrix>;
+template <class T>
+using Banded = detail::View<T, detail::Kind::banded>;
+template <class T>
+using Packed = detail::View<T, detail::Kind::packed>;
+/// Symmetric or Hermitian, in full, packed or band storage.
+template <class T>
+using Symmetric = detail::View<T, detail::Kind::symmetric>;
+/// In full, packed or band storage.
+template <class T>
+using Triangular = detail::View<T, detail::Kind::triangular>;
+
+template <class T>
+class Vector {
+ public:
+  template <class Mutable>
+  requires std::same_as<T, const Mutable>
+  constexpr Vector(const Vector<Mutable>& other)
+      : Vector(other.data_, other.size_, other.stride_, other.conjugated_) {}
+
+  constexpr T* data() const { return data_; }
+  constexpr Index size() const { return size_; }
+  constexpr Index stride() const { return stride_; }
+
+ private:
+  template <class>
+  friend class Vector;
+  friend struct detail::Access;
+
+  constexpr Vector(T* data, Index size, Index stride, bool conjugated)
+      : data_(data), size_(size), stride_(stride), conjugated_(conjugated) {}
+
+  T* data_;
+  Index size_;
+  Index stride_;
+  bool conjugated_;
+};
+
+namespace detail {
+
+struct Access {
+  template <class T, Kind kKind>
+  static constexpr const Form& form(const View<T, kKind>& a) {
+    return a.form_;
+  }
+  template <class T>
+  static constexpr bool is_conjugated(const Vector<T>& x) {
+    return x.conjugated_;
+  }
+  template <class T>
+  static constexpr Vector<T> vector(T* data, Index size, Index stride, bool conjugated) {
+    return {data, size, stride, conjugated};
+  }
+};
+
+constexpr Uplo opposite(Uplo uplo) { return static_cast<Uplo>(static_cast<int>(uplo) ^ 1); }
+
+template <Kind kKind>
+concept HoldsTriangle = (kKind == Kind::matrix || kKind == Kind::packed ||
+                         kKind == Kind::half_banded);
+
+constexpr Form structured(Form form, Structure structure, Uplo uplo, Diag diag = Diag::stored) {
+  form.structure = structure;
+  form.uplo = form.transposed ? opposite(uplo) : uplo;
+  form.diag = diag;
+  (form.uplo == Uplo::upper ? form.below : form.above) = 0;
+  return form;
+}
+
+}  // namespace detail
+
+/// As in BLAS, `data` is the lowest address: with a negative stride, that is the last element.
+template <class T>
+constexpr Vector<T> vector(T* data, Index size, Index stride = 1) {
+  return detail::Access::vector(data, size, stride, false);
+}
+
+/// Element (i, j) is data[i + j * ld].
+template <class T>
+constexpr Matrix<T> col_major(T* data, Index rows, Index cols, Index ld) {
+  return {data, {.rows = rows, .cols = cols, .ld = ld}};
+}
+template <class T>
+constexpr Matrix<T> col_major(T* data, Index rows, Index cols) {
+  return col_major(data, rows, cols, rows);
+}
+
+/// Element (i, j) is data[i * ld + j].
+template <class T>
+constexpr Matrix<T> row_major(T* data, Index rows, Index cols, Index ld) {
+  return {data, {.rows = cols, .cols = rows, .ld = ld, .transposed = true}};
+}
+template <class T>
+constexpr Matrix<T> row_major(T* data, Index rows, Index cols) {
+  return row_major(data, rows, cols, cols);
+}
+
+/// BLAS's general band storage: element (i, j) is data[above + i - j + j * ld].
+template <class T>
+constexpr Banded<T> banded(T* data, Index rows, Index cols, Index below, Index above, Index ld) {
+  return {data, {rows, cols, ld, below, above, detail::Storage::band}};
+}
+
+/// BLAS's band storage for one triangle with `width` diagonals besides the main one.
+/// Pass it to symmetric, hermitian or triangular.
+template <class T>
+constexpr auto banded(T* data, Index order, Index width, Index ld) {
+  return detail::View<T, detail::Kind::half_banded>{
+      data, {order, order, ld, width, width, detail::Storage::band}};
+}
+
+/// One triangle, column after column with no gaps. Pass it to symmetric, hermitian or triangular.
+template <class T>
+constexpr Packed<T> packed(T* data, Index order) {
+  return {data, {.rows = order, .cols = order, .storage = detail::Storage::packed}};
+}
+
+/// Only the triangle `uplo` of `a` is ever touched.
+template <class T, detail::Kind kKind>
+requires detail::HoldsTriangle<kKind>
+constexpr Symmetric<T> symmetric(const detail::View<T, kKind>& a, Uplo uplo) {
+  return {a.data(), structured(detail::Access::form(a), detail::Structure::symmetric, uplo)};
+}
+
+/// The diagonal's imaginary parts are taken as zero. For real types this is `symmetric`.
+template <class T, detail::Kind kKind>
+requires detail::HoldsTriangle<kKind>
+constexpr Symmetric<T> hermitian(const detail::View<T, kKind>& a, Uplo uplo) {
+  return {a.data(), structured(detail::Access::form(a), detail::Structure::hermitian, uplo)};
+}
+
+/// A unit diagonal is not read.
+template <class T, detail::Kind kKind>
+requires detail::HoldsTriangle<kKind>
+constexpr Triangular<T> triangular(const detail::View<T, kKind>& a, Uplo uplo,
+                                   Diag diag = Diag::stored) {
+  return {a.data(), structured(detail::Access::form(a), detail::Structure::triangular, uplo, diag)};
+}
+
+template <class T, detail::Kind kKind>
+constexpr detail::View<T, kKind> transposed(const detail::View<T, kKind>& a) {
+  detail::Form form = detail::Access::form(a);
+  form.transposed = !form.transposed;
+  return {a.data(), form};
+}
+
+/// A conjugated view can only be read.
+template <class T, detail::Kind kKind>
+constexpr detail::View<const T, kKind> conjugated(const detail::View<T, kKind>& a) {
+  detail::Form form = detail::Access::form(a);
+  form.conjugated = detail::kComplex<std::remove_const_t<T>> && !form.conjugated;
+  return {a.data(), form};
+}
+template <class T>
+constexpr Vector<const T> conjugated(const Vector<T>& x) {
+  const bool flag = detail::kComplex<std::remove_const_t<T>> && !detail::Access::is_conjugated(x);
+  return detail::Access::vector<const T>(x.data(), x.size(), x.stride(), flag);
+}
+
+/// The conjugate transpose.
+template <class T, detail::Kind kKind>
+constexpr detail::View<const T, kKind> adjoint(const detail::View<T, kKind>& a) {
+  return conjugated(transposed(a));
+}
+
+}  // namespace ridge
