@@ -1,0 +1,42 @@
+# The drop-in libraries. They stay in lib/ridgeblas/, where ldconfig cannot make them the system's.
+
+# What does not depend on the width of integers is compiled once.
+add_library(ridgeblas_abi_common OBJECT call.cpp matcopy.cpp)
+
+function(ridgeblas_add_blas name bits cflags)
+  set(target ridgeblas_${name})
+  set(directory ${PROJECT_BINARY_DIR}/lib/ridgeblas)
+  add_library(${target} SHARED fortran.cpp cblas.cpp errors.cpp
+              $<TARGET_OBJECTS:ridgeblas_abi_common>)
+  target_include_directories(${target} INTERFACE ${PROJECT_SOURCE_DIR}/include/ridgeblas)
+  target_compile_options(${target} PUBLIC ${cflags})
+  # No -Bsymbolic: a program's own xerbla_ must win over ours.
+  target_link_options(${target} PRIVATE LINKER:-soname,lib${name}.so.3
+                      LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  set_target_properties(${target} PROPERTIES
+    NO_SONAME ON LIBRARY_OUTPUT_DIRECTORY ${directory} INSTALL_RPATH "$ORIGIN/.."
+    BUILD_WITH_INSTALL_RPATH ON LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  install(TARGETS ${target} LIBRARY DESTINATION lib/ridgeblas)
+
+  # The real file keeps our name, because tools such as threadpoolctl go by it.
+  foreach(link lib${name}.so lib${name}.so.3)
+    add_custom_command(TARGET ${target} POST_BUILD BYPRODUCTS ${directory}/${link}
+      COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:${target}> ${directory}/${link})
+    install(FILES ${directory}/${link} DESTINATION lib/ridgeblas)
+  endforeach()
+
+  configure_file(blas.pc.in ridgeblas-${name}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas-${name}.pc DESTINATION lib/pkgconfig)
+endfunction()
+
+ridgeblas_add_blas(blas 32 "")
+ridgeblas_add_blas(blas64 64 -DRIDGEBLAS_ILP64)
+install(FILES ${PROJECT_SOURCE_DIR}/include/ridgeblas/cblas.h DESTINATION include/ridgeblas)
+
+foreach(target ridgeblas_abi_common ridgeblas_blas ridgeblas_blas64)
+  target_link_libraries(${target} PRIVATE ridgeblas)
+  # There are no loops here to optimise, and hundreds of routines: -O1 halves the time to compile.
+  target_compile_options(${target} PRIVATE -fno-plt -Wno-psabi $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endforeach()
