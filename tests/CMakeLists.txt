@@ -1,0 +1,54 @@
+# The system's GoogleTest is built for this machine, so a cross build takes the sources that Debian
+# installs beside it, or else fetches them.
+set(BUILD_GMOCK OFF)
+set(INSTALL_GTEST OFF)
+if(CMAKE_CROSSCOMPILING AND EXISTS /usr/src/googletest/CMakeLists.txt)
+  set(FETCHCONTENT_SOURCE_DIR_GTEST /usr/src/googletest)
+endif()
+ridgeblas_dependency(GTest google/googletest release-1.12.1)
+
+add_executable(
+  ridgeblas_tests
+  ops/add_test.cpp
+  ops/errors_test.cpp
+  ops/level1_test.cpp
+  ops/sweeps_test.cpp
+  ops/threads_test.cpp
+  support/call.cpp
+  support/cases.cpp
+  support/guarded.cpp
+  support/main.cpp
+  support/problem.cpp
+  support/reference.cpp
+  support/routines.cpp
+  support/shapes.cpp
+  support/stage.cpp
+  support/verify.cpp)
+target_include_directories(ridgeblas_tests PRIVATE .)
+target_link_libraries(ridgeblas_tests PRIVATE ridgeblas GTest::gtest Threads::Threads)
+# Higher levels cost more time in the compiler than they save in the run.
+target_compile_options(ridgeblas_tests PRIVATE -O1)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(isas neon)
+else()
+  set(isas baseline avx2 avx512)
+endif()
+foreach(isa IN LISTS isas)
+  add_test(NAME ops.${isa} COMMAND ridgeblas_tests --gtest_brief=1)
+  set_tests_properties(ops.${isa} PROPERTIES ENVIRONMENT RIDGEBLAS_ISA=${isa} LABELS ops
+                                             SKIP_RETURN_CODE 77)
+endforeach()
+
+file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)
+foreach(example IN LISTS examples)
+  cmake_path(GET example STEM name)
+  add_executable(example_${name} ${example})
+  target_link_libraries(example_${name} PRIVATE ridgeblas)
+  add_test(NAME example.${name} COMMAND example_${name})
+  set_tests_properties(example.${name} PROPERTIES LABELS examples)
+endforeach()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/abi/CMakeLists.txt)
+  add_subdirectory(abi)
+endif()

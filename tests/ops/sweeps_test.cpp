@@ -1,0 +1,135 @@
+// The promises that all routines share. Besides its own point, every case here checks that nothing
+// outside the operands is touched, that nothing unread is used, and that the bits do not depend on
+// where the operands lie: see Stage and fault().
+#include "support/suite.h"
+
+namespace ridge::test {
+namespace {
+
+constexpr int kEveryShape = kShapes | kTypes | kLayouts;
+
+class EveryRoutine : public RoutineTest {};
+
+TEST_P(EveryRoutine, IsExactForEveryMixOfFlags) {
+  EXPECT_TRUE(
+      none(faults(sweep(small_shapes, kTypes | kLayouts | kFlags | kAliases), Data::integers)));
+}
+
+TEST_P(EveryRoutine, IsExactAroundEveryTile) {
+  EXPECT_TRUE(none(faults(sweep(tile_shapes, kEveryShape), Data::integers)));
+}
+
+TEST_P(EveryRoutine, IsExactAroundEveryBlock) {
+  EXPECT_TRUE(none(faults(sweep(block_shapes, kEveryShape), Data::integers)));
+}
+
+TEST_P(EveryRoutine, IsExactWhenLongAndThin) {
+  EXPECT_TRUE(none(faults(sweep(long_shapes, kShapes, 2), Data::integers)));
+}
+
+TEST_P(EveryRoutine, StaysWithinItsErrorBound) {
+  EXPECT_TRUE(none(faults(sweep(tile_shapes, kShapes | kTypes | kAliases), Data::random)));
+  EXPECT_TRUE(none(faults(sweep(block_shapes, kShapes | kTypes), Data::random)));
+}
+
+TEST_P(EveryRoutine, IgnoresWhatAZeroFactorMultiplies) {
+  EXPECT_TRUE(none(faults(sweep(small_shapes, kTypes | kLayouts | kFactors), Data::integers)));
+  EXPECT_TRUE(none(faults(sweep(block_shapes, kFactors), Data::integers)));
+}
+
+TEST_P(EveryRoutine, TakesEmptyOperands) {
+  const auto empty = cases(GetParam(), empty_shapes(), kShapes | kTypes | kFactors, 2);
+  EXPECT_TRUE(none(faults(empty, Data::integers)));
+}
+
+// Returns false if the element drawn is not one that the routine would use.
+bool plant(Problem& problem, std::size_t operand, double value, Random& random) {
+  const Layout& layout = problem.layouts[operand];
+  Values& values = problem.values[operand];
+  if (!problem.reads(operand) || layout.step == 0) return false;
+  const Index j = random.below(values.cols);
+  if (values.first_row(j) >= values.end_row(j)) return false;
+  const Index i = values.first_row(j) + random.below(values.end_row(j) - values.first_row(j));
+  // Dividing by a complex infinity has no one right answer.
+  const bool divides = problem.routine->solves() && operand == 0 && std::isinf(value);
+  if (i == j && (layout.diag == Diag::unit || divides)) return false;
+  values(i, j).real(value);
+  return true;
+}
+
+// With zeros all around, this also shows that no work is skipped because an element is zero.
+TEST_P(EveryRoutine, CarriesNaNAndInfinityJustWhereArithmeticDoes) {
+  Random random(GetParam().label);
+  std::vector<Case> all = sweep(small_shapes, kEveryShape);
+  for (Case& c : sweep(block_shapes, kShapes)) all.push_back(std::move(c));
+  for (const Case& c : all) {
+    for (std::size_t operand = 0; operand < c.layouts.size(); ++operand) {
+      Problem problem(c, random.among({Data::zeros, Data::integers}));
+      const double value = random.among({kNaN, kInfinity, -kInfinity});
+      if (!plant(problem, operand, value, random)) continue;
+      ASSERT_TRUE(none(fault(problem, {.flags = false})))
+          << "with " << value << " in " << GetParam().parameters[operand].name;
+    }
+  }
+}
+
+// The first call leaves values in the library's buffers that the second must not compute with.
+TEST_P(EveryRoutine, RaisesNoFlagFromSpareLanesOrStaleBuffers) {
+  const Case dirtier = cases(GetParam(), {{130, 120, 110, 40, 30}}, 0).front();
+  std::vector<Case> all =
+      cases(GetParam(), {{15, 15, 15, 3, 2}, {33, 33, 33, 9, 1}}, kShapes | kTypes);
+  for (Case& c : cases(GetParam(), {{111, 107, 103, 35, 20}}, kTypes)) all.push_back(std::move(c));
+  for (const Case& c : all) {
+    Problem dirty(dirtier, Data::zeros);
+    dirty.type = c.type;
+    for (std::size_t i = 0; i < c.layouts.size(); ++i) {
+      dirty.layouts[i].type = c.layouts[i].type;
+      Values& values = dirty.values[i];
+      values.for_each([&](Index row, Index col) { values(row, col) = {kInfinity, kInfinity}; });
+    }
+    dirty.alpha = dirty.beta = 2;
+    Stage(dirty).run(Context::cpu(1), Placement::front);
+    ASSERT_TRUE(none(fault(Problem(c, Data::zeros))));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryRoutine, testing::ValuesIn(routines()),
+                         testing::PrintToStringParamName());
+
+class EverySolve : public RoutineTest {};
+
+// Scaling A and B alike leaves X as it is, and by a power of two keeps it exact. At the smallest
+// scale the diagonal has no reciprocal; at two thirds of the range it has no square.
+TEST_P(EverySolve, DividesSafelyOverTheWholeRange) {
+  std::vector<Case> all = sweep(small_shapes, kEveryShape);
+  for (Case& c : sweep(block_shapes, kShapes)) all.push_back(std::move(c));
+  Random random(GetParam().label);
+  for (Case& c : all) {
+    c.layouts[0].diag = Diag::stored;
+    const int top = max_exponent(c.type);
+    const bool is_small = c.layouts[1].rows * c.layouts[1].cols < 50;
+    for (const int exponent :
+         {least_exponent(c.type), -top - 2, -top * 2 / 3, top * 2 / 3, top - 18}) {
+      // Arithmetic on subnormal numbers is slow, so the large ones are diagonal.
+      Problem problem(c, is_small || exponent > -top ? Data::integers : Data::zeros);
+      if (!is_small && exponent <= -top) {
+        Values& b = problem.values[1];
+        b.for_each([&](Index i, Index j) {
+          const Index p = c.side == Side::left ? i : j;
+          b(i, j) = random.among({1.0, -3.0}) * problem.values[0](p, p);
+        });
+      }
+      const Expected expected = reference(problem);
+      problem.scale(0, exponent);
+      problem.scale(1, exponent);
+      ASSERT_TRUE(none(fault_against(problem, expected))) << "scaled by 2^" << exponent;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, EverySolve,
+                         routines_where([](auto& routine) { return routine.solves(); }),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace ridge::test

@@ -1,0 +1,159 @@
+// Calls large enough for several threads. TSan selects these tests by the word Threads.
+#include <ridge/threads.h>
+
+#include <cfenv>
+#include <thread>
+
+#include "support/suite.h"
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace ridge::test {
+namespace {
+
+// The register that holds the rounding mode and flush-to-zero, without the status flags.
+#ifdef __x86_64__
+constexpr std::uint64_t kFlushToZero = 0x8040;  // For results, and for inputs.
+std::uint64_t control_bits() { return _mm_getcsr() & ~0x3FU; }
+void set_control_bits(std::uint64_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
+#else
+constexpr std::uint64_t kFlushToZero = 1 << 24;
+std::uint64_t control_bits() {
+  std::uint64_t bits = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(bits));
+  return bits;
+}
+void set_control_bits(std::uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits)); }
+#endif
+
+class Threads : public RoutineTest {};
+
+TEST_P(Threads, GiveTheExactResult) {
+  EXPECT_TRUE(
+      none(faults(sweep(threaded_shapes, kShapes | kLayouts), Data::integers, {.threads = 3})));
+}
+
+TEST_P(Threads, AndPlacementLeaveTheBitsAlone) {
+  for (const Case& c : sweep(threaded_shapes, kShapes | kTypes)) {
+    Stage stage(Problem(c, Data::random));
+    const Images alone = stage.run(Context::cpu(1), Placement::front);
+    for (const auto& [threads, placement] :
+         {std::pair{2, Placement::one_element}, {3, Placement::one_part}, {7, Placement::back}}) {
+      ASSERT_TRUE(same_bits(stage.run(Context::cpu(threads), placement), alone))
+          << threads << " threads: " << describe(c);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Threads, testing::ValuesIn(routines()),
+                         testing::PrintToStringParamName());
+
+class ThreadsThatRound : public RoutineTest {
+ protected:
+  static Problem problem_that_rounds(int variant) {
+    const std::vector<Case> all = sweep(threaded_shapes, 0, 2);
+    Case c = all[variant % all.size()];
+    c.alpha = c.beta = 3;
+    c.param = {-1, 0.3F, 0.7F, -0.9F, 0.1F};
+    if (c.routine->op == Op::add_mixed) c.layouts.back().type = Type::s;
+    return {c, Data::random};
+  }
+
+  // The first run starts the workers in the usual mode, and the last shows that they return to it.
+  static void expect_workers_to_follow(const Problem& problem, std::uint64_t mode) {
+    SCOPED_TRACE(describe(problem));
+    const std::uint64_t usual = control_bits();
+    Stage stage(problem);
+    const auto run = [&](int threads, std::uint64_t bits) {
+      const Call call = stage.place(Placement::front);
+      set_control_bits(bits);
+      invoke(Context::cpu(threads), call);
+      const std::uint64_t after = control_bits();
+      set_control_bits(usual);
+      EXPECT_EQ(after, bits) << "the call changed the caller's mode";
+      return stage.outputs();
+    };
+    const Images before = run(7, usual);
+    const Images alone = run(1, mode);
+    EXPECT_FALSE(same_bits(alone, before)) << "the mode had no effect";
+    EXPECT_TRUE(same_bits(run(7, mode), alone)) << "workers ignored the mode";
+    EXPECT_TRUE(same_bits(run(7, usual), before)) << "workers kept the mode";
+  }
+};
+
+TEST_P(ThreadsThatRound, FollowTheCallersRoundingMode) {
+  ASSERT_EQ(std::fesetround(FE_UPWARD), 0);
+  const std::uint64_t upward = control_bits();
+  std::fesetround(FE_TONEAREST);
+  expect_workers_to_follow(problem_that_rounds(0), upward);
+}
+
+TEST_P(ThreadsThatRound, FollowTheCallersFlushToZero) {
+  ASSERT_EQ(control_bits() & kFlushToZero, 0U) << "loading the library turned it on";
+  Problem problem = problem_that_rounds(1);
+  // All but one in 61 of the elements are zero, since arithmetic on subnormal numbers is slow.
+  // A factor of a product stays as it is where no other term would give a subnormal result.
+  const bool keeps_first = GetParam().is({Op::dot, Op::dsdot, Op::dgmm}) ||
+                           problem.layouts[0].structure == Structure::triangular;
+  for (std::size_t operand = keeps_first ? 1 : 0; operand < problem.values.size(); ++operand) {
+    Values& values = problem.values[operand];
+    values.for_each([&](Index i, Index j) { values(i, j) *= (i + 7 * j) % 61 == 0 ? 1 : 0; });
+    problem.scale(operand, min_exponent(problem.type) - 2);
+  }
+  expect_workers_to_follow(problem, control_bits() | kFlushToZero);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , ThreadsThatRound, routines_where([](auto& routine) {
+      return !routine.copies_triangle() && !routine.is({Op::copy, Op::swap, Op::iamax, Op::iamin});
+    }),
+    testing::PrintToStringParamName());
+
+// Without this, the tests above would pass on a library that never used a second thread.
+TEST(ThreadsInUse, TakeAShareOfTheWorkOfEachLevel) {
+  const auto others_nanoseconds = [] {
+    timespec own{};
+    timespec all{};
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &all);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &own);
+    return (all.tv_sec - own.tv_sec) * 1'000'000'000 + all.tv_nsec - own.tv_nsec;
+  };
+  for (const Op op :
+       {Op::axpy, Op::dot, Op::gemv, Op::symv, Op::syr, Op::gemm, Op::trsm, Op::add}) {
+    Case c = cases(routine(op), {threaded_shapes(routine(op).family)[0]}, 0).front();
+    c.alpha = 2;
+    Stage stage(Problem(c, Data::random));
+    // Workers of the last round must first fall asleep.
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    const auto goal = others_nanoseconds() + 200'000;
+    for (int i = 0; i < 200 && others_nanoseconds() < goal; ++i) {
+      stage.run(Context::cpu(3), Placement::front);
+    }
+    EXPECT_GE(others_nanoseconds(), goal) << describe(c);
+  }
+}
+
+TEST(ThreadsAllowed, AreSetForTheProcessAndOverriddenForOneThread) {
+  const auto seen_by_another_thread = [] {
+    int threads = 0;
+    std::thread([&] { threads = ridgeblas_get_num_threads(); }).join();
+    return threads;
+  };
+  const int usual = ridgeblas_get_num_threads();
+  ridgeblas_set_num_threads(5);
+  EXPECT_EQ(info().threads, 5);
+  EXPECT_EQ(ridgeblas_set_num_threads_local(3), 0);
+  EXPECT_EQ(ridgeblas_get_num_threads(), 3);
+  EXPECT_EQ(seen_by_another_thread(), 5);
+  EXPECT_EQ(ridgeblas_set_num_threads_local(-1), 3);
+  EXPECT_EQ(ridgeblas_get_num_threads(), 5);
+  ridgeblas_set_num_threads(5000);
+  EXPECT_EQ(ridgeblas_get_num_threads(), 1024);
+  ridgeblas_set_num_threads(0);
+  EXPECT_EQ(ridgeblas_get_num_threads(), usual);
+}
+
+}  // namespace
+}  // namespace ridge::test
