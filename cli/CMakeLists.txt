@@ -1,0 +1,25 @@
+ridgeblas_dependency(CLI11 CLIUtils/CLI11 v2.4.2)
+set(FMT_INSTALL OFF)
+ridgeblas_dependency(fmt fmtlib/fmt 10.2.1)
+ridgeblas_dependency(nlohmann_json nlohmann/json v3.11.3)
+
+# Optimising the rest would only lengthen the first build.
+set(hot calls.cpp check.cpp roofline.cpp)
+set(cold bench.cpp cases.cpp main.cpp peers.cpp report.cpp worker.cpp)
+set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(check.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# One function type stands for every BLAS signature, which Clang's sanitizer would report.
+set_source_files_properties(calls.cpp PROPERTIES COMPILE_OPTIONS
+                            "-O1;$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")
+set_source_files_properties(roofline.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
+
+add_executable(ridgeblas_cli ${hot} ${cold})
+set_target_properties(ridgeblas_cli PROPERTIES OUTPUT_NAME ridgeblas INSTALL_RPATH "$ORIGIN/../lib")
+target_link_libraries(ridgeblas_cli PRIVATE ridgeblas CLI11::CLI11 fmt::fmt
+                      nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(ridgeblas_cli ridgeblas_blas)  # Loaded at run time, as the peers are.
+install(TARGETS ridgeblas_cli RUNTIME DESTINATION bin)
+
+if(RIDGEBLAS_TESTS AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(tests)
+endif()

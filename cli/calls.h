@@ -1,0 +1,24 @@
+// The things that get timed. Each repeats its work `calls` times and returns the seconds taken.
+#pragma once
+
+#include <chrono>
+
+#include "cases.h"
+
+namespace ridge::cli {
+
+inline double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// `routine` has the Fortran ABI. What it returns is stored as the operand C.
+double time_blas(const Case& c, char* memory, void* routine, Index calls);
+double time_add(const Case& c, char* memory, Index calls);
+
+// The machine's limits, with the work shared among `threads`.
+inline constexpr double kFlopsPerCall = 1e6;  // In fp32.
+double time_arithmetic(int threads, Index calls);
+double time_traffic(const Case& c, char* memory, int threads, Index calls);
+double time_memcpy(const Case& c, char* memory, int threads, Index calls);
+
+}  // namespace ridge::cli

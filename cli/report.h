@@ -1,0 +1,46 @@
+// All that the command prints, as text or as JSON.
+#pragma once
+
+#include "bench.h"
+#include "cases.h"
+#include "peers.h"
+
+namespace ridge::cli {
+
+// A figure that was not measured is NaN.
+struct Outcome {
+  explicit Outcome(std::string library) : name(std::move(library)) {}
+
+  std::string name, problem;
+  double seconds = NAN;  // For one call, in the best round.
+};
+
+struct Row {
+  const Case* subject;
+  std::vector<Outcome> outcomes{};  // Ours first.
+  double roofline_seconds = NAN;
+};
+
+void print_info(bool json);
+
+// Text appears row by row, and JSON at the end.
+class Report {
+ public:
+  Report(const BenchOptions& options, const std::vector<Case>& cases,
+         const std::vector<Library>& peers, double peak_flops);
+
+  void progress(std::size_t index, const std::string& step) const;
+  void add(const Row& row);
+  void finish() const;
+
+ private:
+  const BenchOptions& options_;
+  const std::vector<Case>& cases_;
+  const std::vector<Library>& peers_;
+  double peak_flops_;
+  std::size_t width_ = 4;
+  std::vector<std::string> columns_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace ridge::cli

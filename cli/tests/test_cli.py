@@ -1,0 +1,256 @@
+"""Runs the command as a user would. usage: test_cli.py RIDGEBLAS MOCK_BLAS [GROUP...]"""
+
+import contextlib
+import itertools
+import json
+import os
+import pty
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+COMMAND, MOCK = Path(sys.argv[1]), sys.argv[2]
+LIB = COMMAND.parent.parent / "lib"
+CHECK_ONLY = ("--no-search", "--rounds", "0")
+
+
+def run(*arguments, command=COMMAND, stderr=subprocess.PIPE, **environment):
+    return subprocess.run(
+        [command, *arguments],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        text=True,
+        check=False,
+    )
+
+
+class Base(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.folder)
+
+    def bench(self, *arguments, status=0, **settings):
+        result = run("bench", "--json", *arguments, **settings)
+        self.assertEqual(result.returncode, status, result.stderr)
+        return json.loads(result.stdout)
+
+    def problems(self, report, library):
+        return [case["results"][library]["problem"] for case in report["cases"]]
+
+
+class Info(Base):
+    def test_text_and_json_agree_and_give_the_reason(self):
+        facts = json.loads(run("info", "--json", RIDGEBLAS_NUM_THREADS="3").stdout)
+        text = run("INFO", RIDGEBLAS_NUM_THREADS="3").stdout
+        self.assertEqual(facts["threads"], 3)
+        self.assertIn("RIDGEBLAS_NUM_THREADS", facts["threads_reason"])
+        for key in ("version", "cpu", "isa", "isa_reason", "threads_reason"):
+            self.assertTrue(facts[key])
+            self.assertIn(facts[key], text)
+        self.assertEqual(run("--version").stdout.strip(), facts["version"])
+
+    def test_no_subcommand_gets_the_help(self):
+        result = run()
+        self.assertEqual(result.returncode, 2)
+        self.assertIn("bench", result.stderr)
+
+
+class Routines(Base):
+    # Names (? is any type, % a real one, @ a complex one), flags, sizes and options.
+    KINDS = (
+        ("?copy ?swap ?axpy ?axpby %rot csrot zdrot %rotm", "", "37 inc=-2"),
+        ("%dot @dotu @dotc dsdot sdsdot", "", "37 inc=-2"),
+        ("?scal csscal zdscal %nrm2 scnrm2 dznrm2", "", "37 inc=3"),
+        ("%asum scasum dzasum i?amax i?amin", "", "37 inc=3"),
+        ("?gemv", "NTC", "19 11 inc=-2 pad=3"),
+        ("?gbmv", "NTC", "19 11 2 4 inc=-2 pad=3"),
+        ("%symv @hemv %syr @her %syr2 @her2", "UL", "19 inc=-2 pad=3"),
+        ("%spmv @hpmv %spr @hpr %spr2 @hpr2", "UL", "19 inc=2"),
+        ("%sbmv @hbmv", "UL", "19 3 pad=1 beta=0"),
+        ("?trmv ?trsv", "UL NTC NU", "19 inc=-2 pad=3"),
+        ("?tpmv ?tpsv", "UL NTC NU", "19"),
+        ("?tbmv ?tbsv", "UL NTC NU", "19 3 pad=1"),
+        ("%ger @geru @gerc", "", "19 11 inc=-2 pad=3"),
+        ("?gemm", "NTC NTC", "19 11 7 pad=3 offset=8"),
+        ("?gemmt ?gemmtr", "UL NTC NTC", "19 7 pad=3"),
+        ("?symm @hemm", "LR UL", "19 11 pad=3"),
+        ("?syrk ?syr2k", "UL NT", "19 7 pad=3"),
+        ("@herk @her2k", "UL NC", "19 7 beta=-1"),
+        ("?trmm ?trsm", "LR UL NTC NU", "19 11 pad=3"),
+        ("add", "FB FB FB", "19 11 pad=3"),
+    )
+
+    def test_every_routine_and_flag_passes_without_a_peer(self):
+        cases = []
+        for names, flags, rest in self.KINDS:
+            for pattern, s, r, c in itertools.product(names.split(), "sdcz", "sd", "cz"):
+                name = pattern.replace("?", s).replace("%", r).replace("@", c)
+                for chosen in itertools.product(*flags.split()):
+                    cases.append(" ".join(f"{name} {''.join(chosen)} {rest}".split()))
+        cases = sorted(set(cases))
+        report = json.loads(run("bench", "--json", *CHECK_ONLY, " ".join(cases)).stdout)
+        passed = [c["case"] for c in report["cases"] if not c["results"]["ridgeblas"]["problem"]]
+        self.assertEqual(set(cases) ^ set(passed), set())
+
+
+class Figures(Base):
+    def test_work_is_counted_by_the_usual_rules(self):
+        expected = {
+            "dgemm NT 10 20 30": (2 * 6000, 8 * (300 + 600 + 2 * 200)),
+            "ssymm RU 10 20 beta=0": (2 * 4000, 4 * (210 + 200 + 200)),
+            "ssyrk LT 10 30": (2 * 55 * 30, 4 * (300 + 2 * 55)),
+            "sgemv T 10 20": (2 * 200, 4 * (200 + 10 + 2 * 20)),
+            "sgbmv N 5 4 1 2": (2 * 13, 4 * (13 + 4 + 2 * 5)),
+            "ctrmv UNN 10": (8 * 55, 8 * (55 + 2 * 10)),
+            "sspr L 10": (2 * 55, 4 * (10 + 2 * 55)),
+            "zdotc 10": (8 * 10, 16 * 20),
+            "add FBB 10 20": (3 * 200, 200 * (4 + 2 + 2)),
+        }
+        report = self.bench(*CHECK_ONLY, *expected)
+        self.assertEqual({c["case"]: (c["flops"], c["bytes"]) for c in report["cases"]}, expected)
+
+    def test_figures_follow_from_the_times(self):
+        report = self.bench("saxpy 99 add BFB 9", "--no-search", "--rounds=1", f"--peer=p={MOCK}")
+        for case, peer in zip(report["cases"], ("p", "memcpy"), strict=True):
+            ours, theirs = case["results"]["ridgeblas"], case["results"][peer]
+            self.assertAlmostEqual(ours["gflops"] * ours["seconds"] * 1e9, case["flops"])
+            self.assertAlmostEqual(ours["gbytes_per_second"] * ours["seconds"] * 1e9, case["bytes"])
+            self.assertAlmostEqual(theirs["ratio"], theirs["seconds"] / ours["seconds"])
+            self.assertGreater(ours["roofline_share"], 0)
+        self.assertAlmostEqual(report["geomean"], report["cases"][0]["results"]["p"]["ratio"])
+
+    def test_the_table_has_a_column_for_each_peer(self):
+        result = run("bench", "saxpy 99", "--no-search", "--rounds=1", f"--peer=p={MOCK}")
+        self.assertRegex(result.stdout, r"GFLOP/s +GB/s +roofline +vs p")
+        self.assertRegex(result.stdout, r"saxpy 99 +ok +[\d.]+ +[\d.]+ +\d+% +[\d.]+x\n")
+
+    def test_progress_is_for_terminals_only(self):
+        self.assertEqual(run("bench", "saxpy 9", *CHECK_ONLY).stderr, "")
+        reader, terminal = pty.openpty()
+        run("bench", "saxpy 9", *CHECK_ONLY, stderr=terminal)
+        os.close(terminal)
+        shown = b""
+        with contextlib.suppress(OSError):  # How a terminal says that it has no more.
+            while chunk := os.read(reader, 4096):
+                shown += chunk
+        os.close(reader)
+        self.assertIn(b"[1/1] saxpy 9", shown)
+
+
+class Faults(Base):
+    PLANTED = ("sgemm", "ssyr", "strsv", "ddot", "cdotc", "sswap", "sasum", "isamax")
+
+    def test_a_small_error_of_ours_is_found_and_fails_the_run(self):
+        (self.folder / "bin").mkdir()
+        (self.folder / "lib/ridgeblas").mkdir(parents=True)
+        moved = {"command": shutil.copy(COMMAND, self.folder / "bin"), "LD_LIBRARY_PATH": str(LIB)}
+        self.assertIn("libblas.so.3", run("bench", "saxpy 9", **moved).stderr)
+        shutil.copy(MOCK, self.folder / "lib/ridgeblas/libblas.so.3")
+        for size, status, problem in ((8, 0, None), (100, 1, "wrong result")):
+            cases = [f"{name} {size}" for name in self.PLANTED]
+            report = self.bench(*CHECK_ONLY, *cases, status=status, **moved)
+            self.assertEqual(self.problems(report, "ridgeblas"), [problem] * len(cases))
+        result = run("bench", "--no-search", "ddot 100", **moved)
+        self.assertRegex(result.stdout, r"ddot 100 +FAIL +- +- +-")
+
+    def test_a_failing_peer_is_reported_and_harms_no_other(self):
+        good = LIB / "ridgeblas/libblas.so.3"
+        peers = (f"--peer=bad={MOCK}", f"--peer=good={good}")
+        report = self.bench("sscal 9 zaxpy 9 daxpy 9 saxpy 9", *CHECK_ONLY, *peers)
+        expected = ["crashed: Killed", "lacks zaxpy", "wrong result", None]
+        self.assertEqual(self.problems(report, "bad"), expected)
+        self.assertEqual(self.problems(report, "good"), [None] * 4)
+
+    def test_a_file_that_does_not_load_is_left_out(self):
+        report = self.bench("saxpy 9", *CHECK_ONLY, "--peer", __file__)
+        self.assertIn("ELF", report["peers"][0]["problem"])
+
+
+class Fairness(Base):
+    def test_peers_get_our_thread_count_and_lose_other_settings(self):
+        names = "OPENBLAS_NUM_THREADS OPENBLAS_L2_SIZE MKL_ENABLE_INSTRUCTIONS BLIS_ARCH_TYPE"
+        settings = dict.fromkeys(names.split(), "1")
+        for threads, problem in (("3", None), ("2", "wrong result")):
+            arguments = ("scopy 9", *CHECK_ONLY, f"--peer=p={MOCK}", "--threads", threads)
+            self.assertEqual(self.problems(self.bench(*arguments, **settings), "p"), [problem])
+
+    def test_openblas_is_moved_to_kernels_that_fit_the_cpu(self):
+        features = Path("/proc/cpuinfo").read_text().split()
+        core = "Haswell" if "avx2" in features else "Prescott"
+        core = "SkylakeX" if "avx512vl" in features else core
+        report = self.bench("saxpy 9", *CHECK_ONLY, "--peer", MOCK, OPENBLAS_CORETYPE="Atom")
+        self.assertEqual(report["peers"][0]["description"], f"OpenBLAS 0.0.1, {core} kernels")
+
+    def test_a_library_is_stopped_while_another_runs(self):
+        callers = self.folder / "callers"
+        peers = (f"--peer=p={MOCK}", f"--peer=p={shutil.copy(MOCK, self.folder)}")
+        report = self.bench("dcopy 9", "--no-search", "--rounds=1", *peers, MOCK_CALLERS=callers)
+        self.assertEqual(self.problems(report, "p") + self.problems(report, "p-2"), [None, None])
+        statuses = callers.read_text().split()
+        self.assertEqual([Path(status).exists() for status in statuses], [False, False])
+
+    def test_condas_prefix_is_searched(self):
+        (self.folder / "lib").mkdir()
+        path = shutil.copy(MOCK, self.folder / "lib/libopenblas.so.0")
+        report = self.bench("saxpy 9", "--rounds=0", CONDA_PREFIX=self.folder)
+        found = {peer["name"]: peer["path"] for peer in report["peers"]}
+        self.assertEqual(found["conda-openblas"], str(path.resolve()))
+
+
+class Input(Base):
+    def test_cases_may_be_typed_in_many_ways(self):
+        for typed, meant in {
+            "DGEMM nt 12X11x10": ["dgemm NT 12 11 10"],
+            "  cblas_dgemm N T 12 x11 × 10 ": ["dgemm NT 12 11 10"],
+            "dgemm_ 12, 11, 10; ssymm 1e1": ["dgemm NN 12 11 10", "ssymm LU 10 10"],
+            "saxpy - 10 INC = -2": ["saxpy 10 inc=-2"],
+            "sgbmv 40 ssbmv 4 0": ["sgbmv N 40 40 16 16", "ssbmv U 4 0"],
+            "add fp32 bf16 bf16 4*5": ["add FBB 4 5"],
+            "add 4": [f"add {''.join(t)} 4 4" for t in itertools.product("FB", repeat=3)],
+            "stbmv": ["stbmv UNN 64 16", "stbmv UNN 512 16", "stbmv UNN 4096 16"],
+        }.items():
+            with self.subTest(typed):
+                report = self.bench(*CHECK_ONLY, *typed.split(" "))
+                self.assertEqual([case["case"] for case in report["cases"]], meant)
+
+    def test_a_refusal_names_the_cause_and_prints_no_report(self):
+        for typed, cause in {
+            "gemm 10": "sgemm dgemm",
+            "fft 10": "fft: not a routine",
+            "100": "100: not a routine",
+            ";": "names no routine",
+            "drotg": "scalars",
+            "dgemm NX 10": "[NTC][NTC], not 'NX'",
+            "dgemm N 10": "[NTC][NTC], not 'N'",
+            "zherk UT 10": "[UL][NC]",
+            "saxpy U 10": "no flags",
+            "dgemm 10 10": "sizes m n k",
+            "dgemm 10 0 10": "n must not be 0",
+            "dgemm -5": "'-5'",
+            "dgemm 1.5": "'1.5'",
+            "dgemm 1,024": "'1,024'",
+            "saxpy 99999999999": "2147483647",
+            "zgemm 2000000000": "memory",
+            "saxpy 2000000000 inc=2000000000": "memory",
+            "sgemv 10 pad=2147483647": "leading dimension",
+            "saxpy 10 inc=0": "inc: must not be 0",
+            "sscal 10 inc=-1": "'-1'",
+            "dgemm 10 inc=2": "no 'inc'",
+            "dgemm 10 beta=nan": "'nan'",
+            "dgemm 10 offset=4": "multiple of 8",
+            "saxpy 10 --threads 0": "--threads",
+            "saxpy 10 --thread 2": "--thread",
+            f"saxpy 10 --peer {self.folder}/absent.so": "absent.so",
+        }.items():
+            with self.subTest(typed):
+                result = run("bench", *typed.split())
+                self.assertEqual((result.returncode, result.stdout), (2, ""))
+                self.assertIn(cause, result.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1] + sys.argv[3:])
