@@ -1,0 +1,51 @@
+option(RIDGEBLAS_EMULATE_AVX512 "Test AVX-512's widths and tile shapes without its instructions" OFF)
+
+add_library(ridgeblas SHARED
+  ops/check.cpp ops/context.cpp ops/elementwise.cpp ops/level1.cpp ops/level2.cpp ops/level3.cpp
+  ops/rotation.cpp
+  cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp cpu/team.cpp
+  cpu/thread_count.cpp cpu/triangular.cpp cpu/workspace.cpp)
+add_library(ridgeblas::ridgeblas ALIAS ridgeblas)
+
+add_library(ridgeblas_internal INTERFACE)
+target_include_directories(ridgeblas_internal INTERFACE . ${PROJECT_SOURCE_DIR}/include)
+# -O2: the kernels unroll what they need, and -O3 only makes them larger and slower to build.
+target_compile_options(ridgeblas_internal INTERFACE
+  $<$<CONFIG:Release>:-O2> -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt
+  -fno-math-errno -fno-semantic-interposition -ftls-model=initial-exec)
+target_compile_definitions(ridgeblas_internal INTERFACE RIDGE_VERSION="${PROJECT_VERSION}"
+  $<$<BOOL:${RIDGEBLAS_EMULATE_AVX512}>:RIDGE_EMULATE_AVX512>)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(isas avx512 avx2 baseline)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(isas neon)
+else()
+  message(FATAL_ERROR "ridgeblas runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+set(kernels tile sweep pack panel map reduce add)
+list(TRANSFORM kernels REPLACE ".+" "cpu/kernels/\\0.cpp")
+foreach(isa IN LISTS isas)
+  add_library(ridgeblas_${isa} OBJECT ${kernels})
+  string(TOUPPER ${isa} name)
+  target_compile_definitions(ridgeblas_${isa} PRIVATE RIDGE_${name})
+  # Vectors never cross a file's boundary, so how they would be passed there does not matter.
+  target_compile_options(ridgeblas_${isa} PRIVATE -Wno-psabi)
+  target_link_libraries(ridgeblas_${isa} PRIVATE ridgeblas_internal)
+  target_sources(ridgeblas PRIVATE $<TARGET_OBJECTS:ridgeblas_${isa}>)
+endforeach()
+
+target_compile_features(ridgeblas PUBLIC cxx_std_20)
+target_include_directories(ridgeblas PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<INSTALL_INTERFACE:include>)
+target_link_libraries(ridgeblas PRIVATE $<BUILD_INTERFACE:ridgeblas_internal> Threads::Threads)
+# Workers sleep inside this library, so dlclose must leave it mapped.
+target_link_options(ridgeblas PRIVATE LINKER:-z,nodelete)
+set_target_properties(ridgeblas PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+install(TARGETS ridgeblas EXPORT ridgeblas LIBRARY DESTINATION lib)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ridge DESTINATION include)
+install(EXPORT ridgeblas FILE ridgeblas-config.cmake NAMESPACE ridgeblas::
+        DESTINATION lib/cmake/ridgeblas)
+
+add_subdirectory(abi)

@@ -1,0 +1,266 @@
+#include "cpu/gemm.h"
+
+#include "cpu/level1.h"
+#include "cpu/level2.h"
+#include "cpu/workspace.h"
+
+namespace ridge::cpu {
+namespace {
+
+// The depth of a block fixes the order of summation, so it may depend on the problem alone.
+template <class T>
+constexpr Index kDepth = sizeof(T) == 4   ? 384
+                         : sizeof(T) == 8 ? 256
+                                          : 192;
+// A's block stays in the L2 cache, and B's in the L3.
+constexpr Index kABytes = Index{400} << 10;
+constexpr Index kBBytes = Index{3} << 20;
+// Smaller operands are in the L1 cache whatever their layout.
+constexpr Index kUnpackedBytes = Index{32} << 10;
+
+struct Blocking {
+  Index rows;
+  Index cols;
+  Index depth;
+  Index panel_height;
+  bool packs_a;
+  bool packs_b;
+
+  // A column of packed B. The spare line keeps a tile's columns in different cache sets.
+  template <class T>
+  Index b_step() const {
+    return round_up(depth, kPerLine<T>) | kPerLine<T>;
+  }
+  Index a_size() const { return packs_a ? rows * depth : 0; }
+  template <class T>
+  Index bytes() const {
+    return (a_size() + (packs_b ? cols * b_step<T>() : 0)) * kBytes<T>;
+  }
+};
+
+template <class T>
+bool must_pack_a(const Product<T>& p) {
+  return !p.a.is_general() || p.a.row_step != 1;
+}
+
+template <class T>
+Blocking blocking_for(const Product<T>& p, Index depth) {
+  const Index m = p.c.rows;
+  const Index n = p.c.cols;
+  const Index height = kernels<TileKernels<T>>().panel_height(m);
+  const Index column_bytes = depth * kBytes<T>;
+  const bool a_is_small = m * column_bytes <= kUnpackedBytes && p.a.col_step <= 2 * m + 64;
+  const bool packs_a = must_pack_a(p) || !a_is_small;
+  const bool packs_b =
+      !p.b.is_general() || (p.b.row_step != 1 && p.b.row_step * column_bytes > 2 * kUnpackedBytes);
+  // What few tiles use is packed in small blocks, which are still in cache when they come to it.
+  const Index a_bytes = n <= 64 ? kABytes / 4 : kABytes;
+  const Index rows = even_block(m, std::max(height, a_bytes / column_bytes), height);
+  const Index b_bytes = rows >= m ? kABytes / 4 : kBBytes;
+  const Index cols = packs_b ? even_block(n, b_bytes / column_bytes, 48) : n;
+  return {rows, std::min(cols, n), depth, height, packs_a, packs_b};
+}
+
+template <class T>
+Blocking blocking_without_memory() {
+  const Index lanes = kernels<TileKernels<T>>().lanes;
+  return {lanes, 4, 16, lanes, true, true};
+}
+
+template <class T>
+void multiply_blocks(const Product<T>& p, const Blocking& size, T* memory) {
+  const auto pack = kernels<PackKernels<T>>().pack;
+  const Index height = size.panel_height;
+  T* packed_b = memory + size.a_size();
+  Block<T> block{};
+  block.alpha = p.alpha;
+  block.conjugate_a = p.a.conjugated;
+  block.conjugate_b = p.b.conjugated;
+  for (Index k = 0; k < p.depth; k += size.depth) {
+    const Index depth = std::min(size.depth, p.depth - k);
+    block.depth = depth;
+    block.beta = k == 0 ? p.beta : T{1};
+    Range packed_rows{};
+    for (Index j = 0; j < p.c.cols; j += size.cols) {
+      const Range cols{j, std::min(j + size.cols, p.c.cols)};
+      Operand<T> b = p.b.from(k, j);
+      if (size.packs_b) {
+        pack(b, depth, cols.size(), {packed_b, size.b_step<T>(), depth, depth});
+        b = {packed_b, 1, size.b_step<T>()};
+      }
+      const Range held = p.c.rows_of(cols);
+      for (Index i = held.begin / size.rows * size.rows; i < held.end; i += size.rows) {
+        const Range rows{i, std::min(i + size.rows, p.c.rows)};
+        if (!size.packs_a) {
+          block.a = {p.a.at(i, k), p.a.col_step, height, height};
+        } else if (rows.end != packed_rows.end) {
+          pack(p.a.from(i, k), rows.size(), depth, {memory, height, height, height * depth});
+          block.a = {memory, height, height, height * depth};
+          packed_rows = rows;
+        }
+        const Range reached = p.c.cols_of(rows);
+        const Index skipped = std::max<Index>(reached.begin - j, 0);
+        block.c = p.c.block(rows, {j + skipped, std::min(cols.end, reached.end)});
+        block.b = b.at(0, skipped);
+        block.b_row_step = b.row_step;
+        block.b_col_step = b.col_step;
+        kernels<TileKernels<T>>().multiply(block);
+      }
+    }
+  }
+}
+
+template <class T>
+void multiply_here(const Product<T>& p, Index depth) {
+  const Blocking size = blocking_for(p, depth);
+  const Workspace memory(size.bytes<T>());
+  multiply_blocks(p, memory.is_short() ? blocking_without_memory<T>() : size, memory.as<T>());
+}
+
+template <class T>
+Product<T> part_of(const Product<T>& p, Range rows, Range cols) {
+  return {p.c.block(rows, cols),   p.depth, p.a.from(rows.begin, 0),
+          p.b.from(0, cols.begin), p.alpha, p.beta};
+}
+
+// Each thread takes a rectangle of C and packs for itself, so that none waits for another.
+template <class T>
+void multiply_on_grid(const Context& ctx, const Product<T>& p, Index depth, Index threads) {
+  const Team team(ctx, threads);
+  if (team.size() == 1) return multiply_here(p, depth);
+  // The grid with the least to read for each thread. A row of A costs more, as it is packed.
+  const auto cost = [&](Index down) {
+    return 3 * ceil_div(p.c.rows, down) + 2 * ceil_div(p.c.cols, team.size() / down);
+  };
+  Index down = 1;
+  for (Index other = 2; other <= team.size() && p.c.is_full(); ++other) {
+    if (team.size() % other == 0 && cost(other) < cost(down)) down = other;
+  }
+  team.run([&](int part) {
+    const Range cols = p.c.share_of_columns(part / down, team.size() / down, 4);
+    const Range held = p.c.rows_of(cols);
+    const Index top = held.begin / kPerLine<T> * kPerLine<T>;
+    const Range rows{top + share(held.end - top, part % down, down, kPerLine<T>),
+                     top + share(held.end - top, part % down + 1, down, kPerLine<T>)};
+    if (rows.size() > 0 && cols.size() > 0) multiply_here(part_of(p, rows, cols), depth);
+  });
+}
+
+template <class T>
+Index block_depth(Index depth) {
+  return depth <= kDepth<T> ? depth : even_block(depth, kDepth<T>, 16);
+}
+
+// A small C gives threads nothing to share, so a long sum is cut into slices that the shape alone
+// decides, and these are added in order. Returns false if it does not apply.
+template <class T>
+bool multiply_in_slices(const Context& ctx, const Product<T>& p) {
+  const Index m = p.c.rows;
+  const Index n = p.c.cols;
+  if (std::max(m, n) > 128) return false;
+  const Index step = round_up(m, kPerLine<T>);
+  const Index most = std::min({Index{64}, p.depth / 2048, kBBytes / (step * n * kBytes<T>)});
+  const auto slices = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(most)));
+  if (slices < 2) return false;
+  const Workspace memory(slices * step * n * kBytes<T>);
+  if (memory.is_short()) return false;
+  const auto sums = [&](Index slice) {
+    return Columns<T>{p.c, memory.as<T>() + slice * step * n, step};
+  };
+
+  const Team team(ctx,
+                  std::min(slices, threads_worth<T>(p.c.area(n) * static_cast<double>(p.depth))));
+  team.run([&](int part) {
+    for (Index s = share(slices, part, team.size()); s < share(slices, part + 1, team.size());
+         ++s) {
+      const Index k = share(p.depth, s, slices, 16);
+      const Index depth = share(p.depth, s + 1, slices, 16) - k;
+      multiply_here<T>({sums(s), depth, p.a.from(0, k), p.b.from(k, 0), 1, 0},
+                       block_depth<T>(depth));
+    }
+  });
+  for (Index j = 0; j < n; ++j) {
+    const Range rows = p.c.rows_of({j, j + 1});
+    T* total = sums(0).column(j) + rows.begin;
+    for (Index s = 1; s < slices; ++s) {
+      combine<T>(rows.size(), 1, {sums(s).column(j) + rows.begin, 1}, 1, {total, 1});
+    }
+    // beta goes in apart: if it is real it must not mix the parts of a Hermitian diagonal.
+    const Strided<T> out{p.c.column(j) + rows.begin, 1};
+    combine<T>(rows.size(), 0, {}, p.beta, out);
+    combine<T>(rows.size(), p.alpha, {total, 1}, 1, out);
+  }
+  return true;
+}
+
+// y = alpha A x + beta y.
+template <class T>
+void multiply_vector(const Context& ctx, const Product<T>& p, const Operand<T>& a, Index rows,
+                     Strided<const T> x, Strided<T> y) {
+  Sweep<T> sweep{{{rows, p.depth, p.depth, rows}, a.data, a.col_step},
+                 Pass::down,
+                 a.conjugated,
+                 a.conjugated != a.is_hermitian()};
+  if (!a.is_general()) {
+    sweep.pass = Pass::both;
+    (a.uplo == Uplo::upper ? sweep.a.below : sweep.a.above) = 0;
+  } else if (a.row_step != 1) {
+    sweep.pass = Pass::across;
+    sweep.a = {{p.depth, rows, rows, p.depth}, a.data, a.row_step};
+  }
+  multiply(ctx, sweep, p.alpha, x, p.beta, y);
+}
+
+// Both operands as they are, in one block. Returns false if that does not suit them.
+template <class T>
+RIDGE_INLINE bool multiply_tiny(const Product<T>& p) {
+  constexpr Index kLimit = 32;
+  if (std::max({p.c.rows, p.c.cols, p.depth}) > kLimit || must_pack_a(p) || !p.b.is_general()) {
+    return false;
+  }
+  const auto& tiles = kernels<TileKernels<T>>();
+  const Index height = tiles.panel_height(p.c.rows);
+  tiles.multiply({p.c,
+                  p.depth,
+                  {p.a.data, p.a.col_step, height, height},
+                  p.b.data,
+                  p.b.row_step,
+                  p.b.col_step,
+                  p.alpha,
+                  p.beta,
+                  p.a.conjugated,
+                  p.b.conjugated});
+  return true;
+}
+
+}  // namespace
+
+template <class T>
+void multiply_part(const Context& ctx, const Product<T>& p, Index threads) {
+  if (multiply_tiny(p)) return;
+  const double work = p.c.area(p.c.cols) * static_cast<double>(p.depth);
+  multiply_on_grid(ctx, p, block_depth<T>(p.depth), std::min(threads, threads_worth<T>(work)));
+}
+
+template <class T>
+void multiply(const Context& ctx, const Product<T>& p) {
+  if (multiply_tiny(p)) return;
+  const bool general = p.c.above > 0 && p.c.below > 0;
+  if (general && p.c.cols == 1 && p.b.is_general()) {
+    return multiply_vector(ctx, p, p.a, p.c.rows, {p.b.data, p.b.row_step, p.b.conjugated},
+                           {p.c.base, 1});
+  }
+  if (general && p.c.rows == 1 && p.a.is_general()) {
+    return multiply_vector(ctx, p, p.b.transposed(), p.c.cols,
+                           {p.a.data, p.a.col_step, p.a.conjugated}, {p.c.base, p.c.step});
+  }
+  if (p.depth >= 4096 && multiply_in_slices(ctx, p)) return;
+  multiply_part(ctx, p, std::numeric_limits<Index>::max());
+}
+
+#define RIDGE_INSTANTIATE(T)                                 \
+  template void multiply(const Context&, const Product<T>&); \
+  template void multiply_part(const Context&, const Product<T>&, Index);
+RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
+
+}  // namespace ridge::cpu

@@ -1,0 +1,49 @@
+// Chooses the instruction set, and with it one table of kernels from each kernel file.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "cpu/scalar.h"
+#include "cpu/settings.h"
+
+namespace ridge::cpu {
+
+enum class Isa : std::uint8_t { baseline, avx2, avx512, neon };
+
+const char* name_of(Isa isa);
+
+/// Decided on first use, and then fixed for the life of the process.
+Choice<Isa> chosen_isa();
+
+/// Defined by each file under kernels/, once for each instruction set it is compiled for.
+template <Isa kIsa, class Table>
+const Table& compiled();
+
+template <class Table>
+__attribute__((noinline, cold)) const Table* choose_kernels() {
+#ifdef __x86_64__
+  const Isa isa = chosen_isa().value;
+  if (isa == Isa::avx512) return &compiled<Isa::avx512, Table>();
+  if (isa == Isa::avx2) return &compiled<Isa::avx2, Table>();
+  return &compiled<Isa::baseline, Table>();
+#else
+  chosen_isa();  // For its warning.
+  return &compiled<Isa::neon, Table>();
+#endif
+}
+
+/// Threads that race on the first call find the same constant table, so it needs no lock, which a
+/// fork could leave held.
+template <class Table>
+RIDGE_INLINE const Table& kernels() {
+  static constinit std::atomic<const Table*> chosen = nullptr;
+  const Table* table = chosen.load(std::memory_order_relaxed);
+  if (table == nullptr) [[unlikely]] {
+    table = choose_kernels<Table>();
+    chosen.store(table, std::memory_order_relaxed);
+  }
+  return *table;
+}
+
+}  // namespace ridge::cpu

@@ -1,0 +1,175 @@
+// What each file under kernels/ offers. Kernels run on one thread and allocate nothing.
+#pragma once
+
+#include <ridge/elementwise.h>
+
+#include "cpu/isa.h"
+#include "cpu/layout.h"
+
+namespace ridge::cpu {
+
+/// kernels/map.cpp: element by element, at any steps; in order if an output's step is zero.
+template <class T>
+struct MapKernels {
+  using R = Real<T>;
+  using Update = void (*)(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_step,
+                          T alpha, T beta);
+  struct Updates {
+    Update scale;  ///< y = alpha x, where y may be x.
+    Update axpy;
+    Update axpby;
+  };
+  Updates by_any;
+  /// Ignores the factors' imaginary parts, so that an infinity in one part spares the other.
+  Updates by_real;
+  Update copy;
+  Update multiply;  ///< y = x y.
+  void (*swap)(Index n, T* x, Index x_step, T* y, Index y_step);
+  /// (x, y) = (h11 x + h12 y, h21 x + h22 y).
+  void (*transform)(Index n, T* x, Index x_step, T* y, Index y_step, R h11, R h12, R h21, R h22);
+};
+
+/// Long sums are kept in double.
+template <class T>
+using Total = std::conditional_t<kComplex<T>, std::complex<double>, double>;
+
+struct Extreme {
+  double key;  ///< The magnitude, negated when looking for the smallest.
+  Index index;
+};
+
+/// kernels/reduce.cpp: over contiguous elements.
+template <class T>
+struct ReduceKernels {
+  /// `squares` at scale 1 counts anything larger than this, and NaN, as about this.
+  static constexpr Real<T> kLargestSquared = sizeof(Real<T>) == 4 ? 0x1p55 : 0x1p480;
+
+  Total<T> (*dot)(Index n, const T* x, const T* y, bool conjugate_x);
+  double (*magnitudes)(Index n, const T* x);
+  double (*squares)(Index n, const T* x, Real<T> scale);
+  /// The first with the greatest key. The key is -infinity if none is greater.
+  Extreme (*extreme)(Index n, const T* x, bool largest);
+  void (*widen)(Index n, const float* x, Index step, double* wide);
+};
+
+/// How a pass over stored columns uses them.
+enum class Pass : std::uint8_t {
+  down,    ///< row_sums = A x: each column is added, times its element of x.
+  across,  ///< col_sums = A^T x: each column gives a dot product.
+  both,    ///< Both at once and the diagonal once, which is the product with a symmetric matrix.
+};
+
+template <class T>
+struct Sweep {
+  Columns<const T> a;
+  Pass pass;
+  bool conjugate_down = false;
+  bool conjugate_across = false;  ///< If it differs from conjugate_down, `both` is Hermitian.
+};
+
+/// One term alpha x y^T of a rank update.
+template <class T>
+struct Term {
+  T alpha;
+  Strided<const T> x;
+  Strided<const T> y;
+};
+
+/// kernels/sweep.cpp: level 2. `sums` needs a spare cache line on each side.
+template <class T>
+struct SweepKernels {
+  /// Overwrites `sums`. For Pass::both, x and sums go by rows and column 0's diagonal element is in
+  /// row `diagonal`.
+  void (*multiply)(const Sweep<T>& sweep, Index diagonal, const T* x, T* sums);
+  /// Solves a triangular system in place. sweep.a includes the diagonal.
+  void (*solve)(const Sweep<T>& sweep, bool unit, T* x, T* sums);
+  /// Adds `count` terms, one or two, whose x must be plain.
+  void (*update)(const Columns<T>& a, const Term<T>* terms, int count);
+};
+
+/// Rows in panels of `height`: element (i, j) is at (i / height) * panel_step + i % height +
+/// j * col_step. If panel_step is `height`, that is a plain matrix.
+template <class T>
+struct Panels {
+  T* data;
+  Index col_step;
+  Index height;
+  Index panel_step;
+};
+
+/// kernels/pack.cpp.
+template <class T>
+struct PackKernels {
+  /// Copies a block, mirroring it if it is symmetric or Hermitian. from.conjugated is not applied.
+  /// The panels' height is a multiple of the vector length, or at least `rows`.
+  void (*pack)(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to);
+};
+
+/// C = alpha A B + beta C, for operands that fit in cache.
+template <class T>
+struct Block {
+  Columns<T> c;
+  Index depth;
+  Panels<const T> a;
+  const T* b;
+  Index b_row_step;
+  Index b_col_step;
+  T alpha;
+  T beta;
+  bool conjugate_a = false;
+  bool conjugate_b = false;
+};
+
+/// kernels/tile.cpp. An element's bits do not depend on the tile that it falls in.
+template <class T>
+struct TileKernels {
+  Index lanes;
+  /// The height of A's panels that suits a block with this many rows.
+  Index (*panel_height)(Index rows);
+  void (*multiply)(const Block<T>& block);
+};
+
+/// B = alpha B U, or B = alpha B U^-1, for a small upper triangular U. Steps may be negative.
+template <class T>
+struct PanelJob {
+  static constexpr Index kLargestOrder = 64;
+
+  Operand<T> u;
+  Index order;
+  bool unit;
+  bool solve;
+  T alpha;
+};
+
+/// kernels/panel.cpp.
+template <class T>
+struct PanelKernels {
+  /// `reciprocals` of the diagonal are for a solve, which divides if they are null.
+  void (*apply)(const PanelJob<T>& job, const T* reciprocals, T* b, Index rows, Index col_step);
+};
+
+/// A run of D = alpha R + beta C. R or C is null if its factor is zero.
+template <class T>
+struct AddRun {
+  T alpha;
+  T beta;
+  const void* r;
+  const void* c;
+  void* d;
+  detail::Encoding r_encoding;
+  detail::Encoding c_encoding;
+  detail::Encoding d_encoding;
+  bool conjugate_r;
+  bool conjugate_c;
+  bool saturate;
+  bool bypass_cache;  ///< Then call `fence` before D is handed on.
+};
+
+/// kernels/add.cpp.
+template <class T>
+struct AddKernels {
+  void (*add)(const AddRun<T>& run, Index n);
+  void (*fence)();
+};
+
+}  // namespace ridge::cpu

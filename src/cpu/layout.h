@@ -1,0 +1,173 @@
+// Where the elements of an operand are, in the terms that the engines work in.
+#pragma once
+
+#include <ridge/views.h>
+
+#include "cpu/scalar.h"
+
+namespace ridge::cpu {
+
+/// A vector by its first element, which is not its lowest if `step` is negative.
+template <class T>
+struct Strided {
+  T* first;
+  Index step;
+  bool conjugated = false;
+
+  T& operator[](Index i) const { return first[i * step]; }
+  auto value(Index i) const { return conjugate_if(conjugated, (*this)[i]); }
+  Strided from(Index i) const { return {first + i * step, step, conjugated}; }
+  Strided<const T> read_only() const { return {first, step, conjugated}; }
+  bool is_plain() const { return step == 1 && !(kParts<T> == 2 && conjugated); }
+};
+
+template <class T>
+Strided<T> strided(const Vector<T>& x) {
+  const Index offset = x.stride() < 0 ? (1 - x.size()) * x.stride() : 0;
+  return {x.data() + offset, x.stride(), kParts<T> == 2 && detail::Access::is_conjugated(x)};
+}
+
+struct Range {
+  Index begin;
+  Index end;
+
+  Index size() const { return end - begin; }
+};
+
+/// Which elements of a matrix exist: column j holds rows j - above to j + below. A triangle is a
+/// band with 0 on one side, and -1 there leaves out the diagonal.
+struct Band {
+  Index rows;
+  Index cols;
+  Index above;
+  Index below;
+
+  bool holds(Index i, Index j) const { return i >= j - above && i <= j + below; }
+  bool is_full() const { return above >= cols - 1 && below >= rows - 1; }
+
+  /// The rows that any of these columns holds.
+  Range rows_of(Range columns) const {
+    const Index begin = std::clamp<Index>(columns.begin - above, 0, rows);
+    return {begin, std::clamp(columns.end + below, begin, rows)};
+  }
+  Range cols_of(Range some_rows) const { return Band{cols, rows, below, above}.rows_of(some_rows); }
+
+  /// How many elements the first `count` columns hold.
+  double area(Index count) const {
+    // The sum of clamp(u, 0, rows) over all u < end.
+    const auto ramp = [&](Index end) {
+      const auto rising = static_cast<double>(std::clamp<Index>(end, 0, rows));
+      const auto level = static_cast<double>(std::max<Index>(end - rows, 0));
+      return rising * (rising - 1) / 2 + level * static_cast<double>(rows);
+    };
+    return ramp(count + below + 1) - ramp(below + 1) - ramp(count - above) + ramp(-above);
+  }
+
+  /// The columns of part `part` of `parts` of equal area, cut at multiples of `unit`.
+  Range share_of_columns(Index part, Index parts, Index unit) const {
+    const auto cut = [&](Index index) {
+      if (index == 0 || index == parts || is_full()) return share(cols, index, parts, unit);
+      const double wanted = area(cols) * static_cast<double>(index) / static_cast<double>(parts);
+      Index low = 0;
+      for (Index high = cols / unit; low < high;) {
+        const Index middle = (low + high) / 2;
+        area(middle * unit + unit / 2) < wanted ? low = middle + 1 : high = middle;
+      }
+      return low * unit;
+    };
+    return {cut(part), cut(part + 1)};
+  }
+};
+
+/// A matrix in full, band or packed storage. Row 0 of column j is, or would be, at
+/// base + j step + curve j (j + 1) / 2.
+template <class T>
+struct Columns : Band {
+  T* base;
+  Index step;
+  Index curve = 0;
+
+  T* column(Index j) const { return base + j * step + curve * (j * (j + 1) / 2); }
+  /// From column j to column j + 1.
+  Index step_after(Index j) const { return step + curve * (j + 1); }
+
+  Columns block(Range some_rows, Range columns) const {
+    const Index shift = columns.begin - some_rows.begin;
+    return {{some_rows.size(), columns.size(), above - shift, below + shift},
+            column(columns.begin) + some_rows.begin,
+            step + curve * columns.begin,
+            curve};
+  }
+
+  void make_diagonal_real() const {
+    if constexpr (kParts<T> == 2) {
+      for (Index j = 0; j < cols; ++j) column(j)[j].imag(0);
+    }
+  }
+
+  /// Vectors that start this many rows early are aligned in every column. Short columns would
+  /// lose more by the extra vector than they gain.
+  Index phase() const {
+    const bool worthwhile = curve == 0 && step % kPerLine<T> == 0 && rows >= 8 * kPerLine<T>;
+    return worthwhile ? misalignment(base) : 0;
+  }
+};
+
+/// The stored elements of a view, a unit diagonal included.
+template <class T>
+RIDGE_INLINE Columns<T> columns(T* data, const detail::Form& form) {
+  const bool general = form.structure == detail::Structure::general;
+  const bool upper = form.uplo == Uplo::upper;
+  const Band band{form.rows, form.cols, general || upper ? form.cols : 0,
+                  general || !upper ? form.rows : 0};
+  if (form.storage == detail::Storage::full) return {band, data, form.ld};
+  if (form.storage == detail::Storage::packed) {
+    return {band, data, upper ? 0 : form.rows, upper ? 1 : -1};
+  }
+  return {{form.rows, form.cols, std::min(form.above, form.cols), std::min(form.below, form.rows)},
+          data + form.above,
+          form.ld - 1};
+}
+
+/// A matrix in full storage that level 3 reads. One of the steps is 1 or -1.
+template <class T>
+struct Operand {
+  const T* data;
+  Index row_step;
+  Index col_step;
+  bool conjugated = false;
+  /// If symmetric or Hermitian, it is stored by columns and only `uplo` is read.
+  detail::Structure structure = detail::Structure::general;
+  Uplo uplo = Uplo::upper;
+  /// The row of column 0 that lies on the diagonal.
+  Index diagonal = 0;
+
+  bool is_general() const { return structure == detail::Structure::general; }
+  bool is_hermitian() const { return kComplex<T> && structure == detail::Structure::hermitian; }
+  const T* at(Index i, Index j) const { return data + i * row_step + j * col_step; }
+  T value(Index i, Index j) const { return conjugate_if(conjugated, *at(i, j)); }
+
+  Operand from(Index i, Index j) const {
+    return {at(i, j), row_step, col_step, conjugated, structure, uplo, diagonal + j - i};
+  }
+  /// Of a whole matrix, if it is not general.
+  Operand transposed() const {
+    if (is_general()) return {data, col_step, row_step, conjugated};
+    return {data, row_step, col_step, conjugated != is_hermitian(), structure, uplo};
+  }
+};
+
+/// The triangle of a triangular view is left for the caller to respect.
+template <class T>
+RIDGE_INLINE Operand<T> operand(const T* data, const detail::Form& form) {
+  const bool triangular = form.structure == detail::Structure::triangular;
+  const Operand<T> stored{data,
+                          1,
+                          form.ld,
+                          form.conjugated,
+                          triangular ? detail::Structure::general : form.structure,
+                          form.uplo};
+  return form.transposed ? stored.transposed() : stored;
+}
+
+}  // namespace ridge::cpu

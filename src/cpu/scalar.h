@@ -1,0 +1,104 @@
+// Arithmetic on single elements and on sizes.
+#pragma once
+
+#include <ridge/types.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#define RIDGE_INLINE inline __attribute__((always_inline))
+
+#define RIDGE_FOR_EACH_SCALAR(apply) \
+  apply(float) apply(double) apply(std::complex<float>) apply(std::complex<double>)
+
+namespace ridge::cpu {
+
+using detail::kComplex;
+
+/// How many real numbers an element holds.
+template <class T>
+inline constexpr int kParts = kComplex<std::remove_const_t<T>> ? 2 : 1;
+
+template <class T>
+inline constexpr Index kBytes = sizeof(T);
+
+/// A cache line, which is also the widest vector.
+inline constexpr Index kLineBytes = 64;
+template <class T>
+inline constexpr Index kPerLine = kLineBytes / kBytes<T>;
+
+constexpr Index ceil_div(Index size, Index unit) { return (size + unit - 1) / unit; }
+constexpr Index round_up(Index size, Index unit) { return ceil_div(size, unit) * unit; }
+
+/// The length, a multiple of `unit`, that cuts `size` most evenly into the fewest blocks of about
+/// `most`.
+constexpr Index even_block(Index size, Index most, Index unit) {
+  return round_up(size <= most ? size : ceil_div(size, ceil_div(size, most)), unit);
+}
+
+/// Where part `part` of `parts` starts, when `size` is dealt out in multiples of `unit`.
+constexpr Index share(Index size, Index part, Index parts, Index unit = 1) {
+  return std::min(size, ceil_div(size, unit) * part / parts * unit);
+}
+
+/// How many whole elements lie between the last multiple of `bytes` and `address`.
+template <class T>
+Index misalignment(const T* address, Index bytes = kLineBytes) {
+  return static_cast<Index>(reinterpret_cast<std::uintptr_t>(address) % bytes / sizeof(T));
+}
+
+template <class T>
+RIDGE_INLINE T conjugate_if(bool condition, T value) {
+  if constexpr (kComplex<T>) return {value.real(), condition ? -value.imag() : value.imag()};
+  return value;
+}
+
+/// The textbook product, as Fortran has it. C++'s calls a library function to recover infinities.
+template <class T>
+RIDGE_INLINE T times(T a, T b) {
+  if constexpr (!std::floating_point<T>) {
+    return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
+  } else {
+    return a * b;
+  }
+}
+
+template <class T>
+RIDGE_INLINE Real<T> largest_part(T value) {
+  return std::max(std::abs(std::real(value)), std::abs(std::imag(value)));
+}
+
+/// Whether `reciprocal` can neither overflow nor underflow on the way.
+template <class T>
+RIDGE_INLINE bool has_safe_reciprocal(T value) {
+  constexpr Real<T> kLimit = sizeof(Real<T>) == 4 ? 0x1p60 : 0x1p500;
+  const Real<T> size = largest_part(value);
+  return std::isgreater(size, 1 / kLimit) && std::isless(size, kLimit);
+}
+
+template <class T>
+RIDGE_INLINE T reciprocal(T value) {
+  if constexpr (!std::floating_point<T>) {
+    return std::conj(value) / (value.real() * value.real() + value.imag() * value.imag());
+  } else {
+    return 1 / value;
+  }
+}
+
+/// a / b, which overflows or underflows only if the result does.
+template <class T>
+RIDGE_INLINE T divide(T a, T b) {
+  if constexpr (kComplex<T>) {
+    if (has_safe_reciprocal(b)) [[likely]] {
+      return times(a, reciprocal(b));
+    }
+    // long double has the range for the square of any double on both architectures.
+    using Long = std::complex<long double>;
+    return T(times(Long(a), reciprocal(Long(b))));
+  } else {
+    return a / b;
+  }
+}
+
+}  // namespace ridge::cpu

@@ -1,0 +1,170 @@
+#include "cpu/team.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <unistd.h>
+
+#include <cfenv>
+#include <chrono>
+#include <csignal>
+
+#include "cpu/thread_count.h"
+
+// Null unless the program has an OpenMP runtime.
+extern "C" __attribute__((weak, visibility("default"))) int omp_in_parallel();
+
+namespace ridge::cpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+enum class State : std::uint8_t { idle, assigned, running };
+
+// All that passes between caller and worker for one part lies in the first cache line.
+struct alignas(2 * kLineBytes) Worker {
+  std::atomic<State> state = State::idle;
+  std::atomic<bool> asleep = false;
+  int raised = 0;
+  void (*call)(const void*, int) = nullptr;
+  const void* work = nullptr;
+  std::fenv_t environment{};
+  sem_t alarm{};
+};
+
+// Worker i runs part i + 1. Zero-initialised, so that untouched entries cost no memory.
+constinit Worker workers[kMostThreads - 1];
+constinit int started = 0;
+constinit bool handles_fork = false;
+constinit std::atomic<bool> pool_taken = false;
+// Calls in progress that are large enough to want threads. Each occupies a core.
+constinit std::atomic<int> callers = 0;
+
+// Returns whether `done` came true in time. Yields after a moment, for when cores are too few.
+template <class Done>
+bool spin_until(const Done& done, Clock::duration limit) {
+  const auto spin = [&] {
+    for (int i = 0; i < 64; ++i) {
+      if (done()) return true;
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+    }
+    return false;
+  };
+  if (spin()) return true;
+  for (const auto start = Clock::now(); !spin();) {
+    const auto waited = Clock::now() - start;
+    if (waited > limit) return false;
+    if (waited > 50us) sched_yield();
+  }
+  return true;
+}
+
+bool claim(Worker& worker, State next) {
+  State expected = State::assigned;
+  return worker.state.load() == expected && worker.state.compare_exchange_strong(expected, next);
+}
+
+void* serve(void* argument) {
+  Worker& self = *static_cast<Worker*>(argument);
+  const auto has_work = [&] { return self.state.load() == State::assigned; };
+  for (;;) {
+    if (!spin_until(has_work, 1ms)) {
+      self.asleep = true;
+      // Whoever clears the flag first decides: if the caller did, it also posts.
+      if (!has_work() || !self.asleep.exchange(false)) {
+        while (sem_wait(&self.alarm) != 0) continue;
+      }
+    }
+    if (!claim(self, State::running)) continue;
+    std::fesetenv(&self.environment);
+    self.call(self.work, static_cast<int>(&self - workers) + 1);
+    self.raised = std::fetestexcept(FE_ALL_EXCEPT);
+    self.state.store(State::idle, std::memory_order_release);
+  }
+}
+
+bool start(Worker& worker) {
+  worker.state = State::idle;
+  worker.asleep = false;
+  sem_init(&worker.alarm, 0, 0);
+
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  // The program's signals are for its own threads. Faults stay deliverable, for its crash handler.
+  sigset_t blocked;
+  sigset_t previous;
+  sigfillset(&blocked);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  pthread_t thread;
+  const bool running = pthread_create(&thread, &attributes, serve, &worker) == 0;
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  pthread_attr_destroy(&attributes);
+  if (!running) return false;
+
+  // The thread that happens to make the first large call may be pinned to one core.
+  cpu_set_t sets[8];
+  if (sched_getaffinity(getpid(), sizeof sets, sets) == 0) {
+    pthread_setaffinity_np(thread, sizeof sets, sets);
+  }
+  pthread_setname_np(thread, "ridgeblas");
+  return true;
+}
+
+void forget_workers() {
+  started = 0;
+  callers = 0;
+  pool_taken = false;
+}
+
+}  // namespace
+
+void Team::gather(const Context& ctx, Index useful) {
+  const int limit = thread_limit(ctx);
+  if (limit == 1 || (omp_in_parallel != nullptr && omp_in_parallel() != 0)) return;
+  counted_ = true;
+  const int wanted = static_cast<int>(std::min<Index>(useful, limit - callers++));
+  if (wanted <= 1 || pool_taken.exchange(true)) return;
+  has_pool_ = true;
+  if (!handles_fork) handles_fork = pthread_atfork(nullptr, nullptr, forget_workers) == 0;
+  while (handles_fork && started + 1 < wanted && start(workers[started])) ++started;
+  size_ = std::min(wanted, started + 1);
+}
+
+void Team::disband() const {
+  if (has_pool_) pool_taken.store(false, std::memory_order_release);
+  --callers;
+}
+
+void Team::dispatch(void (*call)(const void*, int), const void* work) const {
+  std::fenv_t environment;
+  std::fegetenv(&environment);
+  for (int i = 0; i + 1 < size_; ++i) {
+    Worker& worker = workers[i];
+    worker.call = call;
+    worker.work = work;
+    worker.environment = environment;
+    worker.raised = 0;
+    worker.state = State::assigned;
+    if (worker.asleep && worker.asleep.exchange(false)) sem_post(&worker.alarm);
+  }
+  call(work, 0);
+  // A worker that has not begun may be waiting for a core, perhaps for this one.
+  for (int i = 0; i + 1 < size_; ++i) {
+    if (claim(workers[i], State::idle)) call(work, i + 1);
+  }
+  int raised = 0;
+  for (int i = 0; i + 1 < size_; ++i) {
+    spin_until([&] { return workers[i].state.load() == State::idle; }, Clock::duration::max());
+    raised |= workers[i].raised;
+  }
+  // The caller sees the same exception flags as if it had done all the work.
+  raised &= ~std::fetestexcept(FE_ALL_EXCEPT);
+  if (raised != 0) std::feraiseexcept(raised);
+}
+
+}  // namespace ridge::cpu

@@ -1,0 +1,126 @@
+#include "cpu/thread_count.h"
+
+#include <fcntl.h>
+#include <ridge/threads.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <cstdio>
+#include <span>
+
+#include "cpu/scalar.h"
+
+namespace ridge::cpu {
+namespace {
+
+constexpr std::array kVariables = {"RIDGEBLAS_NUM_THREADS", "OPENBLAS_NUM_THREADS",
+                                   "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "OMP_NUM_THREADS"};
+
+constinit std::atomic<int> process_limit = 0;
+constinit thread_local int local_limit = 0;
+
+// Zero unless the text is a positive whole number.
+Index positive_number(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  Index value = 0;
+  const char* end = text.data() + text.size();
+  return std::from_chars(text.data(), end, value).ptr == end ? std::max<Index>(value, 0) : 0;
+}
+
+std::string_view read_file(const char* path, std::span<char> buffer) {
+  const int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return {};
+  const ssize_t size = read(file, buffer.data(), buffer.size());
+  close(file);
+  return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+// The CPUs that one control group's quota is worth, or kMostThreads if it has none.
+Index group_quota(std::string_view group, bool version_2) {
+  char path[512];
+  char texts[2][64];
+  const auto setting = [&](const char* name, std::span<char> buffer) {
+    std::snprintf(path, sizeof path, "/sys/fs/cgroup%s%.*s/%s", version_2 ? "" : "/cpu",
+                  static_cast<int>(group.size()), group.data(), name);
+    return read_file(path, buffer);
+  };
+  const std::string_view first = setting(version_2 ? "cpu.max" : "cpu.cfs_quota_us", texts[0]);
+  const Index quota = positive_number(first.substr(0, first.find(' ')));
+  const Index period = positive_number(version_2 ? first.substr(first.find(' ') + 1)
+                                                 : setting("cpu.cfs_period_us", texts[1]));
+  return quota > 0 && period > 0 ? ceil_div(quota, period) : kMostThreads;
+}
+
+// The tightest quota on the way from this process's groups up to their roots.
+Index cgroup_quota() {
+  char buffer[4096];
+  Index tightest = kMostThreads;
+  for (std::string_view rest = read_file("/proc/self/cgroup", buffer); !rest.empty();) {
+    std::string_view line = rest.substr(0, rest.find('\n'));  // number:controllers:group
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    line.remove_prefix(line.find(':') + 1);
+    const bool version_2 = line.starts_with(':');
+    if (!version_2 && !line.starts_with("cpu,") && !line.starts_with("cpu:")) continue;
+    for (auto group = line.substr(line.find(':') + 1);; group = group.substr(0, group.rfind('/'))) {
+      tightest = std::min(tightest, group_quota(group, version_2));
+      if (!group.starts_with('/')) break;
+    }
+  }
+  return tightest;
+}
+
+Choice<int> available_cpus() {
+  cpu_set_t sets[8];  // The kernel refuses a mask shorter than its own.
+  const bool known = sched_getaffinity(getpid(), sizeof sets, sets) == 0;
+  const int allowed = std::min(known ? CPU_COUNT_S(sizeof sets, sets) : 1, kMostThreads);
+  const Index quota = cgroup_quota();
+  if (quota < allowed) return {static_cast<int>(quota), "the cgroup's CPU quota"};
+  return {allowed, "the CPUs in the process's affinity mask"};
+}
+
+Choice<int> default_count() {
+  static std::array<std::atomic_flag, kVariables.size()> warned;
+  for (std::size_t i = 0; i < kVariables.size(); ++i) {
+    std::string_view text = environment(kVariables[i]);
+    if (text.empty()) continue;
+    // OpenMP's variable lists a count for each level of nesting.
+    if (i + 1 == kVariables.size()) text = text.substr(0, text.find(','));
+    const Index count = positive_number(text);
+    if (count > 0 && count <= kMostThreads) return {static_cast<int>(count), kVariables[i]};
+    warn_ignored(warned[i], kVariables[i], "a whole number from 1 to 1024");
+  }
+  return available_cpus();
+}
+
+}  // namespace
+
+Choice<int> thread_count() {
+  if (local_limit > 0) return {local_limit, "ridgeblas_set_num_threads_local"};
+  if (const int limit = process_limit; limit > 0) return {limit, "ridgeblas_set_num_threads"};
+  // Threads that race here find the same answer. A lock could be left held by a fork.
+  static constinit std::atomic<int> count = 0;
+  static constinit std::atomic<const char*> reason = nullptr;
+  if (count == 0) {
+    const Choice<int> choice = default_count();
+    reason = choice.reason;
+    count = choice.value;
+  }
+  return {count, reason};
+}
+
+}  // namespace ridge::cpu
+
+int ridgeblas_get_num_threads() { return ridge::cpu::thread_count().value; }
+
+void ridgeblas_set_num_threads(int threads) {
+  ridge::cpu::process_limit = std::clamp(threads, 0, ridge::cpu::kMostThreads);
+}
+
+int ridgeblas_set_num_threads_local(int threads) {
+  const int previous = ridge::cpu::local_limit;
+  ridge::cpu::local_limit = std::clamp(threads, 0, ridge::cpu::kMostThreads);
+  return previous;
+}
