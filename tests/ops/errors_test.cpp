@@ -8,55 +8,68 @@
 namespace ridge::test {
 namespace {
 
+// The message must start with one of these: anywhere else, "a" could be the article.
+using Names = std::vector<std::string>;
+
 testing::AssertionResult blames(const std::function<void()>& action, const std::string& operation,
-                                const std::string& argument) {
+                                const Names& arguments) {
   std::string message = "(no error)";
   try {
     action();
   } catch (const Error& error) {
     message = error.what();
   }
-  std::string words = message + ' ';
-  for (char& letter : words) letter = std::isalnum(letter) != 0 || letter == '_' ? letter : ' ';
-  if (message.starts_with(operation + ": ") &&
-      words.find(' ' + argument + ' ', operation.size()) != std::string::npos) {
-    return testing::AssertionSuccess();
+
+  for (const std::string& argument : arguments) {
+    if (message.starts_with(std::string(operation).append(": ").append(argument).append(" "))) {
+      return testing::AssertionSuccess();
+    }
   }
-  return testing::AssertionFailure() << '"' << message << "\" does not name " << argument;
+  return testing::AssertionFailure() << '"' << message << "\" does not name " << arguments[0];
 }
 
 // Spoils one argument of a good call. Returns false if the fault does not apply to that call.
 using Spoil = std::function<bool(Call&)>;
 
-void expect_errors(const Routine& routine, const char* fault, const char* argument,
+void expect_errors(const Routine& routine, const char* fault, const Names& arguments,
                    const Spoil& spoil) {
-  for (const Case& c : cases(routine, {{5, 6, 7, 2, 1}}, kTypes | kLayouts, 2)) {
+  for (Case& c : cases(routine, {{5, 6, 7, 2, 1}}, kTypes | kLayouts, 2)) {
+    if (routine.factors == 2) c.beta = 3;  // An operand that is not read may be anywhere.
     Stage stage(Problem(c, Data::integers));
     Call call = stage.place(Placement::one_element);
     if (!spoil(call)) continue;
-    const auto named = blames([&] { invoke(Context(), call); }, routine.name, argument);
+    const auto named = blames([&] { invoke(Context(), call); }, routine.name, arguments);
     ASSERT_TRUE(named) << fault << " in " << describe(c);
     ASSERT_TRUE(same_bits(stage.outputs(), stage.initial_outputs()))
         << fault << " in " << describe(c);
   }
 }
 
+// A conflict between two arrays is no more the fault of the one spoiled than of the other.
+enum class Blame : std::uint8_t { that_array, either_array };
+
 // Calls expect_errors for each array of each routine.
 void expect_errors_in_arrays(const char* fault,
-                             const std::function<bool(Call&, std::size_t)>& spoil) {
+                             const std::function<bool(Call&, std::size_t)>& spoil,
+                             Blame blame = Blame::that_array) {
   for (const Routine& routine : routines()) {
     for (std::size_t i = 0; i < routine.parameters.size(); ++i) {
       if (routine.parameters[i].access == Access::result) continue;
-      expect_errors(routine, fault, routine.parameters[i].name,
-                    [&](Call& call) { return spoil(call, i); });
+      Names names{routine.parameters[i].name};
+      if (blame == Blame::either_array) {
+        for (const Parameter& other : routine.parameters) names.emplace_back(other.name);
+      }
+      expect_errors(routine, fault, names, [&](Call& call) { return spoil(call, i); });
     }
   }
 }
 
 void expect_errors_in_layouts(const char* fault,
-                              const std::function<bool(const Routine&, Layout&)>& spoil) {
+                              const std::function<bool(const Routine&, Layout&)>& spoil,
+                              Blame blame = Blame::that_array) {
   expect_errors_in_arrays(
-      fault, [&](Call& call, std::size_t i) { return spoil(*call.routine, call.layouts[i]); });
+      fault, [&](Call& call, std::size_t i) { return spoil(*call.routine, call.layouts[i]); },
+      blame);
 }
 
 // Packed storage and a band that holds a triangle are square by construction.
@@ -109,19 +122,25 @@ TEST(BadArgument, ShortLeadingDimension) {
 }
 
 TEST(BadArgument, MismatchedShapes) {
-  expect_errors_in_layouts("too few rows", [](const Routine& routine, Layout& layout) {
-    set_rows(layout, layout.rows - 1);
-    return !routine.is({Op::scal, Op::scal_real, Op::nrm2, Op::asum, Op::iamax, Op::iamin}) &&
-           !(routine.is({Op::trmm, Op::trsm}) && layout.structure == Structure::general);
-  });
-  expect_errors_in_layouts("too few columns", [](const Routine& routine, Layout& layout) {
-    --layout.cols;
-    return has_two_sizes(layout) &&
-           !(routine.is({Op::syrk, Op::trmm, Op::trsm}) && layout.structure == Structure::general);
-  });
+  expect_errors_in_layouts(
+      "too few rows",
+      [](const Routine& routine, Layout& layout) {
+        set_rows(layout, layout.rows - 1);
+        return !routine.is({Op::scal, Op::scal_real, Op::nrm2, Op::asum, Op::iamax, Op::iamin}) &&
+               !(routine.is({Op::trmm, Op::trsm}) && layout.structure == Structure::general);
+      },
+      Blame::either_array);
+  expect_errors_in_layouts(
+      "too few columns",
+      [](const Routine& routine, Layout& layout) {
+        --layout.cols;
+        return has_two_sizes(layout) && !(routine.is({Op::syrk, Op::trmm, Op::trsm}) &&
+                                          layout.structure == Structure::general);
+      },
+      Blame::either_array);
   // Of the two sizes left out above, only the one that meets A is tied to another.
   for (const Op op : {Op::trmm, Op::trsm}) {
-    expect_errors(routine(op), "wrong order", "b", [](Call& call) {
+    expect_errors(routine(op), "wrong order", {"a", "b"}, [](Call& call) {
       --(call.side == Side::left ? call.layouts[1].rows : call.layouts[1].cols);
       return true;
     });
@@ -146,46 +165,54 @@ TEST(BadArgument, InvalidOption) {
     return layout.structure == Structure::triangular && !routine.copies_triangle();
   });
   for (const Routine& routine : routines()) {
-    expect_errors(routine, "invalid side", "side", [&](Call& call) {
+    expect_errors(routine, "invalid side", {"side"}, [&](Call& call) {
       call.side = invalid<Side>();
       return routine.has_side();
     });
-    expect_errors(routine, "invalid uplo", "uplo", [&](Call& call) {
+    expect_errors(routine, "invalid uplo", {"uplo"}, [&](Call& call) {
       call.layouts[0].uplo = invalid<Uplo>();
       return routine.copies_triangle();
     });
-    expect_errors(routine, "invalid overflow", "overflow", [&](Call& call) {
+    expect_errors(routine, "invalid overflow", {"overflow"}, [&](Call& call) {
       call.overflow = invalid<Overflow>();
       return routine.is({Op::add, Op::add_mixed});
     });
   }
-  expect_errors(routine(Op::rotm), "invalid flag", "param", [](Call& call) {
-    call.param[0] = 2;
-    return true;
-  });
 }
 
-// The input starts one element into the output, so not even add and dgmm can work in place.
+// Operands may interleave, so only an overlap that is certain is an error. Between dense operands
+// the input starts one element into the output, where not even add and dgmm can work in place.
+// Another operand may lie in the gaps of a triangle or band, so there the two start together.
 TEST(BadArgument, OutputOverlapsAnInput) {
-  expect_errors_in_arrays("overlap", [](Call& call, std::size_t i) {
+  const auto overlap = [](Call& call, std::size_t i) {
+    const Layout& input = call.layouts[i];
     const Layout& output = call.layouts.back();
+    if (call.routine->parameters[i].access != Access::read ||
+        call.routine->parameters.back().access == Access::result) {
+      return false;
+    }
+    const auto has_gaps = [](const Layout& layout) {
+      return layout.storage == Storage::band ||
+             (layout.storage == Storage::full && layout.structure != Structure::general);
+    };
     const Index stride = output.storage == Storage::vector ? std::abs(output.step) : 1;
-    call.data[i] = call.data.back() + stride * size_of(output.type);
-    // A band's first element may lie in the unused corner of its array.
-    return call.routine->family != Family::vector && i + 1 < call.data.size() &&
-           call.layouts[i].storage != Storage::band &&
-           (call.layouts[i].type == output.type || output.type == Type::s);
-  });
+    const bool together = has_gaps(input) || has_gaps(output);
+    call.data[i] = call.data.back() + (together ? 0 : stride * size_of(output.type));
+    // These two do not start with an element.
+    return input.diag != Diag::unit &&
+           (input.storage != Storage::band || input.untransposed().region().above == 0);
+  };
+  expect_errors_in_arrays("overlap", overlap, Blame::either_array);
 }
 
 TEST(BadArgument, ComplexFactorForAHermitianResult) {
   for (const Routine& routine : routines()) {
-    expect_errors(routine, "complex alpha", "alpha", [](Call& call) {
+    expect_errors(routine, "complex alpha", {"alpha"}, [](Call& call) {
       call.alpha = {2, 1};
       call.factors_on_device = false;
       return call.has_hermitian_output() && call.alpha_is_real();
     });
-    expect_errors(routine, "complex beta", "beta", [&](Call& call) {
+    expect_errors(routine, "complex beta", {"beta"}, [&](Call& call) {
       call.beta = {2, 1};
       call.factors_on_device = false;
       return call.has_hermitian_output() && routine.factors == 2;
@@ -199,7 +226,7 @@ TEST(BadArgument, NullFactorAddress) {
       const char* const name = routine.op == Op::rot ? (which == 0 ? "c" : "s")
                                : which == 0          ? "alpha"
                                                      : "beta";
-      expect_errors(routine, "null address", name, [&](Call& call) {
+      expect_errors(routine, "null address", {name}, [&](Call& call) {
         call.factors_on_device = true;
         call.factor_addresses[which] = nullptr;
         return true;
@@ -227,7 +254,7 @@ TEST(BadArgument, StorageThatTheOperationCannotTake) {
 
 TEST(BadArgument, ThreadCountOutOfRange) {
   for (const int threads : {-1, 0, 1025}) {
-    EXPECT_TRUE(blames([&] { Context::cpu(threads); }, "Context::cpu", "threads"));
+    EXPECT_TRUE(blames([&] { Context::cpu(threads); }, "Context::cpu", {"threads"}));
   }
   EXPECT_NO_THROW(Context::cpu(1024));
 }

@@ -56,6 +56,7 @@ class ThreadsThatRound : public RoutineTest {
     const std::vector<Case> all = sweep(threaded_shapes, 0, 2);
     Case c = all[variant % all.size()];
     c.alpha = c.beta = 3;
+    for (Layout& layout : c.layouts) layout.step += layout.step == 0 ? 1 : 0;
     c.param = {-1, 0.3F, 0.7F, -0.9F, 0.1F};
     if (c.routine->op == Op::add_mixed) c.layouts.back().type = Type::s;
     return {c, Data::random};

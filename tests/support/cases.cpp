@@ -18,6 +18,8 @@ class Chooser {
   Index index(int group, Index count) {
     if (!exhausts(group)) return random_.below(count);
     if (depth_ == wheels_.size()) wheels_.push_back({0, count});
+    if (wheels_[depth_].count != count)
+      throw std::logic_error("a wheel depends on a random choice");
     return wheels_[depth_++].position;
   }
   bool flag(int group) { return index(group, 2) == 1; }
@@ -121,8 +123,9 @@ Number choose_factor(bool is_real, bool is_beta, Chooser& choose) {
   if (!choose.exhausts(kFactors)) {
     return choose.among<Number>(kAtRandom, {general, general, 1, is_beta ? 0.0 : -1.0});
   }
-  if (is_real) return choose.among<Number>(kFactors, {general, 0, 1, -1});
-  return choose.among<Number>(kFactors, {general, 0, 1, -1, Number(0, 2), Number(1, 1)});
+  const auto factor =
+      choose.among<Number>(kFactors, {general, 0, 1, -1, Number(0, 2), Number(1, 1)});
+  return is_real ? factor.real() + factor.imag() : factor;
 }
 
 // Entries that the flag implies must not be read.

@@ -23,9 +23,9 @@ Image encode(const Layout& layout, const Values& values, bool is_read) {
   std::byte* const data = image.data() + Stage::kMargin;
   layout.for_each([&](Index i, Index j, Index offset) {
     if (i == j && layout.diag == Diag::unit) return;
-    const bool is_real = i == j && layout.structure == Structure::hermitian;
-    store(is_real ? real_type(layout.type) : layout.type, data + offset,
-          layout.conjugated ? std::conj(values(i, j)) : values(i, j));
+    Number value = layout.conjugated ? std::conj(values(i, j)) : values(i, j);
+    if (i == j && layout.structure == Structure::hermitian) value.imag(kNaN);
+    store(layout.type, data + offset, value);
   });
   return image;
 }
