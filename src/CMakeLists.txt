@@ -4,7 +4,7 @@ add_library(ridgeblas SHARED
   ops/check.cpp ops/context.cpp ops/elementwise.cpp ops/level1.cpp ops/level2.cpp ops/level3.cpp
   ops/rotation.cpp
   cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp cpu/team.cpp
-  cpu/thread_count.cpp cpu/triangular.cpp cpu/workspace.cpp)
+  cpu/thin.cpp cpu/thread_count.cpp cpu/triangular.cpp cpu/workspace.cpp)
 add_library(ridgeblas::ridgeblas ALIAS ridgeblas)
 
 add_library(ridgeblas_internal INTERFACE)
@@ -13,11 +13,21 @@ target_include_directories(ridgeblas_internal INTERFACE . ${PROJECT_SOURCE_DIR}/
 target_compile_options(ridgeblas_internal INTERFACE
   $<$<CONFIG:Release>:-O2> -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt
   -fno-math-errno -fno-semantic-interposition -ftls-model=initial-exec)
+# GCC otherwise copies small structures with wide loads, which stall on the narrow stores before.
+target_compile_options(ridgeblas_internal INTERFACE "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-vectorize;\
+--param=sra-max-scalarization-size-Ospeed=512>")
+# Parsing these would be half of the build.
+target_precompile_headers(ridgeblas_internal INTERFACE
+  <algorithm> <array> <atomic> <complex> <functional> <memory> <span> <string>)
 target_compile_definitions(ridgeblas_internal INTERFACE RIDGE_VERSION="${PROJECT_VERSION}"
   $<$<BOOL:${RIDGEBLAS_EMULATE_AVX512}>:RIDGE_EMULATE_AVX512>)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(isas avx512 avx2 baseline)
+  target_precompile_headers(ridgeblas_internal INTERFACE <immintrin.h>)
+  # Skylake does not cache the decoding of a loop whose jump touches a 32-byte boundary.
+  target_compile_options(ridgeblas_internal INTERFACE
+    $<$<CXX_COMPILER_ID:GNU>:-Wa$<COMMA>>-mbranches-within-32B-boundaries)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(isas neon)
 else()

@@ -2,6 +2,7 @@
 
 #include "cpu/level1.h"
 #include "cpu/level2.h"
+#include "cpu/thin.h"
 #include "cpu/workspace.h"
 
 namespace ridge::cpu {
@@ -9,9 +10,7 @@ namespace {
 
 // The depth of a block fixes the order of summation, so it may depend on the problem alone.
 template <class T>
-constexpr Index kDepth = sizeof(T) == 4   ? 384
-                         : sizeof(T) == 8 ? 256
-                                          : 192;
+constexpr Index kDepth = sizeof(T) == 16 ? 192 : 256;
 // A's block stays in the L2 cache, and B's in the L3.
 constexpr Index kABytes = Index{400} << 10;
 constexpr Index kBBytes = Index{3} << 20;
@@ -37,11 +36,6 @@ struct Blocking {
     return (a_size() + (packs_b ? cols * b_step<T>() : 0)) * kBytes<T>;
   }
 };
-
-template <class T>
-bool must_pack_a(const Product<T>& p) {
-  return !p.a.is_general() || p.a.row_step != 1;
-}
 
 template <class T>
 Blocking blocking_for(const Product<T>& p, Index depth) {
@@ -72,39 +66,32 @@ void multiply_blocks(const Product<T>& p, const Blocking& size, T* memory) {
   const auto pack = kernels<PackKernels<T>>().pack;
   const Index height = size.panel_height;
   T* packed_b = memory + size.a_size();
-  Block<T> block{};
-  block.alpha = p.alpha;
-  block.conjugate_a = p.a.conjugated;
-  block.conjugate_b = p.b.conjugated;
+  const bool streams = size.packs_a && p.c.rows * p.depth * kBytes<T> > kUnpackedBytes;
   for (Index k = 0; k < p.depth; k += size.depth) {
     const Index depth = std::min(size.depth, p.depth - k);
-    block.depth = depth;
-    block.beta = k == 0 ? p.beta : T{1};
+
     Range packed_rows{};
     for (Index j = 0; j < p.c.cols; j += size.cols) {
       const Range cols{j, std::min(j + size.cols, p.c.cols)};
       Operand<T> b = p.b.from(k, j);
       if (size.packs_b) {
         pack(b, depth, cols.size(), {packed_b, size.b_step<T>(), depth, depth});
-        b = {packed_b, 1, size.b_step<T>()};
+        b = {packed_b, 1, size.b_step<T>(), b.conjugated};
       }
       const Range held = p.c.rows_of(cols);
       for (Index i = held.begin / size.rows * size.rows; i < held.end; i += size.rows) {
         const Range rows{i, std::min(i + size.rows, p.c.rows)};
-        if (!size.packs_a) {
-          block.a = {p.a.at(i, k), p.a.col_step, height, height};
-        } else if (rows.end != packed_rows.end) {
+        if (size.packs_a && rows.end != packed_rows.end) {
           pack(p.a.from(i, k), rows.size(), depth, {memory, height, height, height * depth});
-          block.a = {memory, height, height, height * depth};
           packed_rows = rows;
         }
         const Range reached = p.c.cols_of(rows);
         const Index skipped = std::max<Index>(reached.begin - j, 0);
-        block.c = p.c.block(rows, {j + skipped, std::min(cols.end, reached.end)});
-        block.b = b.at(0, skipped);
-        block.b_row_step = b.row_step;
-        block.b_col_step = b.col_step;
-        kernels<TileKernels<T>>().multiply(block);
+        kernels<TileKernels<T>>().multiply(
+            {p.c.block(rows, {j + skipped, std::min(cols.end, reached.end)}), depth,
+             size.packs_a ? Operand<T>{memory, 1, height, p.a.conjugated} : p.a.from(i, k),
+             b.from(0, skipped), p.alpha, k == 0 ? p.beta : T{1}},
+            {height, size.packs_a ? height * depth : height, streams});
       }
     }
   }
@@ -211,25 +198,30 @@ void multiply_vector(const Context& ctx, const Product<T>& p, const Operand<T>& 
   multiply(ctx, sweep, p.alpha, x, p.beta, y);
 }
 
-// Both operands as they are, in one block. Returns false if that does not suit them.
+// One block, with no plan to make. Returns false if the problem is too large for that. Even a
+// single column comes here: LAPACK's QR sweeps expect its bits not to depend on how many are
+// computed.
 template <class T>
 RIDGE_INLINE bool multiply_tiny(const Product<T>& p) {
-  constexpr Index kLimit = 32;
-  if (std::max({p.c.rows, p.c.cols, p.depth}) > kLimit || must_pack_a(p) || !p.b.is_general()) {
-    return false;
+  if (!is_tiny(p)) return false;
+  const Index a_step = round_up(p.c.rows, kPerLine<T>);
+  const Index b_step = round_up(p.depth, kPerLine<T>);
+  const Index a_size = must_pack_a(p) ? a_step * p.depth : 0;
+  const Workspace memory((a_size + (p.b.is_general() ? 0 : b_step * p.c.cols)) * kBytes<T>);
+  if (memory.is_short()) return false;
+  const auto pack = kernels<PackKernels<T>>().pack;
+  Product<T> block = p;
+  if (must_pack_a(p)) {
+    pack(p.a, p.c.rows, p.depth, {memory.as<T>(), a_step, a_step, a_step});
+    block.a.data = memory.as<T>();
+    block.a.col_step = a_step;
   }
-  const auto& tiles = kernels<TileKernels<T>>();
-  const Index height = tiles.panel_height(p.c.rows);
-  tiles.multiply({p.c,
-                  p.depth,
-                  {p.a.data, p.a.col_step, height, height},
-                  p.b.data,
-                  p.b.row_step,
-                  p.b.col_step,
-                  p.alpha,
-                  p.beta,
-                  p.a.conjugated,
-                  p.b.conjugated});
+  if (!p.b.is_general()) {
+    pack(p.b, p.depth, p.c.cols, {memory.as<T>() + a_size, b_step, b_step, b_step});
+    block.b.data = memory.as<T>() + a_size;
+    block.b.col_step = b_step;
+  }
+  kernels<TileKernels<T>>().multiply(block, {});
   return true;
 }
 
@@ -243,7 +235,7 @@ void multiply_part(const Context& ctx, const Product<T>& p, Index threads) {
 }
 
 template <class T>
-void multiply(const Context& ctx, const Product<T>& p) {
+void plan_and_multiply(const Context& ctx, const Product<T>& p) {
   if (multiply_tiny(p)) return;
   const bool general = p.c.above > 0 && p.c.below > 0;
   if (general && p.c.cols == 1 && p.b.is_general()) {
@@ -254,12 +246,13 @@ void multiply(const Context& ctx, const Product<T>& p) {
     return multiply_vector(ctx, p, p.b.transposed(), p.c.cols,
                            {p.a.data, p.a.col_step, p.a.conjugated}, {p.c.base, p.c.step});
   }
+  if (general && multiply_thin(ctx, p)) return;
   if (p.depth >= 4096 && multiply_in_slices(ctx, p)) return;
   multiply_part(ctx, p, std::numeric_limits<Index>::max());
 }
 
-#define RIDGE_INSTANTIATE(T)                                 \
-  template void multiply(const Context&, const Product<T>&); \
+#define RIDGE_INSTANTIATE(T)                                          \
+  template void plan_and_multiply(const Context&, const Product<T>&); \
   template void multiply_part(const Context&, const Product<T>&, Index);
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 

@@ -7,19 +7,27 @@
 
 namespace ridge::cpu {
 
-/// C = alpha A B + beta C, on the elements that C holds. No size is zero.
-template <class T>
-struct Product {
-  Columns<T> c;
-  Index depth;
-  Operand<T> a;
-  Operand<T> b;
-  T alpha;
-  T beta;
-};
+/// Sizes up to this need no blocks and no threads.
+inline constexpr Index kTiny = 32;
 
 template <class T>
-void multiply(const Context& ctx, const Product<T>& product);
+RIDGE_INLINE bool is_tiny(const Product<T>& p) {
+  return p.c.rows <= kTiny && p.c.cols <= kTiny && p.depth <= kTiny;
+}
+
+template <class T>
+RIDGE_INLINE bool must_pack_a(const Product<T>& p) {
+  return !p.a.is_general() || p.a.row_step != 1;
+}
+
+template <class T>
+void plan_and_multiply(const Context& ctx, const Product<T>& product);
+
+template <class T>
+RIDGE_INLINE void multiply(const Context& ctx, const Product<T>& p) {
+  if (!is_tiny(p) || must_pack_a(p) || !p.b.is_general()) return plan_and_multiply(ctx, p);
+  kernels<TileKernels<T>>().multiply(p, {});
+}
 
 /// As multiply, but an element's bits depend only on its row of A and its column of B, so that a
 /// caller may cut C as it likes. `threads` is the most to use.

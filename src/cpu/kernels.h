@@ -105,19 +105,22 @@ struct PackKernels {
   void (*pack)(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to);
 };
 
-/// C = alpha A B + beta C, for operands that fit in cache.
+/// C = alpha A B + beta C, on the elements that C holds. No size is zero.
 template <class T>
-struct Block {
+struct Product {
   Columns<T> c;
   Index depth;
-  Panels<const T> a;
-  const T* b;
-  Index b_row_step;
-  Index b_col_step;
+  Operand<T> a;
+  Operand<T> b;
   T alpha;
   T beta;
-  bool conjugate_a = false;
-  bool conjugate_b = false;
+};
+
+/// How A's rows are laid out, as in Panels. A height of zero means a plain matrix.
+struct Tiling {
+  Index height = 0;
+  Index panel_step = 0;
+  bool streams = false;  ///< Whether B and C come from far enough away to be worth prefetching.
 };
 
 /// kernels/tile.cpp. An element's bits do not depend on the tile that it falls in.
@@ -126,7 +129,8 @@ struct TileKernels {
   Index lanes;
   /// The height of A's panels that suits a block with this many rows.
   Index (*panel_height)(Index rows);
-  void (*multiply)(const Block<T>& block);
+  /// For general operands that fit in cache, where A's rows are adjacent.
+  void (*multiply)(const Product<T>& block, const Tiling& tiling);
 };
 
 /// B = alpha B U, or B = alpha B U^-1, for a small upper triangular U. Steps may be negative.

@@ -118,15 +118,20 @@ template <class T>
 RIDGE_INLINE Columns<T> columns(T* data, const detail::Form& form) {
   const bool general = form.structure == detail::Structure::general;
   const bool upper = form.uplo == Uplo::upper;
-  const Band band{form.rows, form.cols, general || upper ? form.cols : 0,
-                  general || !upper ? form.rows : 0};
-  if (form.storage == detail::Storage::full) return {band, data, form.ld};
+  Index above = general || upper ? form.cols : 0;
+  Index below = general || !upper ? form.rows : 0;
+  Index step = form.ld;
+  Index curve = 0;
   if (form.storage == detail::Storage::packed) {
-    return {band, data, upper ? 0 : form.rows, upper ? 1 : -1};
+    step = upper ? 0 : form.rows;
+    curve = upper ? 1 : -1;
+  } else if (form.storage == detail::Storage::band) {
+    above = std::min(form.above, form.cols);
+    below = std::min(form.below, form.rows);
+    data += form.above;
+    --step;
   }
-  return {{form.rows, form.cols, std::min(form.above, form.cols), std::min(form.below, form.rows)},
-          data + form.above,
-          form.ld - 1};
+  return {{form.rows, form.cols, above, below}, data, step, curve};
 }
 
 /// A matrix in full storage that level 3 reads. One of the steps is 1 or -1.
@@ -157,17 +162,16 @@ struct Operand {
   }
 };
 
-/// The triangle of a triangular view is left for the caller to respect.
-template <class T>
-RIDGE_INLINE Operand<T> operand(const T* data, const detail::Form& form) {
-  const bool triangular = form.structure == detail::Structure::triangular;
-  const Operand<T> stored{data,
-                          1,
-                          form.ld,
-                          form.conjugated,
-                          triangular ? detail::Structure::general : form.structure,
-                          form.uplo};
-  return form.transposed ? stored.transposed() : stored;
+/// The view, or its transpose. A triangular one's triangle is left for the caller to respect.
+template <class T, detail::Kind kKind>
+RIDGE_INLINE Operand<T> operand(const detail::View<const T, kKind>& a, bool transpose) {
+  const detail::Form& form = detail::Access::form(a);
+  transpose ^= form.transposed;
+  if constexpr (kKind == detail::Kind::symmetric) {
+    const bool conjugates = transpose && form.structure == detail::Structure::hermitian;
+    return {a.data(), 1, form.ld, form.conjugated != conjugates, form.structure, form.uplo};
+  }
+  return {a.data(), transpose ? form.ld : 1, transpose ? 1 : form.ld, form.conjugated};
 }
 
 }  // namespace ridge::cpu

@@ -9,6 +9,8 @@
 
 #define RIDGE_INLINE inline __attribute__((always_inline))
 
+#define RIDGE_LAMBDA __attribute__((always_inline))
+
 #define RIDGE_FOR_EACH_SCALAR(apply) \
   apply(float) apply(double) apply(std::complex<float>) apply(std::complex<double>)
 

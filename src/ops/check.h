@@ -12,8 +12,17 @@ namespace ridge::ops {
 using detail::Access;
 using detail::Form;
 
-/// False for the BLAS fronts, which have made their ABI's checks.
-inline bool checks(const Context& ctx) { return detail::ContextAccess::checks_arguments(ctx); }
+template <class Checks>
+__attribute__((noinline)) void run_checks(Checks checks) {
+  checks();
+}
+
+/// Runs `checks`, unless the caller is a BLAS front, which has made its ABI's. They are out of line
+/// so that such a call sets up no frame for them.
+template <class Checks>
+RIDGE_INLINE void check_arguments(const Context& ctx, const Checks& checks) {
+  if (detail::ContextAccess::checks_arguments(ctx)) run_checks(checks);
+}
 
 /// A matrix or vector argument, with its type erased.
 struct Argument {

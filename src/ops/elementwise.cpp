@@ -7,7 +7,7 @@ namespace {
 
 using detail::Access;
 using detail::In;
-using ops::checks;
+using ops::check_arguments;
 using ops::value_of;
 
 // Column j of a view in full storage, from row i.
@@ -51,7 +51,7 @@ template <Scalar T>
 void detail::add(const Context& ctx, const Factor<T>& alpha, const Encoded<const void>& r,
                  const Factor<T>& beta, const Encoded<const void>& c, const Encoded<void>& d,
                  Overflow overflow) {
-  if (checks(ctx)) {
+  check_arguments(ctx, [&] {
     const ops::Argument raw("r", r, sizeof(T));
     const ops::Argument old("c", c, sizeof(T));
     const ops::Argument out("d", d, sizeof(T));
@@ -61,7 +61,7 @@ void detail::add(const Context& ctx, const Factor<T>& alpha, const Encoded<const
     check.shape(old, raw.rows(), raw.cols());
     check.memory(out, {raw}, check.value("alpha", alpha) != T{0});
     check.memory(out, {old}, check.value("beta", beta) != T{0});
-  }
+  });
   if (d.form.rows == 0 || d.form.cols == 0) return;
   cpu::add(ctx, value_of(alpha), r, value_of(beta), c, d, overflow == Overflow::saturate);
 }
@@ -69,14 +69,14 @@ void detail::add(const Context& ctx, const Factor<T>& alpha, const Encoded<const
 template <Scalar T>
 void dgmm(const Context& ctx, Side side, const In<Vector<const T>>& x, const In<Matrix<const T>>& a,
           const Matrix<T>& c) {
-  if (checks(ctx)) {
+  check_arguments(ctx, [&] {
     const ops::Check check("dgmm", {{"x", x}, {"a", a}, {"c", c}}, {.in_place = true});
     check.option("side", side);
     check.size({"x", x}, side == Side::left ? a.rows() : a.cols());
     check.shape({"c", c}, a.rows(), a.cols());
     check.memory({"c", c}, {{"a", a}});
     ops::Check("dgmm", {}).memory({"c", c}, {{"x", x}});
-  }
+  });
   if (c.rows() == 0 || c.cols() == 0) return;
   // A transposed C stores A^T, scaled from the other side.
   const bool flip = Access::form(c).transposed;
@@ -97,13 +97,13 @@ void dgmm(const Context& ctx, Side side, const In<Vector<const T>>& x, const In<
 
 template <Scalar T>
 void copy(const Context& ctx, Uplo uplo, const In<Matrix<const T>>& from, const Packed<T>& to) {
-  if (checks(ctx)) check_copy(uplo, {"from", from}, {"to", to});
+  check_arguments(ctx, [&] { check_copy(uplo, {"from", from}, {"to", to}); });
   copy_triangle(ctx, uplo, from, to, copy_run<T>);
 }
 
 template <Scalar T>
 void copy(const Context& ctx, Uplo uplo, const In<Packed<const T>>& from, const Matrix<T>& to) {
-  if (checks(ctx)) check_copy(uplo, {"from", from}, {"to", to});
+  check_arguments(ctx, [&] { check_copy(uplo, {"from", from}, {"to", to}); });
   copy_triangle(ctx, uplo, to, from,
                 [](Index count, auto full, auto tight) { copy_run(count, tight, full); });
 }

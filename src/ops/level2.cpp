@@ -12,7 +12,7 @@ using cpu::Pass;
 using cpu::strided;
 using detail::Access;
 using detail::In;
-using ops::checks;
+using ops::check_arguments;
 using ops::value_of;
 
 template <class T, detail::Kind kKind>
@@ -30,13 +30,13 @@ RIDGE_INLINE cpu::Sweep<T> sweep_of(const detail::View<const T, kKind>& a) {
 template <class T, class A>
 RIDGE_INLINE void multiply(const char* name, const Context& ctx, const Factor<T>& alpha, const A& a,
                            const Vector<const T>& x, const Factor<T>& beta, const Vector<T>& y) {
-  if (checks(ctx)) {
+  check_arguments(ctx, [&] {
     const ops::Check check(name, {{"a", a}, {"x", x}, {"y", y}});
     check.size({"x", x}, a.cols());
     check.size({"y", y}, a.rows());
     check.value("beta", beta);
     check.memory({"y", y}, {{"a", a}, {"x", x}}, check.value("alpha", alpha) != T{0});
-  }
+  });
   if (x.size() == 0 || y.size() == 0) return;
   if (value_of(alpha) == T{0}) return cpu::combine<T>(y.size(), 0, {}, value_of(beta), strided(y));
   cpu::multiply(ctx, sweep_of(a), value_of(alpha), strided(x), value_of(beta), strided(y));
@@ -57,7 +57,7 @@ RIDGE_INLINE void update_symmetric(const char* name, const Context& ctx, const F
                                    const Symmetric<T>& a, bool mirrored) {
   const detail::Form& form = Access::form(a);
   const bool hermitian = ops::is_hermitian(a);
-  if (checks(ctx)) {
+  check_arguments(ctx, [&] {
     const ops::Check check(name, {{"x", x}, {"y", y}, {"a", a}});
     check.that(form.storage != detail::Storage::band,
                "a has band storage; expected full or packed");
@@ -65,7 +65,7 @@ RIDGE_INLINE void update_symmetric(const char* name, const Context& ctx, const F
     check.size({"y", y}, a.rows());
     check.memory({"a", a}, {{"x", x}, {"y", y}},
                  check.value("alpha", alpha, hermitian && !mirrored) != T{0});
-  }
+  });
   if (x.size() == 0 || value_of(alpha) == T{0}) return;
   // A transposed Hermitian view stores the conjugate.
   const bool flip = hermitian && form.transposed;
@@ -104,7 +104,7 @@ void symv(const Context& ctx, const In<Factor<T>>& alpha, const In<Symmetric<con
 
 template <Scalar T>
 void trmv(const Context& ctx, const In<Triangular<const T>>& a, const Vector<T>& x) {
-  if (checks(ctx)) check_in_place("trmv", a, x);
+  check_arguments(ctx, [&] { check_in_place("trmv", a, x); });
   if (x.size() == 0) return;
   cpu::Sweep<T> sweep = sweep_of(a);
   // A unit diagonal is left out of the product, and x added to it instead.
@@ -115,19 +115,19 @@ void trmv(const Context& ctx, const In<Triangular<const T>>& a, const Vector<T>&
 
 template <Scalar T>
 void trsv(const Context& ctx, const In<Triangular<const T>>& a, const Vector<T>& x) {
-  if (checks(ctx)) check_in_place("trsv", a, x);
+  check_arguments(ctx, [&] { check_in_place("trsv", a, x); });
   if (x.size() > 0) cpu::solve(ctx, sweep_of(a), Access::form(a).diag == Diag::unit, strided(x));
 }
 
 template <Scalar T>
 void ger(const Context& ctx, const In<Factor<T>>& alpha, const In<Vector<const T>>& x,
          const In<Vector<const T>>& y, const Matrix<T>& a) {
-  if (checks(ctx)) {
+  check_arguments(ctx, [&] {
     const ops::Check check("ger", {{"x", x}, {"y", y}, {"a", a}});
     check.size({"x", x}, a.rows());
     check.size({"y", y}, a.cols());
     check.memory({"a", a}, {{"x", x}, {"y", y}}, check.value("alpha", alpha) != T{0});
-  }
+  });
   if (x.size() == 0 || y.size() == 0 || value_of(alpha) == T{0}) return;
   cpu::Term<T> term{value_of(alpha), strided(x), strided(y)};
   if (Access::form(a).transposed) std::swap(term.x, term.y);

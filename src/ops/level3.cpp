@@ -8,35 +8,30 @@
 namespace ridge {
 namespace {
 
+using cpu::operand;
 using detail::Access;
 using detail::In;
-using ops::checks;
+using ops::check_arguments;
 using ops::value_of;
 
 constexpr ops::Rules kRules{.full_storage_only = true};
 
-template <class T, detail::Kind kKind>
-RIDGE_INLINE cpu::Operand<T> operand(const detail::View<const T, kKind>& a) {
-  return cpu::operand(a.data(), Access::form(a));
-}
-
-// C = alpha A B + beta C on what C stores.
+// C = alpha A B + beta C on what C stores, which for a transposed C is B^T A^T.
 template <class T, class A, class B, detail::Kind kKind>
 RIDGE_INLINE void multiply(const Context& ctx, T alpha, const A& a, const B& b, T beta,
                            const detail::View<T, kKind>& c) {
   const bool has_product = a.cols() != 0 && alpha != T{0};
   if (c.rows() == 0 || c.cols() == 0 || (!has_product && beta == T{1})) return;
-  const auto stored = cpu::columns(c.data(), Access::form(c));
+  const auto stored = [&] { return cpu::columns(c.data(), Access::form(c)); };
   if (!has_product) {
-    cpu::scale(ctx, stored, beta);
+    cpu::scale(ctx, stored(), beta);
+  } else if (Access::form(c).transposed) {
+    cpu::multiply<T>(ctx, {stored(), a.cols(), operand(b, true), operand(a, true), alpha, beta});
   } else {
-    // A transposed C stores B^T A^T.
-    const bool flip = Access::form(c).transposed;
-    cpu::multiply<T>(ctx, {stored, a.cols(), flip ? operand(b).transposed() : operand(a),
-                           flip ? operand(a).transposed() : operand(b), alpha, beta});
+    cpu::multiply<T>(ctx, {stored(), a.cols(), operand(a, false), operand(b, false), alpha, beta});
   }
   if constexpr (kKind == detail::Kind::symmetric) {
-    if (ops::is_hermitian(c)) stored.make_diagonal_real();
+    if (ops::is_hermitian(c)) stored().make_diagonal_real();
   }
 }
 
@@ -59,23 +54,23 @@ Matrix<const T> mirrored(const Matrix<const T>& a, const Symmetric<T>& c) {
 template <class T>
 RIDGE_INLINE void apply_triangle(const Context& ctx, Side side, const Factor<T>& alpha,
                                  const Triangular<const T>& a, const Matrix<T>& b, bool solve) {
-  if (checks(ctx)) {
+  check_arguments(ctx, [&] {
     const ops::Check check(solve ? "trsm" : "trmm", {{"a", a}, {"b", b}}, kRules);
     check.option("side", side);
     const Index order = side == Side::left ? b.rows() : b.cols();
     check.shape({"a", a}, order, order);
     check.memory({"b", b}, {{"a", a}}, check.value("alpha", alpha) != T{0});
-  }
+  });
   if (b.rows() == 0 || b.cols() == 0) return;
   const auto stored = cpu::columns(b.data(), Access::form(b));
   if (value_of(alpha) == T{0}) return cpu::scale(ctx, stored, T{0});
   // A transposed B stores B^T, which A^T meets from the other side.
   const bool flip = Access::form(b).transposed;
   const detail::Form& form = Access::form(a);
-  cpu::apply_triangle<T>(ctx, {(side == Side::left) != flip ? Side::left : Side::right,
-                               flip ? operand(a).transposed() : operand(a),
-                               form.transposed != flip ? detail::opposite(form.uplo) : form.uplo,
-                               form.diag == Diag::unit, solve, value_of(alpha), stored});
+  cpu::apply_triangle<T>(ctx,
+                         {(side == Side::left) != flip ? Side::left : Side::right, operand(a, flip),
+                          form.transposed != flip ? detail::opposite(form.uplo) : form.uplo,
+                          form.diag == Diag::unit, solve, value_of(alpha), stored});
 }
 
 }  // namespace
@@ -83,14 +78,14 @@ RIDGE_INLINE void apply_triangle(const Context& ctx, Side side, const Factor<T>&
 template <Scalar T>
 void gemm(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const T>>& a,
           const In<Matrix<const T>>& b, const In<Factor<T>>& beta, const Matrix<T>& c) {
-  if (checks(ctx)) check_product("gemm", alpha, a, b, beta, c, false);
+  check_arguments(ctx, [&] { check_product("gemm", alpha, a, b, beta, c, false); });
   multiply(ctx, value_of(alpha), a, b, value_of(beta), c);
 }
 
 template <Scalar T>
 void gemmt(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const T>>& a,
            const In<Matrix<const T>>& b, const In<Factor<T>>& beta, const Symmetric<T>& c) {
-  if (checks(ctx)) check_product("gemmt", alpha, a, b, beta, c, ops::is_hermitian(c));
+  check_arguments(ctx, [&] { check_product("gemmt", alpha, a, b, beta, c, ops::is_hermitian(c)); });
   multiply(ctx, value_of(alpha), a, b, value_of(beta), c);
 }
 
@@ -98,7 +93,7 @@ template <Scalar T>
 void symm(const Context& ctx, Side side, const In<Factor<T>>& alpha,
           const In<Symmetric<const T>>& a, const In<Matrix<const T>>& b, const In<Factor<T>>& beta,
           const Matrix<T>& c) {
-  if (checks(ctx)) {
+  check_arguments(ctx, [&] {
     const ops::Check check("symm", {{"a", a}, {"b", b}, {"c", c}}, kRules);
     check.option("side", side);
     check.shape({"b", b}, side == Side::left ? a.rows() : b.rows(),
@@ -106,7 +101,7 @@ void symm(const Context& ctx, Side side, const In<Factor<T>>& alpha,
     check.shape({"c", c}, b.rows(), b.cols());
     check.value("beta", beta);
     check.memory({"c", c}, {{"a", a}, {"b", b}}, check.value("alpha", alpha) != T{0});
-  }
+  });
   if (side == Side::left) return multiply(ctx, value_of(alpha), a, b, value_of(beta), c);
   multiply(ctx, value_of(alpha), b, a, value_of(beta), c);
 }
@@ -114,25 +109,25 @@ void symm(const Context& ctx, Side side, const In<Factor<T>>& alpha,
 template <Scalar T>
 void syrk(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const T>>& a,
           const In<Factor<T>>& beta, const Symmetric<T>& c) {
-  if (checks(ctx)) {
+  check_arguments(ctx, [&] {
     const ops::Check check("syrk", {{"a", a}, {"c", c}}, kRules);
     check.shape({"c", c}, a.rows(), a.rows());
     check.value("beta", beta, ops::is_hermitian(c));
     check.memory({"c", c}, {{"a", a}}, check.value("alpha", alpha, ops::is_hermitian(c)) != T{0});
-  }
+  });
   multiply(ctx, value_of(alpha), a, mirrored(a, c), value_of(beta), c);
 }
 
 template <Scalar T>
 void syr2k(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const T>>& a,
            const In<Matrix<const T>>& b, const In<Factor<T>>& beta, const Symmetric<T>& c) {
-  if (checks(ctx)) {
+  check_arguments(ctx, [&] {
     const ops::Check check("syr2k", {{"a", a}, {"b", b}, {"c", c}}, kRules);
     check.shape({"b", b}, a.rows(), a.cols());
     check.shape({"c", c}, a.rows(), a.rows());
     check.value("beta", beta, ops::is_hermitian(c));
     check.memory({"c", c}, {{"a", a}, {"b", b}}, check.value("alpha", alpha) != T{0});
-  }
+  });
   const T factor = value_of(alpha);
   multiply(ctx, factor, a, mirrored(b, c), value_of(beta), c);
   multiply(ctx, cpu::conjugate_if(ops::is_hermitian(c), factor), b, mirrored(a, c), T{1}, c);

@@ -75,17 +75,12 @@ constexpr auto kStrips = all_strips<T, kSolve>(std::make_integer_sequence<int, k
 template <class T>
 void apply(const PanelJob<T>& job, const T* reciprocals, T* b, Index rows, Index step) {
   const auto& tiles = kernels<TileKernels<T>>();
-  const Index height = tiles.panel_height(rows);
-  Block<T> block{{{rows, 0, kStrip<T>, rows}, nullptr, step},
-                 0,
-                 {b, step, height, height},
-                 nullptr,
-                 job.u.row_step,
-                 job.u.col_step,
-                 job.solve ? T{-1} : job.alpha,
-                 job.solve ? job.alpha : T{1},
-                 false,
-                 job.u.conjugated};
+  Product<T> block{{{rows, 0, kStrip<T>, rows}, nullptr, step},
+                   0,
+                   {b, 1, step},
+                   job.u,
+                   job.solve ? T{-1} : job.alpha,
+                   job.solve ? job.alpha : T{1}};
   // The narrow strip comes first, where it needs no tile.
   const Index strips = ceil_div(job.order, kStrip<T>);
   for (Index done = 0; done < strips; ++done) {
@@ -94,12 +89,12 @@ void apply(const PanelJob<T>& job, const T* reciprocals, T* b, Index rows, Index
     block.c.base = b + j * step;
     block.c.cols = end - j;
     block.depth = j;
-    block.b = job.u.at(0, j);
-    if (job.solve && j > 0) tiles.multiply(block);
+    block.b.data = job.u.at(0, j);
+    if (job.solve && j > 0) tiles.multiply(block, {});
     (job.solve ? kStrips<T, true> : kStrips<T, false>)[end - j - 1](
         job.u.from(j, j), job.unit, reciprocals != nullptr ? reciprocals + j : nullptr,
         job.solve && j > 0 ? T{1} : job.alpha, block.c.base, rows, step);
-    if (!job.solve && j > 0) tiles.multiply(block);
+    if (!job.solve && j > 0) tiles.multiply(block, {});
   }
 }
 

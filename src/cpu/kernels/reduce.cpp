@@ -29,9 +29,9 @@ RIDGE_INLINE void deal(Index n, const T* x, const Step& step) {
 
 // Sums kCount series, to which add(sums, i, mask) adds a vector each. A lane takes 64 terms before
 // it moves into a double, so the error hardly grows with n.
-template <int kCount, class T, class Add>
-RIDGE_INLINE std::array<double, kCount> sum(Index n, const T* x, const Add& add,
-                                            const Vec<T>* signs = nullptr) {
+template <int kCount, class T, class Add, class Finish>
+__attribute__((noinline)) std::array<double, kCount> sum_long(Index n, const T* x, Add add,
+                                                              Finish finish) {
   constexpr Index kBlock = Index{64} * kChains * kLanes<T>;
   std::array<double, kCount> totals{};
   for (Index start = 0; start < n; start += kBlock) {
@@ -44,8 +44,8 @@ RIDGE_INLINE std::array<double, kCount> sum(Index n, const T* x, const Add& add,
     RIDGE_UNROLL
     for (int s = 0; s < kCount; ++s) {
       folded[s] = (sums[0][s] + sums[2][s]) + (sums[1][s] + sums[3][s]);
-      if constexpr (kCount > 1) folded[s] *= signs[s];
     }
+    finish(folded);
     const auto block_totals = sum_each<kCount>(folded);
     RIDGE_UNROLL
     for (int s = 0; s < kCount; ++s) totals[s] += block_totals[s];
@@ -53,53 +53,75 @@ RIDGE_INLINE std::array<double, kCount> sum(Index n, const T* x, const Add& add,
   return totals;
 }
 
+// finish(sums) may change the vectors before their lanes are added.
+template <int kCount, class T, class Add, class Finish>
+RIDGE_INLINE std::array<double, kCount> sum(Index n, const T* x, const Add& add,
+                                            const Finish& finish) {
+  if (n > 2 * kChains * kLanes<T>) return sum_long<kCount>(n, x, add, finish);
+  Vec<T> sums[kCount] = {};
+  Index i = 0;
+  for (; i + kLanes<T> <= n; i += kLanes<T>) add(sums, i, Whole{});
+  if (i < n) add(sums, i, first<T>(n - i));
+  finish(sums);
+  const auto totals = sum_each<kCount>(sums);
+  if constexpr (kCount == 1) {
+    return {totals[0]};
+  } else {
+    return {totals[0], totals[1]};
+  }
+}
+
+template <class T, class Add>
+RIDGE_INLINE double sum(Index n, const T* x, const Add& add) {
+  return sum<1>(n, x, add, [](Vec<T>*) RIDGE_LAMBDA {})[0];
+}
+
 template <class T>
 Total<T> dot(Index n, const T* x, const T* y, bool conjugate_x) {
   using V = Vec<T>;
-  const Real<T> sign = conjugate_x ? -1 : 1;
-  const V signs[] = {alternate<V>(1, -sign), alternate<V>(1, sign)};
-  const auto add = [&](V* sums, Index i, auto mask) RIDGE_LAMBDA {
+  const auto apply_signs = [=](V* sums) RIDGE_LAMBDA {
+    if constexpr (kComplex<T>) {
+      const Real<T> sign = conjugate_x ? -1 : 1;
+      sums[0] *= alternate<V>(1, -sign);
+      sums[1] *= alternate<V>(1, sign);
+    }
+  };
+  const auto add = [x, y](V* sums, Index i, auto mask) RIDGE_LAMBDA {
     const V a = in_register(load_or_zero(x + i, mask));
     const V b = load_or_zero(y + i, mask);
     sums[0] = mul_add(a, b, sums[0]);
     if constexpr (kComplex<T>) sums[1] = mul_add(a, swapped(b), sums[1]);
   };
-  return as<Total<T>>(sum<kParts<T>>(n, x, add, signs));
+  return as<Total<T>>(sum<kParts<T>>(n, x, add, apply_signs));
 }
 
 template <class T>
 double magnitudes(Index n, const T* x) {
-  return sum<1>(n, x, [&](Vec<T>* sums, Index i, auto mask) RIDGE_LAMBDA {
+  return sum(n, x, [x](Vec<T>* sums, Index i, auto mask) RIDGE_LAMBDA {
     sums[0] += absolute(load_or_zero(x + i, mask));
-  })[0];
+  });
 }
 
 template <class T>
 double squares(Index n, const T* x, Real<T> scale) {
   using V = Vec<T>;
   const auto sum_squares = [&](const auto& prepare) RIDGE_LAMBDA {
-    return sum<1>(n, x, [&](V* sums, Index i, auto mask) RIDGE_LAMBDA {
+    return sum(n, x, [x, prepare](V* sums, Index i, auto mask) RIDGE_LAMBDA {
       const V a = prepare(load_or_zero(x + i, mask));
       sums[0] = mul_add(a, a, sums[0]);
-    })[0];
+    });
   };
-  if (scale != 1) return sum_squares([&](V a) RIDGE_LAMBDA { return a * scale; });
+  if (scale != 1) return sum_squares([=](V a) RIDGE_LAMBDA { return a * scale; });
   // Clamping keeps this first try from raising an overflow flag that the result does not deserve.
   // It is done on 32-bit words, which every instruction set can compare; a double's low word
   // passes.
   using Words = Lanes<std::int32_t>;
   auto limit = as<Words>(splat<V>(ReduceKernels<T>::kLargestSquared));
   if constexpr (sizeof(Real<T>) == 8) limit |= alternate<Words>(0x7FFFFFFF, 0);
-  return sum_squares([&](V a) RIDGE_LAMBDA {
+  return sum_squares([=](V a) RIDGE_LAMBDA {
     const auto words = as<Words>(absolute(a));
     return as<V>(words < limit ? words : limit);
   });
-}
-
-// Passes over a NaN in `candidate`.
-template <class V>
-RIDGE_INLINE V greater(V candidate, V best) {
-  return candidate > best ? candidate : best;
 }
 
 template <class V, int kDistance = kCountOf<V> / 2>
@@ -110,14 +132,15 @@ RIDGE_INLINE V greatest_lane(V v) {
 }
 
 // Finds the block with the greatest key, and only then the place in it.
-template <class T>
-Extreme extreme(Index n, const T* x, bool largest) {
+template <class T, bool kLargest>
+Extreme find_extreme(Index n, const T* x) {
   using V = Vec<T>;
   constexpr Index kBlock = Index{64} * kLanes<T>;
   const V lowest = splat<V>(-std::numeric_limits<Real<T>>::infinity());
-  const auto sign = as<BitsOf<V>>(splat<V>(largest ? 0.0 : -0.0));
+
   const auto keys = [&]<class M>(Index i, M mask) RIDGE_LAMBDA {
-    V key = as<V>(as<BitsOf<V>>(absolute(load_or_zero(x + i, mask))) | sign);
+    V key = absolute(load_or_zero(x + i, mask));
+    if constexpr (!kLargest) key = -key;
     if constexpr (kComplex<T>) key += swapped(key);
     if constexpr (std::same_as<M, Mask>) key = select(mask, key, lowest);
     return key;
@@ -131,18 +154,30 @@ Extreme extreme(Index n, const T* x, bool largest) {
       chains[chain] = greater(keys(start + at, mask), chains[chain]);
     });
     const V top =
-        greatest_lane(greater(greater(chains[0], chains[1]), greater(chains[2], chains[3])));
-    i = top[0] > best[0] ? start : i;
-    best = greater(top, best);
+        greater(greater(greater(chains[0], chains[1]), greater(chains[2], chains[3])), best);
+    if (equal_lanes(top, best) == first<T>(kLanes<T>)) continue;
+    i = start;
+    best = greatest_lane(top);
   }
   if (best[0] == lowest[0]) return {best[0], 0};
+  // Two vectors a step, as the branch costs as much as a comparison.
   Mask found = 0;
+  for (; i + 2 * kLanes<T> <= n; i += 2 * kLanes<T>) {
+    if ((equal_lanes(keys(i, Whole{}), best) | equal_lanes(keys(i + kLanes<T>, Whole{}), best)) !=
+        0)
+      break;
+  }
   for (; i + kLanes<T> <= n; i += kLanes<T>) {
     found = equal_lanes(keys(i, Whole{}), best);
     if (found != 0) break;
   }
   if (found == 0) found = equal_lanes(keys(i, first<T>(n - i)), best);
   return {best[0], std::min(n - 1, i + std::countr_zero(found) / kParts<T>)};
+}
+
+template <class T>
+Extreme extreme(Index n, const T* x, bool largest) {
+  return largest ? find_extreme<T, true>(n, x) : find_extreme<T, false>(n, x);
 }
 
 void widen(Index n, const float* x, Index step, double* wide) {

@@ -133,6 +133,8 @@ RIDGE_INLINE Lanes<LaneOf<V>, kCount> sum_each(V* v) {
   if constexpr (kLeft <= 1) v[0] += swapped<kHalf>(v[0]);
   if constexpr (kHalf > 1) {
     return sum_each<kCount, kLeft / 2, kHalf / 2>(v);
+  } else if constexpr (kCount == 1) {
+    return Lanes<LaneOf<V>, 1>{v[0][0]};
   } else {
     return shuffle<every<kCountOf<V> / kCount>>(v[0], v[0],
                                                 std::make_integer_sequence<int, kCount>());
@@ -212,6 +214,17 @@ RIDGE_INLINE V mul_add(V a, V b, V c, Mask mask) {
 #endif
 }
 
+/// Passes over a NaN in `candidate`.
+template <class V>
+RIDGE_INLINE V greater(V candidate, V best) {
+#ifdef RIDGE_USE_AVX512
+  if constexpr (kCountOf<V> == 16) return _mm512_maskz_max_ps(0xFFFF, candidate, best);
+  if constexpr (kCountOf<V> == 8) return _mm512_maskz_max_pd(0xFF, candidate, best);
+#else
+  return candidate > best ? candidate : best;
+#endif
+}
+
 template <class V>
 RIDGE_INLINE V absolute(V v) {
   return as<V>(as<BitsOf<V>>(v) & ~as<BitsOf<V>>(splat<V>(-0.0)));
@@ -263,6 +276,12 @@ RIDGE_INLINE Vec<T> load(const T* address, Mask mask) {
 #else
   return select(mask, load_or_zero(address, mask), nan);
 #endif
+}
+
+/// For use under the same mask only. AVX-512 then raises no flag whatever the other lanes hold.
+template <class T, class M>
+RIDGE_INLINE Vec<T> load_for_masked(const T* address, M mask) {
+  return kMasksAreFree ? load_or_zero(address, mask) : load(address, mask);
 }
 
 template <class V>

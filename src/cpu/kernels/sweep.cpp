@@ -8,25 +8,50 @@ RIDGE_BEGIN_KERNELS
 template <class T, int kUses>
 constexpr int kGroup = std::min(8, kRegisters / 2 / kUses) / kParts<T>;
 
-// The rows that the columns of a group hold, within one vector.
+// One mask for each column of a group. They are worked out in one vector and read back from memory,
+// which takes a quarter of the instructions that shifting each into place does.
 template <class T, int kCols>
+struct ColumnMasks {
+  Mask masks[kCols];
+
+  // `band` has column 0's rows, counted from kCols rows before the vector.
+  RIDGE_INLINE void set(Mask band, Mask rows) {
+    Lanes<Mask, kCols> shifts;
+    RIDGE_UNROLL
+    for (int k = 0; k < kCols; ++k) shifts[k] = (kCols - k) * kParts<T>;
+    store(masks, band >> shifts & rows);
+    if constexpr (kCols > 2) asm("" : "+m"(masks));
+  }
+  RIDGE_INLINE Mask operator[](int k) const { return masks[k]; }
+};
+
+// A vector of rows that not every column of the group holds in full.
 struct Edge {
   Mask rows;
-  Mask band;  // Column 0's rows, counted from kCols rows before the vector.
+  Mask band;
 
-  RIDGE_INLINE Mask operator[](int k) const { return band >> (kCols - k) * kParts<T> & rows; }
+  template <class T, int kCols>
+  RIDGE_INLINE ColumnMasks<T, kCols> held() const {
+    ColumnMasks<T, kCols> masks;
+    masks.set(band, rows);
+    return masks;
+  }
 };
 struct Interior {
   Whole rows;
 
-  RIDGE_INLINE Whole operator[](int) const { return {}; }
+  template <class T, int kCols>
+  RIDGE_INLINE std::array<Whole, kCols> held() const {
+    return {};
+  }
 };
 
-// Calls visit(i, held) for each vector of rows that columns j to j + kCols reach into. Vectors lie
+// Calls visit(i, place) for each vector of rows that columns j to j + kCols reach into. Vectors lie
 // on one grid for all groups, so that a group loads sums just as the last one stored them.
 // The outermost `margin` diagonals always count as edge.
-template <class T, int kCols, class Visit>
-RIDGE_INLINE void for_each_vector(const Band& a, Index j, Index phase, int margin,
+template <class T, int kCols, class E, class Visit>
+RIDGE_INLINE void for_each_vector(const Columns<E>& a, Index j,
+                                  const std::array<E*, kCols>& columns, Index phase, int margin,
                                   const Visit& visit) {
   constexpr Index kStep = kLanes<T>;
   const Index rows = a.rows;
@@ -35,13 +60,32 @@ RIDGE_INLINE void for_each_vector(const Band& a, Index j, Index phase, int margi
   const Index end = std::min(rows, bottom + kCols - 1);
   const Index interior_begin = std::max<Index>(0, top + kCols - 1 + margin);
   const Index interior_last = std::min(rows, bottom - margin) - kStep;
-  for (Index i = ((std::max<Index>(0, top) + phase) & -kStep) - phase; i < end; i += kStep) {
+  Index i = ((std::max<Index>(0, top) + phase) & -kStep) - phase;
+  // The prefetch runs ahead down the columns, and on into the next group's, which the hardware
+  // cannot foresee.
+  constexpr Index kAhead = 256 / kBytes<T>;
+  const bool streams = kCols > 2 && rows * a.cols * kBytes<T> > 64 << 10;
+  const Index to_next_group = kCols * a.step_after(j + kCols) + i - end;
+  const auto fetch = [&]() RIDGE_LAMBDA {
+    if (!streams) return;
+    const Index ahead = i + kAhead + (i + kAhead >= end ? to_next_group : 0);
+    RIDGE_UNROLL
+    for (int k = 0; k < kCols; ++k) prefetch(columns[k] + ahead);
+  };
+  for (; i < end; i += kStep) {
     if (i >= interior_begin) {
-      for (; i <= interior_last; i += kStep) visit(i, Interior{});
+      for (; i <= interior_last; i += kStep) {
+        fetch();
+        visit(i, Interior{});
+      }
       if (i >= end) break;
     }
-    visit(i, Edge<T, kCols>{between<T>(-i, rows - i),
-                            between<T>(top - i + kCols, bottom - i + kCols, kStep + kCols)});
+    fetch();
+    const auto from_to = [](Index begin, Index stop, Index most) RIDGE_LAMBDA {
+      return first<T>(std::min(stop, most)) & ~first<T>(std::max<Index>(begin, 0));
+    };
+    visit(i, Edge{from_to(-i, rows - i, kStep),
+                  from_to(top - i + kCols, bottom - i + kCols, kStep + kCols + 1)});
   }
 }
 
@@ -75,6 +119,8 @@ RIDGE_INLINE void multiply_group(const Sweep<T>& sweep, Index j, Index phase, In
   const Index own = j + diagonal;  // Where x and sums have column j's element.
   const Mask unread = sweep.conjugate_down != sweep.conjugate_across ? kImaginaryLanes : 0;
 
+  const bool lower = sweep.a.above == -diagonal;
+
   Multiplier<T> factors[kCols];
   V dots[kSeries];
   RIDGE_UNROLL
@@ -86,26 +132,28 @@ RIDGE_INLINE void multiply_group(const Sweep<T>& sweep, Index j, Index phase, In
   RIDGE_UNROLL
   for (int s = 0; s < kSeries; ++s) dots[s] = V{};
 
-  const auto visit = [&]<class Held>(Index i, Held held) RIDGE_LAMBDA {
-    constexpr bool kMayHoldDiagonal = kPass == Pass::both && !std::same_as<Held, Interior>;
+  const auto visit = [&]<class Place>(Index i, Place place) RIDGE_LAMBDA {
+    constexpr bool kMayHoldDiagonal = kPass == Pass::both && std::same_as<Place, Edge>;
     V chains[2] = {kDown ? load(sums + i) : V{}, V{}};
-    const V xs = kAcross ? load(x + i, held.rows) : V{};
-    Edge<T, kCols> on_diagonal{~Mask{0}, 0};
-    if constexpr (kMayHoldDiagonal) {
-      on_diagonal.band = between<T>(own - i + kCols, own - i + kCols + 1, kLanes<T> + kCols);
-    }
+    const V xs = kAcross ? load_for_masked(x + i, place.rows) : V{};
+    const auto held = place.template held<T, kCols>();
+    // The diagonal is one end of the band.
+    if constexpr (kMayHoldDiagonal)
+      place.band &= lower ? place.band << kParts<T> : place.band >> kParts<T>;
+    const auto off_diagonal = kMayHoldDiagonal ? place.template held<T, kCols>() : held;
     RIDGE_UNROLL
     for (int k = 0; k < kCols; ++k) {
       auto mask = held[k];
-      V a = load(columns[k] + i, mask);
+      V a = load_for_masked(columns[k] + i, mask);
+
       if constexpr (kPass == Pass::both || kComplex<T>) a = in_register(a);
-      if constexpr (kMayHoldDiagonal && kComplex<T>) a = select(on_diagonal[k] & unread, V{}, a);
+      if constexpr (kMayHoldDiagonal && kComplex<T>) a = select(unread & ~off_diagonal[k], V{}, a);
       if constexpr (kAcross) {
         V* dot = dots + k * kParts<T>;
         dot[0] = mul_add(a, xs, dot[0], mask);
         if constexpr (kComplex<T>) dot[1] = mul_add(a, swapped(xs), dot[1], mask);
       }
-      if constexpr (kMayHoldDiagonal) mask &= ~on_diagonal[k];
+      if constexpr (kMayHoldDiagonal) mask = off_diagonal[k];
       if constexpr (kDown && kComplex<T>) {
         chains[0] = mul_add(a, factors[k].straight, chains[0], mask);
         chains[1] = mul_add(a, factors[k].crossed, chains[1], mask);
@@ -116,7 +164,7 @@ RIDGE_INLINE void multiply_group(const Sweep<T>& sweep, Index j, Index phase, In
     if constexpr (kDown)
       store(sums + i, chains[0] + (kComplex<T> ? swapped(chains[1]) : chains[1]));
   };
-  for_each_vector<T, kCols>(sweep.a, j, phase, kPass == Pass::both, visit);
+  for_each_vector<T, kCols>(sweep.a, j, columns, phase, kPass == Pass::both, visit);
 
   if constexpr (kAcross) {
     if constexpr (kComplex<T>) {
@@ -244,14 +292,15 @@ void update_all(const Columns<T>& shared, const Term<T>* terms) {
         factors[t][k] = Multiplier<T>::of(times(terms[t].alpha, terms[t].y.value(j + k)));
       }
     }
-    for_each_vector<T, kCols>(a, j, phase, 0, [&](Index i, auto held) RIDGE_LAMBDA {
+    for_each_vector<T, kCols>(a, j, columns, phase, 0, [&](Index i, auto place) RIDGE_LAMBDA {
+      const auto held = place.template held<T, kCols>();
       // Loads go first: one that overlaps a masked store, as packed columns do, would wait for it.
       Vec<T> values[kCols];
       RIDGE_UNROLL
       for (int k = 0; k < kCols; ++k) values[k] = load(columns[k] + i, held[k]);
       RIDGE_UNROLL
       for (int t = 0; t < kTerms; ++t) {
-        const Vec<T> xs = load(x[t] + i, held.rows);
+        const Vec<T> xs = load(x[t] + i, place.rows);
         RIDGE_UNROLL
         for (int k = 0; k < kCols; ++k) values[k] = factors[t][k].times_plus(xs, values[k]);
       }

@@ -21,7 +21,6 @@
 #define RIDGE_PRAGMA(text) _Pragma(#text)
 // Arrays of vectors stay in registers only if the loops over them are unrolled.
 #define RIDGE_UNROLL RIDGE_PRAGMA(GCC unroll 32)
-#define RIDGE_LAMBDA __attribute__((always_inline))
 
 namespace ridge::cpu {
 #if defined(RIDGE_AVX512)

@@ -12,6 +12,9 @@ constexpr int widest(int vectors) {
   return (kRegisters == 32 && vectors < 4 ? 8 : 6) / kParts<T>;
 }
 
+// Bytes of A between the prefetch from the L2 cache and its use. It is worth 5% on Skylake.
+constexpr Index kAhead = 768;
+
 // Where one tile of a block lies.
 template <class T>
 struct Place {
@@ -21,7 +24,7 @@ struct Place {
   Index rows;
   Index shift;        // The tile's first column minus its first row.
   bool on_diagonal;   // Whether some of it is outside C's triangle.
-  const T* upcoming;  // B's next columns, if this tile is to fetch them.
+  const T* upcoming;  // A column of B to fetch; null if this tile is to prefetch nothing.
 };
 
 // alpha sum + beta C, with the tests on beta left to the caller.
@@ -31,7 +34,7 @@ struct Epilogue {
   Multiplier<T> beta;
   bool beta_is_real;
 
-  static RIDGE_INLINE Epilogue of(const Block<T>& block) {
+  static RIDGE_INLINE Epilogue of(const Product<T>& block) {
     return {Multiplier<T>::of(block.alpha), Multiplier<T>::of(block.beta),
             std::imag(block.beta) == 0};
   }
@@ -44,7 +47,7 @@ struct Epilogue {
 
 // The slow way out, shared by all tiles: every vector under its own mask.
 template <class T>
-__attribute__((noinline)) void finish_edge(const Block<T>& block, const Place<T>& place, int cols,
+__attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<T>& place, int cols,
                                            const Vec<T>* sums) {
   const auto epilogue = Epilogue<T>::of(block);
   const bool overwrite = block.beta == T{0};
@@ -71,7 +74,7 @@ __attribute__((noinline)) void finish_edge(const Block<T>& block, const Place<T>
 }
 
 template <class T, int kVectors, int kCols>
-void multiply_tile(const Block<T>& block, const Place<T>& place) {
+void multiply_tile(const Product<T>& block, const Place<T>& place) {
   using V = Vec<T>;
   constexpr int kSums = kCols * kParts<T>;
   constexpr Index kStep = kLanes<T>;
@@ -86,16 +89,20 @@ void multiply_tile(const Block<T>& block, const Place<T>& place) {
   const T* a = place.a;
   const T* b = place.b;
   const Index a_step = block.a.col_step;
-  const Index b_row_step = block.b_row_step;
-  const Index b_col_step = block.b_col_step;
-  const auto accumulate = [&](Index depth, auto mask) RIDGE_LAMBDA {
+  const Index b_row_step = block.b.row_step;
+  const Index b_col_step = block.b.col_step;
+  const auto accumulate = [&](auto mask, auto streams) RIDGE_LAMBDA {
+    const T* upcoming = place.upcoming;
+    Index depth = block.depth;
     do {
       V column[kVectors];
       RIDGE_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         column[v] = v < kLast ? load(a + v * kStep) : load(a + v * kStep, mask);
         column[v] = in_register(column[v]);
+        if (streams && v * kVectorBytes % kLineBytes == 0) prefetch(a + v * kStep, kAhead);
       }
+      if (streams) prefetch_to_l2(upcoming++);
       RIDGE_UNROLL
       for (int s = 0; s < kSums; ++s) {
         const auto* parts = reinterpret_cast<const Real<T>*>(b + s / kParts<T> * b_col_step);
@@ -108,14 +115,20 @@ void multiply_tile(const Block<T>& block, const Place<T>& place) {
     } while (--depth != 0);
   };
   if (ragged) {
-    accumulate(block.depth, last_rows);
+    accumulate(last_rows, std::false_type());
+  } else if (kVectors < kMostVectors || place.upcoming == nullptr) {
+    accumulate(Whole{}, std::false_type());
   } else {
-    accumulate(block.depth, Whole{});
+    RIDGE_UNROLL
+    for (int i = 0; i < kCols * kVectors; ++i) {
+      prefetch_to_l2(place.c + i / kVectors * block.c.step + i % kVectors * kStep);
+    }
+    accumulate(Whole{}, std::true_type());
   }
 
   if constexpr (kComplex<T>) {
-    const Real<T> a_sign = block.conjugate_a ? -1 : 1;
-    const Real<T> b_sign = block.conjugate_b ? -1 : 1;
+    const Real<T> a_sign = block.a.conjugated ? -1 : 1;
+    const Real<T> b_sign = block.b.conjugated ? -1 : 1;
     const Multiplier<T> signs{alternate<V>(1, a_sign), alternate<V>(-a_sign * b_sign, b_sign)};
     RIDGE_UNROLL
     for (int i = 0; i < kCols * kVectors; ++i) {
@@ -159,7 +172,7 @@ void multiply_tile(const Block<T>& block, const Place<T>& place) {
 }
 
 template <class T>
-using Tile = void (*)(const Block<T>&, const Place<T>&);
+using Tile = void (*)(const Product<T>&, const Place<T>&);
 
 template <class T, int kVectors, int... kCol>
 constexpr std::array<Tile<T>, 8> tiles_of_height(std::integer_sequence<int, kCol...>) {
@@ -182,31 +195,43 @@ Index panel_height(Index rows) {
 }
 
 template <class T>
-void multiply(const Block<T>& block) {
+__attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tiling) {
   constexpr Index kStep = kLanes<T>;
   const Columns<T>& c = block.c;
-  const Index height = block.a.height;
+  const Index height = tiling.height != 0 ? tiling.height : panel_height<T>(c.rows);
+  const Index panel_step = tiling.height != 0 ? tiling.panel_step : height;
   const Index most = widest<T>(static_cast<int>(height / kStep));
+  const bool is_full = c.is_full();
   for (Index j = 0, cols = 0; j < c.cols; j += cols) {
     // The last two tiles share what is left, so that neither is too narrow to hide latency.
     const Index left = c.cols - j;
     cols = left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
-    const Range held = c.rows_of({j, j + cols});
+    const Range held = is_full ? Range{0, c.rows} : c.rows_of({j, j + cols});
     const T* panel = block.a.data;
-    for (Index top = 0; top < held.end; top += height, panel += block.a.panel_step) {
+    // Each tile fetches one of the next columns of B.
+    Index upcoming = j + cols;
+    for (Index top = 0; top < held.end; top += height, panel += panel_step) {
       const Index i = std::max(top, held.begin & -kStep);
       const Index rows = std::min(top + height, held.end) - i;
       if (rows <= 0) continue;
       const Place<T> place{panel + (i - top),
-                           block.b + j * block.b_col_step,
+                           block.b.data + j * block.b.col_step,
                            c.base + i + j * c.step,
                            rows,
                            j - i,
-                           !c.holds(i, j + cols - 1) || !c.holds(i + rows - 1, j),
-                           nullptr};
+                           !is_full && (!c.holds(i, j + cols - 1) || !c.holds(i + rows - 1, j)),
+                           tiling.streams ? block.b.data + upcoming++ * block.b.col_step : nullptr};
       kTiles<T>[(rows - 1) / kStep][cols - 1](block, place);
     }
   }
+}
+
+template <class T>
+void multiply(const Product<T>& block, const Tiling& tiling) {
+  const Columns<T>& c = block.c;
+  if (c.rows > kLanes<T> || c.cols > widest<T>(1)) return cover(block, tiling);
+  kTiles<T>[0][c.cols - 1](block,
+                           {block.a.data, block.b.data, c.base, c.rows, 0, !c.is_full(), nullptr});
 }
 
 template <class T>
