@@ -12,7 +12,7 @@ target_include_directories(ridgeblas_internal INTERFACE . ${PROJECT_SOURCE_DIR}/
 # -O2: the kernels unroll what they need, and -O3 only makes them larger and slower to build.
 target_compile_options(ridgeblas_internal INTERFACE
   $<$<CONFIG:Release>:-O2> -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt
-  -fno-math-errno -fno-semantic-interposition -ftls-model=initial-exec)
+  -fno-math-errno -fno-semantic-interposition -ftls-model=initial-exec -Wno-psabi)
 # GCC otherwise copies small structures with wide loads, which stall on the narrow stores before.
 target_compile_options(ridgeblas_internal INTERFACE "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-vectorize;\
 --param=sra-max-scalarization-size-Ospeed=512>")
@@ -33,14 +33,12 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 else()
   message(FATAL_ERROR "ridgeblas runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
-set(kernels tile sweep pack panel map reduce add)
+set(kernels tile sweep small pack panel map reduce add)
 list(TRANSFORM kernels REPLACE ".+" "cpu/kernels/\\0.cpp")
 foreach(isa IN LISTS isas)
   add_library(ridgeblas_${isa} OBJECT ${kernels})
   string(TOUPPER ${isa} name)
   target_compile_definitions(ridgeblas_${isa} PRIVATE RIDGE_${name})
-  # Vectors never cross a file's boundary, so how they would be passed there does not matter.
-  target_compile_options(ridgeblas_${isa} PRIVATE -Wno-psabi)
   target_link_libraries(ridgeblas_${isa} PRIVATE ridgeblas_internal)
   target_sources(ridgeblas PRIVATE $<TARGET_OBJECTS:ridgeblas_${isa}>)
 endforeach()

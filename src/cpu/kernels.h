@@ -87,6 +87,17 @@ struct SweepKernels {
   void (*update)(const Columns<T>& a, const Term<T>* terms, int count);
 };
 
+/// kernels/small.cpp: level 2 on small matrices and contiguous vectors, start to finish.
+template <class T>
+struct SmallKernels {
+  Index largest_side;  ///< Zero if the instruction set has no such kernels.
+  /// y = alpha (the product with x) + beta y, for each Pass. y may be x.
+  void (*multiply[3])(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y);
+  void (*update)(const Columns<T>& a, const Term<T>& term);
+
+  bool suit(const Band& a) const { return std::max(a.rows, a.cols) <= largest_side; }
+};
+
 /// Rows in panels of `height`: element (i, j) is at (i / height) * panel_step + i % height +
 /// j * col_step. If panel_step is `height`, that is a plain matrix.
 template <class T>

@@ -233,8 +233,8 @@ void update_block(const Columns<T>& a, std::span<const Term<T>> terms, Range row
 }  // namespace
 
 template <class T>
-void multiply(const Context& ctx, const Sweep<T>& sweep, T alpha, const Strided<const T>& x, T beta,
-              const Strided<T>& y) {
+void plan_and_multiply(const Context& ctx, const Sweep<T>& sweep, T alpha,
+                       const Strided<const T>& x, T beta, const Strided<T>& y) {
   if (!is_small<T>(sweep.a)) {
     // A window of rows costs about as much as two more columns.
     const Cut plan = cut<T>(sweep.a, sweep.pass == Pass::across ? kCutUnit : 96);
@@ -277,7 +277,7 @@ void solve(const Context& ctx, const Sweep<T>& sweep, bool unit, const Strided<T
 }
 
 template <class T>
-void update(const Context& ctx, const Columns<T>& a, std::span<const Term<T>> terms) {
+void plan_and_update(const Context& ctx, const Columns<T>& a, std::span<const Term<T>> terms) {
   if (is_small<T>(a)) {
     if (terms.front().x.is_plain() && terms.back().x.is_plain()) {
       return kernels<SweepKernels<T>>().update(a, terms.data(), static_cast<int>(terms.size()));
@@ -301,11 +301,11 @@ void update(const Context& ctx, const Columns<T>& a, std::span<const Term<T>> te
   });
 }
 
-#define RIDGE_INSTANTIATE(T)                                                             \
-  template void multiply(const Context&, const Sweep<T>&, T, const Strided<const T>&, T, \
-                         const Strided<T>&);                                             \
-  template void solve(const Context&, const Sweep<T>&, bool, const Strided<T>&);         \
-  template void update(const Context&, const Columns<T>&, std::span<const Term<T>>);
+#define RIDGE_INSTANTIATE(T)                                                                      \
+  template void plan_and_multiply(const Context&, const Sweep<T>&, T, const Strided<const T>&, T, \
+                                  const Strided<T>&);                                             \
+  template void solve(const Context&, const Sweep<T>&, bool, const Strided<T>&);                  \
+  template void plan_and_update(const Context&, const Columns<T>&, std::span<const Term<T>>);
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 
 }  // namespace ridge::cpu

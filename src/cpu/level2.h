@@ -9,10 +9,22 @@
 
 namespace ridge::cpu {
 
+template <class T>
+void plan_and_multiply(const Context& ctx, const Sweep<T>& sweep, T alpha,
+                       const Strided<const T>& x, T beta, const Strided<T>& y);
+template <class T>
+void plan_and_update(const Context& ctx, const Columns<T>& a, std::span<const Term<T>> terms);
+
 /// y = alpha (the sweep's product with x) + beta y. y may be x.
 template <class T>
-void multiply(const Context& ctx, const Sweep<T>& sweep, T alpha, const Strided<const T>& x, T beta,
-              const Strided<T>& y);
+RIDGE_INLINE void multiply(const Context& ctx, const Sweep<T>& sweep, T alpha,
+                           const Strided<const T>& x, T beta, const Strided<T>& y) {
+  const auto& small = kernels<SmallKernels<T>>();
+  if (!small.suit(sweep.a) || !x.is_plain() || !y.is_plain()) {
+    return plan_and_multiply(ctx, sweep, alpha, x, beta, y);
+  }
+  small.multiply[static_cast<int>(sweep.pass)](sweep, alpha, x.first, beta, y.first);
+}
 
 /// Solves in place with a triangle that includes its diagonal, which is not read if `unit`.
 template <class T>
@@ -20,6 +32,12 @@ void solve(const Context& ctx, const Sweep<T>& sweep, bool unit, const Strided<T
 
 /// Adds one or two terms to the stored elements.
 template <class T>
-void update(const Context& ctx, const Columns<T>& a, std::span<const Term<T>> terms);
+RIDGE_INLINE void update(const Context& ctx, const Columns<T>& a, std::span<const Term<T>> terms) {
+  const auto& small = kernels<SmallKernels<T>>();
+  if (terms.size() > 1 || !small.suit(a) || !terms[0].x.is_plain() || terms[0].y.step != 1) {
+    return plan_and_update(ctx, a, terms);
+  }
+  small.update(a, terms[0]);
+}
 
 }  // namespace ridge::cpu

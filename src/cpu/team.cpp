@@ -23,7 +23,7 @@ using namespace std::chrono_literals;
 enum class State : std::uint8_t { idle, assigned, running };
 
 // All that passes between caller and worker for one part lies in the first cache line.
-struct alignas(2 * kLineBytes) Worker {
+struct alignas(kLineBytes) Worker {
   std::atomic<State> state = State::idle;
   std::atomic<bool> asleep = false;
   int raised = 0;
@@ -31,6 +31,8 @@ struct alignas(2 * kLineBytes) Worker {
   const void* work = nullptr;
   std::fenv_t environment{};
   sem_t alarm{};
+  alignas(kLineBytes) pthread_t thread{};  // The rest is the caller's.
+  unsigned missed = 0;                     // Parts in a row that the caller had to take back.
 };
 
 // Worker i runs part i + 1. Zero-initialised, so that untouched entries cost no memory.
@@ -86,6 +88,21 @@ void* serve(void* argument) {
   }
 }
 
+// Linux often wakes a thread on its waker's core, and takes milliseconds to move it to an idle one.
+// This moves it now, and leaves it free to run wherever the process may: the thread that happened
+// to start it may be pinned.
+void move_away(const Worker& worker) {
+  cpu_set_t allowed[8];
+  const int here = sched_getcpu();
+  if (sched_getaffinity(getpid(), sizeof allowed, allowed) != 0) return;
+  if (here >= 0 && CPU_ISSET_S(here, sizeof allowed, allowed)) {
+    CPU_CLR_S(here, sizeof allowed, allowed);
+    pthread_setaffinity_np(worker.thread, sizeof allowed, allowed);
+    CPU_SET_S(here, sizeof allowed, allowed);
+  }
+  pthread_setaffinity_np(worker.thread, sizeof allowed, allowed);
+}
+
 bool start(Worker& worker) {
   worker.state = State::idle;
   worker.asleep = false;
@@ -100,18 +117,13 @@ bool start(Worker& worker) {
   sigfillset(&blocked);
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-  pthread_t thread;
-  const bool running = pthread_create(&thread, &attributes, serve, &worker) == 0;
+  const bool running = pthread_create(&worker.thread, &attributes, serve, &worker) == 0;
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   pthread_attr_destroy(&attributes);
   if (!running) return false;
 
-  // The thread that happens to make the first large call may be pinned to one core.
-  cpu_set_t sets[8];
-  if (sched_getaffinity(getpid(), sizeof sets, sets) == 0) {
-    pthread_setaffinity_np(thread, sizeof sets, sets);
-  }
-  pthread_setname_np(thread, "ridgeblas");
+  pthread_setname_np(worker.thread, "ridgeblas");
+  move_away(worker);
   return true;
 }
 
@@ -155,7 +167,15 @@ void Team::dispatch(void (*call)(const void*, int), const void* work) const {
   call(work, 0);
   // A worker that has not begun may be waiting for a core, perhaps for this one.
   for (int i = 0; i + 1 < size_; ++i) {
-    if (claim(workers[i], State::idle)) call(work, i + 1);
+    Worker& worker = workers[i];
+    if (!claim(worker, State::idle)) {
+      worker.missed = 0;
+      continue;
+    }
+    // One miss is the time it takes to wake. Trying ever more rarely suits a machine with no idle
+    // core.
+    if (++worker.missed > 1 && std::has_single_bit(worker.missed)) move_away(worker);
+    call(work, i + 1);
   }
   int raised = 0;
   for (int i = 0; i + 1 < size_; ++i) {

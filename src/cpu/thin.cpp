@@ -6,48 +6,78 @@
 namespace ridge::cpu {
 namespace {
 
-// Stored columns taken at once. They stay in the L2 cache between their two uses.
+// S goes through the L1 cache in blocks of this shape. They are copied as they are, since S's own
+// columns may all fall in one cache set.
 template <class T>
 constexpr Index kWidth = sizeof(T) == 4 ? 32 : 16;
+template <class T>
+constexpr Index kHeight = (Index{16} << 10) / kBytes<T> / kWidth<T>;
+template <class T>
+constexpr Index kBlockStep = kHeight<T> + kPerLine<T>;
 constexpr Index kMostCopiedBytes = Index{2} << 20;
 
 // Adds alpha A S to the columns `own` of C. The tile takes S's elements one at a time, at any
 // steps, so it can read a stored block both as it is and as its mirror image. A column of C gets
 // its terms in the same order whatever `own` is.
 template <class T>
-void add_columns(const Product<T>& p, Range own) {
+void add_columns(const Product<T>& p, Range own, T* block) {
   const auto& tiles = kernels<TileKernels<T>>();
   const Operand<T>& s = p.b;
   const Index order = p.depth;
 
-  const auto add = [&](Range terms, Range cols, const Operand<T>& b, bool streams) {
-    if (terms.size() <= 0 || cols.size() <= 0) return;
-    tiles.multiply(
-        {{{p.c.rows, cols.size(), cols.size(), p.c.rows}, p.c.column(cols.begin), p.c.step},
-         terms.size(),
-         p.a.from(0, terms.begin),
-         b,
-         p.alpha,
-         1},
-        {.streams = streams});
+  // The next block is prefetched a few columns before each tile, so that memory and the multiplier
+  // work at once.
+  const T* upcoming = nullptr;
+  Index upcoming_cols = 0;
+  const auto add = [&](Range terms, Range cols, const Operand<T>& b) {
+    constexpr Index kTileCols = 8 / kParts<T>;
+    const Index rows = p.c.rows;
+    Product<T> tile{{{rows, 0, kTileCols, rows}, nullptr, p.c.step},
+                    terms.size(),
+                    p.a.from(0, terms.begin),
+                    b,
+                    p.alpha,
+                    1};
+    for (Index j = cols.begin; j < cols.end; j += kTileCols) {
+      for (int k = 0; k < 2 && upcoming_cols > 0; ++k, --upcoming_cols, upcoming += s.col_step) {
+        for (Index i = 0; i < kHeight<T>; i += kPerLine<T>) __builtin_prefetch(upcoming + i, 0, 2);
+      }
+      tile.c.cols = std::min(kTileCols, cols.end - j);
+      tile.c.base = p.c.column(j);
+      tile.b.data = b.at(0, j - cols.begin);
+      tiles.multiply(tile, {});
+    }
   };
-  constexpr Index kSide = kWidth<T>;
-  static_assert(kSide * kSide * kBytes<T> <= Workspace::kSmallBytes);
-  const Workspace square(0);
+  const auto fetch = [&](Range rows, Range cols) {
+    kernels<PackKernels<T>>().pack(s.from(rows.begin, cols.begin), rows.size(), cols.size(),
+                                   {block, kBlockStep<T>, kHeight<T>, kHeight<T>});
+  };
+  const Operand<T> as_stored{block, 1, kBlockStep<T>, s.conjugated};
+  const Operand<T> as_mirrored{block, kBlockStep<T>, 1, s.conjugated != s.is_hermitian()};
+  const auto within = [](Range a, Range b) {
+    return Range{std::max(a.begin, b.begin), std::min(a.end, b.end)};
+  };
 
   const bool upper = s.uplo == Uplo::upper;
-  for (Index j = upper ? own.begin : 0; j < (upper ? order : own.end); j += kSide) {
-    const Range panel{j, std::min(j + kSide, order)};
-    const Range stored = upper ? Range{0, j} : Range{panel.end, order};
-    if (j >= own.begin && j < own.end) {
-      kernels<PackKernels<T>>().pack(s.from(j, j), panel.size(), panel.size(),
-                                     {square.as<T>(), kSide, kSide, kSide});
-      add(panel, panel, {square.as<T>(), 1, kSide, s.conjugated}, false);
-      add(stored, panel, s.from(stored.begin, j), true);
+  for (Index j = upper ? own.begin : 0; j < (upper ? order : own.end); j += kWidth<T>) {
+    const Range panel{j, std::min(j + kWidth<T>, order)};
+    const bool is_own = j >= own.begin && j < own.end;
+    Range stored = upper ? Range{0, j} : Range{panel.end, order};
+    if (is_own) {
+      fetch(panel, panel);
+      add(panel, panel, as_stored);
+    } else {
+      stored = within(stored, own);
     }
-    const Range mirrored{std::max(stored.begin, own.begin), std::min(stored.end, own.end)};
-    add(panel, mirrored, {s.at(mirrored.begin, j), s.col_step, 1, s.conjugated != s.is_hermitian()},
-        false);
+    for (Index i = stored.begin; i < stored.end; i += kHeight<T>) {
+      const Range rows{i, std::min(i + kHeight<T>, stored.end)};
+      fetch(rows, panel);
+      upcoming = rows.end < stored.end ? s.at(rows.end, j) : s.at(stored.begin, panel.end);
+      upcoming_cols = kWidth<T>;
+      if (is_own) add(rows, panel, as_stored);
+      const Range cols = within(rows, own);
+      add(panel, cols, as_mirrored.from(0, std::min(cols.begin, rows.end) - i));
+    }
   }
 }
 
@@ -62,7 +92,10 @@ bool multiply_thin(const Context& ctx, const Product<T>& p) {
   // The vectors become short aligned columns: with S on the left, C^T = B^T S^T.
   const Index step = round_up(vectors, kernels<TileKernels<T>>().lanes);
   if (order * step * kBytes < T >> kMostCopiedBytes) return false;
-  const Workspace memory(2 * order * step * kBytes<T>);
+  const double work = static_cast<double>(order) * static_cast<double>(order * step);
+  const Team team(ctx, std::min(threads_worth<T>(work), order / (4 * kWidth<T>)));
+  constexpr Index kBlockSize = kBlockStep<T> * kWidth<T>;
+  const Workspace memory((2 * order * step + team.size() * kBlockSize) * kBytes<T>);
   if (memory.is_short()) return false;
   const auto pack = kernels<PackKernels<T>>().pack;
   const Operand<T> thin = left ? p.b.transposed() : p.a;
@@ -72,8 +105,6 @@ bool multiply_thin(const Context& ctx, const Product<T>& p) {
   const Product<T> product{
       sums, order, {copy, 1, step, thin.conjugated}, left ? p.a.transposed() : p.b, p.alpha, 1};
 
-  const double work = static_cast<double>(order) * static_cast<double>(order * step);
-  const Team team(ctx, std::min(threads_worth<T>(work), order / (4 * kWidth<T>)));
   team.run([&](int part) {
     const Range own{share(order, part, team.size(), kWidth<T>),
                     share(order, part + 1, team.size(), kWidth<T>)};
@@ -85,7 +116,7 @@ bool multiply_thin(const Context& ctx, const Product<T>& p) {
     }
     for (Index j = own.begin; j < own.end; ++j)
       combine<T>(vectors, 0, {}, p.beta, {sums.column(j), 1});
-    add_columns(product, own);
+    add_columns(product, own, copy + 2 * order * step + part * kBlockSize);
     const Index rows = left ? own.size() : vectors;
     pack({in_sums, left ? step : 1, left ? 1 : step}, rows, left ? vectors : own.size(),
          {in_c, p.c.step, rows, rows});

@@ -18,13 +18,13 @@ using ops::value_of;
 template <class T, detail::Kind kKind>
 RIDGE_INLINE cpu::Sweep<T> sweep_of(const detail::View<const T, kKind>& a) {
   const detail::Form& form = Access::form(a);
-  const auto stored = cpu::columns(a.data(), form);
   if constexpr (kKind == detail::Kind::symmetric) {
     // Transposing a Hermitian matrix conjugates it.
     const bool conjugate = form.conjugated != (ops::is_hermitian(a) && form.transposed);
-    return {stored, Pass::both, conjugate, conjugate != ops::is_hermitian(a)};
+    return {cpu::columns(a.data(), form), Pass::both, conjugate, conjugate != ops::is_hermitian(a)};
   }
-  return {stored, form.transposed ? Pass::across : Pass::down, form.conjugated, form.conjugated};
+  return {cpu::columns(a.data(), form), form.transposed ? Pass::across : Pass::down,
+          form.conjugated, form.conjugated};
 }
 
 template <class T, class A>

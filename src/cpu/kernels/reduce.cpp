@@ -57,7 +57,7 @@ __attribute__((noinline)) std::array<double, kCount> sum_long(Index n, const T* 
 template <int kCount, class T, class Add, class Finish>
 RIDGE_INLINE std::array<double, kCount> sum(Index n, const T* x, const Add& add,
                                             const Finish& finish) {
-  if (n > 2 * kChains * kLanes<T>) return sum_long<kCount>(n, x, add, finish);
+  if (n > 16 * kLanes<T>) return sum_long<kCount>(n, x, add, finish);
   Vec<T> sums[kCount] = {};
   Index i = 0;
   for (; i + kLanes<T> <= n; i += kLanes<T>) add(sums, i, Whole{});
@@ -115,10 +115,10 @@ double squares(Index n, const T* x, Real<T> scale) {
   // Clamping keeps this first try from raising an overflow flag that the result does not deserve.
   // It is done on 32-bit words, which every instruction set can compare; a double's low word
   // passes.
-  using Words = Lanes<std::int32_t>;
-  auto limit = as<Words>(splat<V>(ReduceKernels<T>::kLargestSquared));
-  if constexpr (sizeof(Real<T>) == 8) limit |= alternate<Words>(0x7FFFFFFF, 0);
-  return sum_squares([=](V a) RIDGE_LAMBDA {
+  return sum_squares([](V a) RIDGE_LAMBDA {
+    using Words = Lanes<std::int32_t>;
+    auto limit = as<Words>(splat<V>(ReduceKernels<T>::kLargestSquared));
+    if constexpr (sizeof(Real<T>) == 8) limit |= alternate<Words>(0x7FFFFFFF, 0);
     const auto words = as<Words>(absolute(a));
     return as<V>(words < limit ? words : limit);
   });

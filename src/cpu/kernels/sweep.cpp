@@ -232,7 +232,7 @@ RIDGE_INLINE void solve_group(const Sweep<T>& sweep, Index j, Index phase, bool 
     T value = x[j + k] - sums[j + k];
     RIDGE_UNROLL
     for (int earlier = 0; earlier < step; ++earlier) {
-      if (step - earlier > width) continue;
+      if (__builtin_expect(step - earlier > width, 0)) continue;
       const int other = kForward ? earlier : kCols - 1 - earlier;
       const T entry = kPass == Pass::down ? columns[other][j + k] : columns[k][j + other];
       value -= times(conjugate_if(conjugate, entry), solved[earlier]);
