@@ -159,7 +159,7 @@ class Bench {
 bool bench(const BenchOptions& options) {
   const std::vector<Case> cases = parse_cases(options.cases.empty() ? kCoreCases : options.cases);
   Bench bench(options, cases);
-  const double peak = bench.peak_flops(20);
+  const double peak = bench.peak_flops(2 * options.rounds + 2);
   for (const Case& c : cases)
     if (const double seconds = Bench::arithmetic_seconds(c, peak); seconds > kLongestCallSeconds)
       throw std::invalid_argument(fmt::format(

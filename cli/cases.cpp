@@ -204,7 +204,7 @@ Case build(const Request& r) {
   for (const char argument : r.routine->arguments) {
     if (const std::string_view allowed = choices(argument); !allowed.empty()) {
       if (r.flags.empty()) c.flags += allowed[0];
-      value[argument] = flags < c.flags.size() ? c.flags[flags] : '?';
+      value[argument] = static_cast<unsigned char>(flags < c.flags.size() ? c.flags[flags] : '?');
       flags_fit = flags_fit && has(allowed, static_cast<char>(value[argument]));
       flag_help += fmt::format("[{}]", allowed), ++flags;
     } else if (has("mnklw", argument)) {

@@ -121,7 +121,8 @@ double tolerance(const Case& c, Index depth, Index width) {
 
 // Freivalds's test: multiplies each term by one random vector, and compares row by row. Where the
 // output is a triangle, the rows go from shortest to longest and each brings in one more column.
-bool holds(const Case& c, std::vector<Term> terms) {
+bool holds(const Case& c, const char* memory, const std::string& equation) {
+  std::vector<Term> terms = read_equation(c, memory, equation);
   const View out(c.operands[2]);
   const auto probe = [](Index j) {
     const double weight = 1.5 + noise(-2 - j, 8) / 2;
@@ -219,7 +220,7 @@ bool is_right(const Case& c, const char* memory) {
   if (c.is_add()) return add_is_right(c, memory);
   if (split(c.routine->definition).size() == 1) return reduction_is_right(c, memory);
   return std::ranges::all_of(split(c.routine->definition, ";"), [&](const std::string& equation) {
-    return holds(c, read_equation(c, memory, equation));
+    return holds(c, memory, equation);
   });
 }
 

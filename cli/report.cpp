@@ -17,7 +17,7 @@ std::string cpu_model() {
   std::string model;
   std::ifstream cpuinfo("/proc/cpuinfo");
   for (std::string line; std::getline(cpuinfo, line) && !line.empty();) {
-    const std::string value = line.substr(std::min(line.find(':') + 2, line.size()));
+    std::string value = line.substr(std::min(line.find(':') + 2, line.size()));
     if (line.starts_with("model name")) return value;
     // Arm CPUs have numbers in place of a name.
     if (line.starts_with("CPU implementer")) model = "Arm implementer " + value;
