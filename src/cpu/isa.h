@@ -36,12 +36,21 @@ __attribute__((noinline, cold)) const Table* choose_kernels() {
 /// Threads that race on the first call find the same constant table, so it needs no lock, which a
 /// fork could leave held.
 template <class Table>
+inline constinit std::atomic<const Table*> chosen = nullptr;
+
+/// Null before the first call to `kernels`. A function that only passes a call on needs no stack
+/// frame with this.
+template <class Table>
+RIDGE_INLINE const Table* kernels_if_chosen() {
+  return chosen<Table>.load(std::memory_order_relaxed);
+}
+
+template <class Table>
 RIDGE_INLINE const Table& kernels() {
-  static constinit std::atomic<const Table*> chosen = nullptr;
-  const Table* table = chosen.load(std::memory_order_relaxed);
+  const Table* table = kernels_if_chosen<Table>();
   if (table == nullptr) [[unlikely]] {
     table = choose_kernels<Table>();
-    chosen.store(table, std::memory_order_relaxed);
+    chosen<Table>.store(table, std::memory_order_relaxed);
   }
   return *table;
 }

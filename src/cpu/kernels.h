@@ -45,6 +45,7 @@ struct ReduceKernels {
   static constexpr Real<T> kLargestSquared = sizeof(Real<T>) == 4 ? 0x1p55 : 0x1p480;
 
   Total<T> (*dot)(Index n, const T* x, const T* y, bool conjugate_x);
+  T (*rounded_dot)(Index n, const T* x, const T* y, bool conjugate_x);
   double (*magnitudes)(Index n, const T* x);
   double (*squares)(Index n, const T* x, Real<T> scale);
   /// The first with the greatest key. The key is -infinity if none is greater.

@@ -6,54 +6,51 @@
 namespace ridge::cpu {
 namespace {
 
-// S goes through the L1 cache in blocks of this shape. They are copied as they are, since S's own
-// columns may all fall in one cache set.
+// S is taken in blocks of this shape, which stay in cache between their two uses.
 template <class T>
-constexpr Index kWidth = sizeof(T) == 4 ? 32 : 16;
+constexpr Index kWidth = 2 * kPerLine<T>;
 template <class T>
-constexpr Index kHeight = (Index{16} << 10) / kBytes<T> / kWidth<T>;
-template <class T>
-constexpr Index kBlockStep = kHeight<T> + kPerLine<T>;
+constexpr Index kHeight = 8 * kPerLine<T>;
 constexpr Index kMostCopiedBytes = Index{2} << 20;
 
-// Adds alpha A S to the columns `own` of C. The tile takes S's elements one at a time, at any
-// steps, so it can read a stored block both as it is and as its mirror image. A column of C gets
-// its terms in the same order whatever `own` is.
+// Adds alpha S B to the rows `own` of C, using each stored block of S where it lies and, flipped
+// into `mirror`, as its mirror image. A row gets its terms in the same order whatever `own` is.
 template <class T>
-void add_columns(const Product<T>& p, Range own, T* block) {
-  const auto& tiles = kernels<TileKernels<T>>();
-  const Operand<T>& s = p.b;
+void add_rows(const Product<T>& p, Range own, T* mirror) {
+  const Operand<T>& s = p.a;
   const Index order = p.depth;
-
+  const Index vectors = p.c.cols;
   // The next block is prefetched a few columns before each tile, so that memory and the multiplier
   // work at once.
   const T* upcoming = nullptr;
   Index upcoming_cols = 0;
-  const auto add = [&](Range terms, Range cols, const Operand<T>& b) {
-    constexpr Index kTileCols = 8 / kParts<T>;
-    const Index rows = p.c.rows;
-    Product<T> tile{{{rows, 0, kTileCols, rows}, nullptr, p.c.step},
-                    terms.size(),
-                    p.a.from(0, terms.begin),
-                    b,
-                    p.alpha,
-                    1};
-    for (Index j = cols.begin; j < cols.end; j += kTileCols) {
-      for (int k = 0; k < 2 && upcoming_cols > 0; ++k, --upcoming_cols, upcoming += s.col_step) {
-        for (Index i = 0; i < kHeight<T>; i += kPerLine<T>) __builtin_prefetch(upcoming + i, 0, 2);
-      }
-      tile.c.cols = std::min(kTileCols, cols.end - j);
-      tile.c.base = p.c.column(j);
-      tile.b.data = b.at(0, j - cols.begin);
-      tiles.multiply(tile, {});
+  const auto fetch_some = [&] {
+    for (int k = 0; k < 3 && upcoming_cols > 0; ++k, --upcoming_cols, upcoming += s.col_step) {
+      for (Index i = 0; i < kHeight<T>; i += kPerLine<T>) __builtin_prefetch(upcoming + i, 0, 2);
     }
   };
-  const auto fetch = [&](Range rows, Range cols) {
-    kernels<PackKernels<T>>().pack(s.from(rows.begin, cols.begin), rows.size(), cols.size(),
-                                   {block, kBlockStep<T>, kHeight<T>, kHeight<T>});
+  const auto add = [&](Range rows, Range terms, const Operand<T>& a, Index tile_cols) {
+    if (rows.size() <= 0) return;
+    Product<T> tile{{{rows.size(), 0, vectors, rows.size()}, nullptr, p.c.step},
+                    terms.size(),
+                    a,
+                    p.b,
+                    p.alpha,
+                    1};
+    for (Index j = 0; j < vectors; j += tile_cols) {
+      fetch_some();
+      tile.c.cols = std::min(tile_cols, vectors - j);
+      tile.c.base = p.c.column(j) + rows.begin;
+      tile.b.data = p.b.at(terms.begin, j);
+      kernels<TileKernels<T>>().multiply(tile, {});
+    }
   };
-  const Operand<T> as_stored{block, 1, kBlockStep<T>, s.conjugated};
-  const Operand<T> as_mirrored{block, kBlockStep<T>, 1, s.conjugated != s.is_hermitian()};
+  const auto add_packed = [&](Range rows, Range terms, const Operand<T>& a, bool conjugated) {
+    fetch_some();
+    kernels<PackKernels<T>>().pack(a, rows.size(), terms.size(),
+                                   {mirror, kWidth<T>, kWidth<T>, kWidth<T>});
+    add(rows, terms, {mirror, 1, kWidth<T>, conjugated}, 8 / kParts<T>);
+  };
   const auto within = [](Range a, Range b) {
     return Range{std::max(a.begin, b.begin), std::min(a.end, b.end)};
   };
@@ -64,19 +61,18 @@ void add_columns(const Product<T>& p, Range own, T* block) {
     const bool is_own = j >= own.begin && j < own.end;
     Range stored = upper ? Range{0, j} : Range{panel.end, order};
     if (is_own) {
-      fetch(panel, panel);
-      add(panel, panel, as_stored);
+      add_packed(panel, panel, s.from(j, j), s.conjugated);
     } else {
       stored = within(stored, own);
     }
     for (Index i = stored.begin; i < stored.end; i += kHeight<T>) {
       const Range rows{i, std::min(i + kHeight<T>, stored.end)};
-      fetch(rows, panel);
       upcoming = rows.end < stored.end ? s.at(rows.end, j) : s.at(stored.begin, panel.end);
       upcoming_cols = kWidth<T>;
-      if (is_own) add(rows, panel, as_stored);
-      const Range cols = within(rows, own);
-      add(panel, cols, as_mirrored.from(0, std::min(cols.begin, rows.end) - i));
+      const Range mine = within(rows, own);
+      add(mine, panel, {s.at(mine.begin, j), 1, s.col_step, s.conjugated}, 6 / kParts<T>);
+      if (is_own)
+        add_packed(panel, rows, {s.at(i, j), s.col_step, 1}, s.conjugated != s.is_hermitian());
     }
   }
 }
@@ -89,36 +85,36 @@ bool multiply_thin(const Context& ctx, const Product<T>& p) {
   const Index order = p.depth;
   const Index vectors = left ? p.c.cols : p.c.rows;
   if ((!left && p.b.is_general()) || vectors > 2 * kPerLine<T> || order < 256) return false;
-  // The vectors become short aligned columns: with S on the left, C^T = B^T S^T.
-  const Index step = round_up(vectors, kernels<TileKernels<T>>().lanes);
-  if (order * step * kBytes < T >> kMostCopiedBytes) return false;
-  const double work = static_cast<double>(order) * static_cast<double>(order * step);
+  // The vectors become columns in different cache sets: with S on the right, C^T = S^T A^T.
+  const Index step = round_up(order, kPerLine<T>) | kPerLine<T>;
+  if (step * vectors * kBytes < T >> kMostCopiedBytes) return false;
+  const double work = static_cast<double>(order) * static_cast<double>(order * (vectors + 8));
   const Team team(ctx, std::min(threads_worth<T>(work), order / (4 * kWidth<T>)));
-  constexpr Index kBlockSize = kBlockStep<T> * kWidth<T>;
-  const Workspace memory((2 * order * step + team.size() * kBlockSize) * kBytes<T>);
+  constexpr Index kMirrorSize = kWidth<T> * kHeight<T>;
+  const Workspace memory((2 * step * vectors + team.size() * kMirrorSize) * kBytes<T>);
   if (memory.is_short()) return false;
   const auto pack = kernels<PackKernels<T>>().pack;
-  const Operand<T> thin = left ? p.b.transposed() : p.a;
+  const Operand<T> thin = left ? p.b : p.a.transposed();
   T* copy = memory.as<T>();
-  pack(thin, vectors, order, {copy, step, step, step});
-  const Columns<T> sums{{vectors, order, order, vectors}, copy + order * step, step};
+  pack(thin, order, vectors, {copy, step, step, step});
+  const Columns<T> sums{{order, vectors, vectors, order}, copy + step * vectors, step};
   const Product<T> product{
-      sums, order, {copy, 1, step, thin.conjugated}, left ? p.a.transposed() : p.b, p.alpha, 1};
+      sums, order, left ? p.a : p.b.transposed(), {copy, 1, step, thin.conjugated}, p.alpha, 1};
 
   team.run([&](int part) {
     const Range own{share(order, part, team.size(), kWidth<T>),
                     share(order, part + 1, team.size(), kWidth<T>)};
     T* in_c = left ? p.c.base + own.begin : p.c.column(own.begin);
-    T* in_sums = sums.column(own.begin);
+    T* in_sums = sums.base + own.begin;
     if (p.beta != T{0}) {
-      pack({in_c, left ? p.c.step : 1, left ? 1 : p.c.step}, vectors, own.size(),
+      pack({in_c, left ? 1 : p.c.step, left ? p.c.step : 1}, own.size(), vectors,
            {in_sums, step, step, step});
     }
-    for (Index j = own.begin; j < own.end; ++j)
-      combine<T>(vectors, 0, {}, p.beta, {sums.column(j), 1});
-    add_columns(product, own, copy + 2 * order * step + part * kBlockSize);
+    for (Index j = 0; j < vectors; ++j)
+      combine<T>(own.size(), 0, {}, p.beta, {in_sums + j * step, 1});
+    add_rows(product, own, sums.column(vectors) + part * kMirrorSize);
     const Index rows = left ? own.size() : vectors;
-    pack({in_sums, left ? step : 1, left ? 1 : step}, rows, left ? vectors : own.size(),
+    pack({in_sums, left ? 1 : step, left ? step : 1}, rows, left ? vectors : own.size(),
          {in_c, p.c.step, rows, rows});
   });
   return true;

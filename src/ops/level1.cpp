@@ -174,10 +174,12 @@ void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
 template <Scalar T>
 T detail::dot(const Context& ctx, const Vector<const T>& x, const Vector<const T>& y) {
   // A short dot product takes a dozen cycles, fewer than setting up the general case.
-  const bool direct = !ContextAccess::checks_arguments(ctx) && x.stride() == 1 && y.stride() == 1 &&
+  const auto* table = cpu::kernels_if_chosen<ReduceKernels<T>>();
+  const bool direct = table != nullptr && !ContextAccess::checks_arguments(ctx) &&
+                      x.stride() == 1 && y.stride() == 1 &&
                       x.size() * cpu::kBytes<T> < cpu::kBytesPerThread && !strided(y).conjugated;
   if (!direct) return any_dot(ctx, x, y);
-  return T(kernels<ReduceKernels<T>>().dot(x.size(), x.data(), y.data(), strided(x).conjugated));
+  return table->rounded_dot(x.size(), x.data(), y.data(), strided(x).conjugated);
 }
 
 double dsdot(const Context& ctx, const Vector<const float>& x, const Vector<const float>& y) {

@@ -5,12 +5,10 @@
 RIDGE_BEGIN_KERNELS
 
 using detail::Encoding;
-using Words = Lanes<std::uint32_t>;
-using Halves = Lanes<std::uint16_t, kLanes<float>>;
+// Bytes between the prefetch of an input and its use. The hardware's own stops at each page's end.
+constexpr Index kAhead = 2048;
 
-RIDGE_INLINE Vec<float> widen(Halves narrow) {
-  return as<Vec<float>>(__builtin_convertvector(narrow, Words) << 16);
-}
+RIDGE_INLINE Vec<float> widen(Halves narrow) { return as<Vec<float>>(to_words(narrow) << 16); }
 
 // As BFloat16's constructor.
 RIDGE_INLINE Halves narrow(Vec<float> wide, bool saturate) {
@@ -20,7 +18,7 @@ RIDGE_INLINE Halves narrow(Vec<float> wide, bool saturate) {
   Words rounded = bits + 0x7FFF + (bits >> 16 & 1);
   if (saturate) rounded = size > 0x7F7F0000 ? (bits & 0x80000000) | 0x7F7F0000 : rounded;
   rounded = size > 0x7F800000 ? bits | 0x400000 : rounded;
-  return __builtin_convertvector(rounded >> 16, Halves);
+  return to_halves(rounded >> 16);
 }
 
 template <class T, bool kCross>
@@ -38,12 +36,14 @@ void add_with(const AddRun<T>& shared, Index n) {
     const auto read = [&](const void* data, Encoding encoding) RIDGE_LAMBDA {
       if constexpr (kMayBeNarrow) {
         if (encoding == Encoding::bfloat16) {
+          prefetch_to_l2(static_cast<const BFloat16*>(data) + i, kAhead);
           Halves halves = ~Halves{};  // NaN in the spare lanes, as load has it.
           std::memcpy(&halves, static_cast<const BFloat16*>(data) + i, count * sizeof(BFloat16));
           return widen(halves);
         }
       }
       const T* at = static_cast<const T*>(data) + i;
+      prefetch_to_l2(at, kAhead);
       return kWhole ? load(at) : load(at, first<T>(count));
     };
     V result{};

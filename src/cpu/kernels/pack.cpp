@@ -10,20 +10,20 @@ struct Square {
 
   RIDGE_INLINE void read(const T* from, Index step) {
     RIDGE_UNROLL
-    for (int k = 0; k < kSide; ++k, from += step) lines[k] = load(from);
+    for (int k = 0; k < kSide; ++k, from = stepped(from, step)) lines[k] = load(from);
   }
   // The first `count` lines, each under mask_of(k). All else is zero.
   template <class MaskOf>
   RIDGE_INLINE void read(const T* from, Index step, Index count, const MaskOf& mask_of) {
     RIDGE_UNROLL
-    for (int k = 0; k < kSide; ++k, from += step) {
+    for (int k = 0; k < kSide; ++k, from = stepped(from, step)) {
       lines[k] = k < count ? load_or_zero(from, mask_of(k)) : Vec<T>{};
     }
   }
   template <class M>
   RIDGE_INLINE void write(T* to, Index step, Index count, M mask) const {
     RIDGE_UNROLL
-    for (int k = 0; k < kSide; ++k, to += step) {
+    for (int k = 0; k < kSide; ++k, to = stepped(to, step)) {
       if (k < count) store(to, lines[k], mask);
     }
   }
@@ -58,7 +58,9 @@ RIDGE_INLINE void copy_square(const T* from, Index step, Index rows, Index cols,
                               Index to_step) {
   if (rows == kLanes<T> && cols == kLanes<T>) {
     RIDGE_UNROLL
-    for (int k = 0; k < kLanes<T>; ++k, from += step, to += to_step) store(to, load(from));
+    for (int k = 0; k < kLanes<T>; ++k, from = stepped(from, step), to = stepped(to, to_step)) {
+      store(to, load(from));
+    }
     return;
   }
   const Mask mask = first<T>(rows);
@@ -67,21 +69,15 @@ RIDGE_INLINE void copy_square(const T* from, Index step, Index rows, Index cols,
   }
 }
 
-// `from` holds the square by rows.
+// `from` holds a part of a square by rows.
 template <class T>
-RIDGE_INLINE void flip_square(const T* from, Index step, Index rows, Index cols, bool conjugate,
-                              T* to, Index to_step) {
+__attribute__((noinline)) void flip_part(const T* from, Index step, Index rows, Index cols,
+                                         bool conjugate, T* to, Index to_step) {
   Square<T> square;
-  if (rows == kLanes<T> && cols == kLanes<T>) {
-    square.read(from, step);
-    square.flip(conjugate);
-    square.write(to, to_step, kLanes<T>, Whole{});
-  } else {
-    const Mask mask = first<T>(cols);
-    square.read(from, step, rows, [&](int) RIDGE_LAMBDA { return mask; });
-    square.flip(conjugate);
-    square.write(to, to_step, cols, first<T>(rows));
-  }
+  const Mask mask = first<T>(cols);
+  square.read(from, step, rows, [&](int) RIDGE_LAMBDA { return mask; });
+  square.flip(conjugate);
+  square.write(to, to_step, cols, first<T>(rows));
 }
 
 // Element (i, j) of a symmetric block, if it is not stored, is at mirror(a) + j + i * col_step.
@@ -115,7 +111,7 @@ void mix_square(const Operand<T>& a, Index rows, Index cols, T* to, Index to_ste
   square.flip(a.is_hermitian());
   const T* from = a.data;
   RIDGE_UNROLL
-  for (int k = 0; k < kSide; ++k, from += step) {
+  for (int k = 0; k < kSide; ++k, from = stepped(from, step)) {
     if (k >= cols) break;
     const Mask mask = line(stored, k) & all_rows;
     square.lines[k] = select(mask, load_or_zero(from, mask), square.lines[k]);
@@ -127,42 +123,78 @@ void mix_square(const Operand<T>& a, Index rows, Index cols, T* to, Index to_ste
   square.write(to, to_step, cols, all_rows);
 }
 
+// Columns are too short for the hardware's prefetch, so each square fetches the one beside it.
+template <class T>
+RIDGE_INLINE void fetch_beside(const T* square, Index step) {
+  square += kLanes<T> * step;
+  RIDGE_UNROLL
+  for (int k = 0; k < kLanes<T>; ++k, square = stepped(square, step)) prefetch_to_l2(square);
+}
+
+// The squares that are stored as they are wanted, and those that the diagonal crosses.
+template <class T>
+void pack_stored(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to,
+                 bool streams) {
+  constexpr Index kSide = kLanes<T>;
+  const Index step = from.col_step;
+  const Index to_step = to.col_step;
+  const Index sign = from.is_general() ? 0 : from.uplo == Uplo::upper ? 1 : -1;
+  for (Index j = 0; j < cols; j += kSide) {
+    const Index width = std::min(kSide, cols - j);
+    const T* source = from.data + j * step;
+    Cursor<T> out{to, to.data + j * to_step};
+    // How far the square is inside the stored triangle.
+    Index inside = sign == 0 ? kSide : sign * (j + from.diagonal);
+    for (Index i = 0; i < rows; i += kSide, inside -= sign * kSide, out.advance()) {
+      const Index height = std::min(kSide, rows - i);
+      if (inside >= kSide) {
+        if (streams) fetch_beside(source + i, step);
+        copy_square(source + i, step, height, width, out.at, to_step);
+      } else if (inside > -kSide) {
+        mix_square(from.from(i, j), height, width, out.at, to_step);
+      }
+    }
+  }
+}
+
+// The squares that are stored transposed.
+template <class T>
+void pack_flipped(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to,
+                  bool streams) {
+  constexpr Index kSide = kLanes<T>;
+  const bool general = from.is_general();
+  const Index step = general ? from.row_step : from.col_step;
+  const Index to_step = to.col_step;
+  const bool conjugate = from.is_hermitian();
+  const T* source = general ? from.data : mirror(from);
+  Cursor<T> out{to, to.data};
+  for (Index i = 0; i < rows; i += kSide, source += kSide * step, out.advance()) {
+    Index j = 0;
+    Index end = cols;
+    if (!general && from.uplo == Uplo::upper) end = std::min(cols, (i - from.diagonal) & -kSide);
+    if (!general && from.uplo == Uplo::lower)
+      j = std::max<Index>(0, (i - from.diagonal + 2 * kSide - 1) & -kSide);
+    const Index height = std::min(kSide, rows - i);
+    for (; height == kSide && j + kSide <= end; j += kSide) {
+      if (streams) fetch_beside(source + j, step);
+      Square<T> square;
+      square.read(source + j, step);
+      square.flip(conjugate);
+      square.write(out.at + j * to_step, to_step, kSide, Whole{});
+    }
+    for (; j < end; j += kSide) {
+      flip_part(source + j, step, height, std::min(kSide, cols - j), conjugate,
+                out.at + j * to_step, to_step);
+    }
+  }
+}
+
+// Two passes, so that each reads along the source's columns.
 template <class T>
 void pack(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to) {
-  constexpr Index kSide = kLanes<T>;
-  const bool by_columns = from.row_step == 1;
-  const Index step = by_columns ? from.col_step : from.row_step;
-  const Index to_step = to.col_step;
-  // Whether the square at (i, j) lies wholly in the stored triangle (1), outside it (-1), or not.
-  const auto side = [&, general = from.is_general(), upper = from.uplo == Uplo::upper,
-                     diagonal = from.diagonal](Index i, Index j) RIDGE_LAMBDA {
-    if (general) return by_columns ? 1 : -1;
-    const Index above = upper ? j + diagonal - i : i - j - diagonal;
-    return above >= kSide ? 1 : above <= -kSide ? -1 : 0;
-  };
-
-  // Two passes, so that each reads along the source's columns.
-  for (Index j = 0; by_columns && j < cols; j += kSide) {
-    const Index width = std::min(kSide, cols - j);
-    Cursor<T> out{to, to.data + j * to_step};
-    for (Index i = 0; i < rows; i += kSide, out.advance()) {
-      const Index height = std::min(kSide, rows - i);
-      const int where = side(i, j);
-      if (where > 0) copy_square(from.data + i + j * step, step, height, width, out.at, to_step);
-      if (where == 0) mix_square(from.from(i, j), height, width, out.at, to_step);
-    }
-  }
-  if (by_columns && from.is_general()) return;
-  const T* flipped = from.is_general() ? from.data : mirror(from);
-  const bool conjugate = from.is_hermitian();
-  Cursor<T> out{to, to.data};
-  for (Index i = 0; i < rows; i += kSide, out.advance()) {
-    for (Index j = 0; j < cols; j += kSide) {
-      if (side(i, j) >= 0) continue;
-      flip_square(flipped + j + i * step, step, std::min(kSide, rows - i),
-                  std::min(kSide, cols - j), conjugate, out.at + j * to_step, to_step);
-    }
-  }
+  const bool streams = rows * cols * kBytes<T> > 64 << 10;
+  if (from.row_step == 1) pack_stored(from, rows, cols, to, streams);
+  if (from.row_step != 1 || !from.is_general()) pack_flipped(from, rows, cols, to, streams);
 }
 
 template <class T>

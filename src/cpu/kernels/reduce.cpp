@@ -27,11 +27,19 @@ RIDGE_INLINE void deal(Index n, const T* x, const Step& step) {
   }
 }
 
+template <class Result, class Parts>
+RIDGE_INLINE Result from_parts(const Parts& parts) {
+  if constexpr (kComplex<Result>) {
+    return Result(parts[0], parts[1]);
+  } else {
+    return parts[0];
+  }
+}
+
 // Sums kCount series, to which add(sums, i, mask) adds a vector each. A lane takes 64 terms before
 // it moves into a double, so the error hardly grows with n.
-template <int kCount, class T, class Add, class Finish>
-__attribute__((noinline)) std::array<double, kCount> sum_long(Index n, const T* x, Add add,
-                                                              Finish finish) {
+template <class Result, int kCount = kParts<Result>, class T, class Add, class Finish>
+__attribute__((noinline)) Result sum_long(Index n, const T* x, Add add, Finish finish) {
   constexpr Index kBlock = Index{64} * kChains * kLanes<T>;
   std::array<double, kCount> totals{};
   for (Index start = 0; start < n; start += kBlock) {
@@ -50,34 +58,28 @@ __attribute__((noinline)) std::array<double, kCount> sum_long(Index n, const T* 
     RIDGE_UNROLL
     for (int s = 0; s < kCount; ++s) totals[s] += block_totals[s];
   }
-  return totals;
+  return from_parts<Result>(totals);
 }
 
 // finish(sums) may change the vectors before their lanes are added.
-template <int kCount, class T, class Add, class Finish>
-RIDGE_INLINE std::array<double, kCount> sum(Index n, const T* x, const Add& add,
-                                            const Finish& finish) {
-  if (n > 16 * kLanes<T>) return sum_long<kCount>(n, x, add, finish);
+template <class Result, int kCount = kParts<Result>, class T, class Add, class Finish>
+RIDGE_INLINE Result sum(Index n, const T* x, const Add& add, const Finish& finish) {
+  if (n > 16 * kLanes<T>) return sum_long<Result>(n, x, add, finish);
   Vec<T> sums[kCount] = {};
   Index i = 0;
   for (; i + kLanes<T> <= n; i += kLanes<T>) add(sums, i, Whole{});
   if (i < n) add(sums, i, first<T>(n - i));
   finish(sums);
-  const auto totals = sum_each<kCount>(sums);
-  if constexpr (kCount == 1) {
-    return {totals[0]};
-  } else {
-    return {totals[0], totals[1]};
-  }
+  return from_parts<Result>(sum_each<kCount>(sums));
 }
 
 template <class T, class Add>
 RIDGE_INLINE double sum(Index n, const T* x, const Add& add) {
-  return sum<1>(n, x, add, [](Vec<T>*) RIDGE_LAMBDA {})[0];
+  return sum<double>(n, x, add, [](Vec<T>*) RIDGE_LAMBDA {});
 }
 
-template <class T>
-Total<T> dot(Index n, const T* x, const T* y, bool conjugate_x) {
+template <class T, class Result>
+Result dot(Index n, const T* x, const T* y, bool conjugate_x) {
   using V = Vec<T>;
   const auto apply_signs = [=](V* sums) RIDGE_LAMBDA {
     if constexpr (kComplex<T>) {
@@ -92,7 +94,7 @@ Total<T> dot(Index n, const T* x, const T* y, bool conjugate_x) {
     sums[0] = mul_add(a, b, sums[0]);
     if constexpr (kComplex<T>) sums[1] = mul_add(a, swapped(b), sums[1]);
   };
-  return as<Total<T>>(sum<kParts<T>>(n, x, add, apply_signs));
+  return sum<Result>(n, x, add, apply_signs);
 }
 
 template <class T>
@@ -116,10 +118,10 @@ double squares(Index n, const T* x, Real<T> scale) {
   // It is done on 32-bit words, which every instruction set can compare; a double's low word
   // passes.
   return sum_squares([](V a) RIDGE_LAMBDA {
-    using Words = Lanes<std::int32_t>;
-    auto limit = as<Words>(splat<V>(ReduceKernels<T>::kLargestSquared));
-    if constexpr (sizeof(Real<T>) == 8) limit |= alternate<Words>(0x7FFFFFFF, 0);
-    const auto words = as<Words>(absolute(a));
+    using Signed = Lanes<std::int32_t>;
+    auto limit = as<Signed>(splat<V>(ReduceKernels<T>::kLargestSquared));
+    if constexpr (sizeof(Real<T>) == 8) limit |= alternate<Signed>(0x7FFFFFFF, 0);
+    const auto words = as<Signed>(absolute(a));
     return as<V>(words < limit ? words : limit);
   });
 }
@@ -190,7 +192,8 @@ void widen(Index n, const float* x, Index step, double* wide) {
 }
 
 template <class T>
-constexpr ReduceKernels<T> kTable = {dot<T>, magnitudes<T>, squares<T>, extreme<T>, widen};
+constexpr ReduceKernels<T> kTable = {dot<T, Total<T>>, dot<T, T>,  magnitudes<T>,
+                                     squares<T>,       extreme<T>, widen};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

@@ -230,6 +230,21 @@ RIDGE_INLINE V absolute(V v) {
   return as<V>(as<BitsOf<V>>(v) & ~as<BitsOf<V>>(splat<V>(-0.0)));
 }
 
+using Words = Lanes<std::uint32_t>;
+using Halves = Lanes<std::uint16_t, kCountOf<Words>>;
+
+// GCC 12 would convert each half of the vector apart.
+RIDGE_INLINE Words to_words(Halves v) {
+#if defined(RIDGE_USE_AVX512)
+  return as<Words>(_mm512_maskz_cvtepu16_epi32(0xFFFF, as<__m256i>(v)));
+#elif defined(RIDGE_AVX2)
+  return as<Words>(_mm256_cvtepu16_epi32(as<__m128i>(v)));
+#else
+  return __builtin_convertvector(v, Words);
+#endif
+}
+RIDGE_INLINE Halves to_halves(Words v) { return __builtin_convertvector(v, Halves); }
+
 template <class V>
 RIDGE_INLINE V load_as(const void* address) {
   V v;
@@ -340,6 +355,15 @@ RIDGE_INLINE V in_register(V v) {
   asm("" : "+v"(v));
 #endif
   return v;
+}
+
+/// address + step. In an unrolled loop the compiler would keep every multiple of the step instead,
+/// on the stack.
+template <class T>
+RIDGE_INLINE T* stepped(T* address, Index step) {
+  address += step;
+  asm("" : "+r"(address));
+  return address;
 }
 
 RIDGE_INLINE void prefetch(const void* address, Index bytes_ahead = 0) {

@@ -46,13 +46,20 @@ struct Interior {
   }
 };
 
+// Which way the next group lies, or 0 if the matrix is too small to need prefetching.
+template <class T>
+RIDGE_INLINE Index prefetch_direction(const Band& a, bool forward = true) {
+  return a.rows * a.cols * kBytes<T> <= 64 << 10 ? 0 : forward ? 1 : -1;
+}
+
 // Calls visit(i, place) for each vector of rows that columns j to j + kCols reach into. Vectors lie
 // on one grid for all groups, so that a group loads sums just as the last one stored them.
-// The outermost `margin` diagonals always count as edge.
+// The outermost `margin` diagonals always count as edge. `onward` is as prefetch_direction gives
+// it.
 template <class T, int kCols, class E, class Visit>
 RIDGE_INLINE void for_each_vector(const Columns<E>& a, Index j,
-                                  const std::array<E*, kCols>& columns, Index phase, int margin,
-                                  const Visit& visit) {
+                                  const std::array<E*, kCols>& columns, Index phase, Index onward,
+                                  int margin, const Visit& visit) {
   constexpr Index kStep = kLanes<T>;
   const Index rows = a.rows;
   const Index top = j - a.above;
@@ -64,8 +71,8 @@ RIDGE_INLINE void for_each_vector(const Columns<E>& a, Index j,
   // The prefetch runs ahead down the columns, and on into the next group's, which the hardware
   // cannot foresee.
   constexpr Index kAhead = 256 / kBytes<T>;
-  const bool streams = kCols > 2 && rows * a.cols * kBytes<T> > 64 << 10;
-  const Index to_next_group = kCols * a.step_after(j + kCols) + i - end;
+  const bool streams = kCols > 2 && onward != 0;
+  const Index to_next_group = onward * kCols * a.step_after(j + kCols) + i - end;
   const auto fetch = [&]() RIDGE_LAMBDA {
     if (!streams) return;
     const Index ahead = i + kAhead + (i + kAhead >= end ? to_next_group : 0);
@@ -109,8 +116,8 @@ RIDGE_INLINE void for_each_group(Index j, Index end, const Visit& visit) {
 
 // Adds the products of one group to `sums`.
 template <class T, Pass kPass, int kCols>
-RIDGE_INLINE void multiply_group(const Sweep<T>& sweep, Index j, Index phase, Index diagonal,
-                                 const T* x, T* sums) {
+RIDGE_INLINE void multiply_group(const Sweep<T>& sweep, Index j, Index phase, Index onward,
+                                 Index diagonal, const T* x, T* sums) {
   using V = Vec<T>;
   constexpr bool kDown = kPass != Pass::across;
   constexpr bool kAcross = kPass != Pass::down;
@@ -164,7 +171,7 @@ RIDGE_INLINE void multiply_group(const Sweep<T>& sweep, Index j, Index phase, In
     if constexpr (kDown)
       store(sums + i, chains[0] + (kComplex<T> ? swapped(chains[1]) : chains[1]));
   };
-  for_each_vector<T, kCols>(sweep.a, j, columns, phase, kPass == Pass::both, visit);
+  for_each_vector<T, kCols>(sweep.a, j, columns, phase, onward, kPass == Pass::both, visit);
 
   if constexpr (kAcross) {
     if constexpr (kComplex<T>) {
@@ -196,7 +203,8 @@ void multiply_all(const Sweep<T>& shared, Index diagonal, const T* x, T* sums) {
   if constexpr (kPass != Pass::across) clear(sums, sweep.a.rows, phase);
   for_each_group<kGroup<T, kPass == Pass::both ? 2 : 1>>(
       0, sweep.a.cols, [&](auto width, Index j) RIDGE_LAMBDA {
-        multiply_group<T, kPass, width>(sweep, j, phase, diagonal, x, sums);
+        multiply_group<T, kPass, width>(sweep, j, phase, prefetch_direction<T>(sweep.a), diagonal,
+                                        x, sums);
       });
 }
 
@@ -218,8 +226,9 @@ RIDGE_INLINE void solve_group(const Sweep<T>& sweep, Index j, Index phase, bool 
   const auto multiply_rest = [&]() RIDGE_LAMBDA {
     Sweep<T> rest = sweep;
     rest.a = sweep.a.block(rows, {j, j + kCols});
-    multiply_group<T, kPass, kCols>(rest, 0, phase + rows.begin, j - rows.begin, x + rows.begin,
-                                    sums + rows.begin);
+    multiply_group<T, kPass, kCols>(rest, 0, phase + rows.begin,
+                                    prefetch_direction<T>(sweep.a, kForward), j - rows.begin,
+                                    x + rows.begin, sums + rows.begin);
   };
   if constexpr (kPass == Pass::across) multiply_rest();
 
@@ -235,7 +244,12 @@ RIDGE_INLINE void solve_group(const Sweep<T>& sweep, Index j, Index phase, bool 
       if (__builtin_expect(step - earlier > width, 0)) continue;
       const int other = kForward ? earlier : kCols - 1 - earlier;
       const T entry = kPass == Pass::down ? columns[other][j + k] : columns[k][j + other];
-      value -= times(conjugate_if(conjugate, entry), solved[earlier]);
+      if constexpr (kComplex<T>) {
+        value -= times(conjugate_if(conjugate, entry), solved[earlier]);
+      } else {
+        using One = Lanes<T, 1>;
+        value = mul_add(One{-entry}, One{solved[earlier]}, One{value})[0];
+      }
     }
     if (!unit) value = divide(value, conjugate_if(conjugate, columns[k][j + k]));
     x[j + k] = solved[step] = value;
@@ -292,21 +306,26 @@ void update_all(const Columns<T>& shared, const Term<T>* terms) {
         factors[t][k] = Multiplier<T>::of(times(terms[t].alpha, terms[t].y.value(j + k)));
       }
     }
-    for_each_vector<T, kCols>(a, j, columns, phase, 0, [&](Index i, auto place) RIDGE_LAMBDA {
-      const auto held = place.template held<T, kCols>();
-      // Loads go first: one that overlaps a masked store, as packed columns do, would wait for it.
-      Vec<T> values[kCols];
-      RIDGE_UNROLL
-      for (int k = 0; k < kCols; ++k) values[k] = load(columns[k] + i, held[k]);
-      RIDGE_UNROLL
-      for (int t = 0; t < kTerms; ++t) {
-        const Vec<T> xs = load(x[t] + i, place.rows);
-        RIDGE_UNROLL
-        for (int k = 0; k < kCols; ++k) values[k] = factors[t][k].times_plus(xs, values[k]);
-      }
-      RIDGE_UNROLL
-      for (int k = 0; k < kCols; ++k) store(columns[k] + i, values[k], held[k]);
-    });
+    for_each_vector<T, kCols>(a, j, columns, phase, prefetch_direction<T>(a), 0,
+                              [&](Index i, auto place) RIDGE_LAMBDA {
+                                const auto held = place.template held<T, kCols>();
+                                // Loads go first: one that overlaps a masked store, as packed
+                                // columns do, would wait for it.
+                                Vec<T> values[kCols];
+                                RIDGE_UNROLL
+                                for (int k = 0; k < kCols; ++k)
+                                  values[k] = load(columns[k] + i, held[k]);
+                                RIDGE_UNROLL
+                                for (int t = 0; t < kTerms; ++t) {
+                                  const Vec<T> xs = load(x[t] + i, place.rows);
+                                  RIDGE_UNROLL
+                                  for (int k = 0; k < kCols; ++k)
+                                    values[k] = factors[t][k].times_plus(xs, values[k]);
+                                }
+                                RIDGE_UNROLL
+                                for (int k = 0; k < kCols; ++k)
+                                  store(columns[k] + i, values[k], held[k]);
+                              });
   });
 }
 
