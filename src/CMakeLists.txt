@@ -3,8 +3,8 @@ option(RIDGEBLAS_EMULATE_AVX512 "Test AVX-512's widths and tile shapes without i
 add_library(ridgeblas SHARED
   ops/check.cpp ops/context.cpp ops/elementwise.cpp ops/level1.cpp ops/level2.cpp ops/level3.cpp
   ops/rotation.cpp
-  cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp cpu/team.cpp
-  cpu/thin.cpp cpu/thread_count.cpp cpu/triangular.cpp cpu/workspace.cpp)
+  cpu/affinity.cpp cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp
+  cpu/team.cpp cpu/thin.cpp cpu/thread_count.cpp cpu/triangular.cpp cpu/workspace.cpp)
 add_library(ridgeblas::ridgeblas ALIAS ridgeblas)
 
 add_library(ridgeblas_internal INTERFACE)

@@ -42,7 +42,7 @@ RIDGE_API void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
                    const Factor<Real<T>>& c, const Factor<Real<T>>& s);
 
 /// (x, y) = (h11 x + h12 y, h21 x + h22 y). `param` is BLAS's: a flag, then h11, h21, h12, h22.
-template <std::floating_point T>
+template <detail::RealScalar T>
 RIDGE_API void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
                     const std::array<T, 5>& param);
 
@@ -60,7 +60,7 @@ RIDGE_API Rotation<T> rotg(T a, T b);
 
 /// The `param` for rotm that zeroes y in (sqrt(d1) x, sqrt(d2) y). Updates d1, d2 and x.
 /// Entries that the flag implies are returned as zero.
-template <std::floating_point T>
+template <detail::RealScalar T>
 RIDGE_API std::array<T, 5> rotmg(T& d1, T& d2, T& x, T y);
 
 namespace detail {

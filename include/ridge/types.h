@@ -52,12 +52,12 @@ template <class T>
 inline constexpr bool kComplex =
     std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;
 template <class T>
-inline constexpr bool kReal = std::same_as<T, float> || std::same_as<T, double>;
+concept RealScalar = std::same_as<T, float> || std::same_as<T, double>;
 }  // namespace detail
 
 /// The four types of BLAS: s, d, c and z.
 template <class T>
-concept Scalar = detail::kReal<T> || detail::kComplex<T>;
+concept Scalar = detail::RealScalar<T> || detail::kComplex<T>;
 
 /// float for float and complex<float>; double for the other two.
 template <class T>

@@ -10,7 +10,7 @@ namespace ridge::cpu {
 /// Calls work(j, rows) for each column, sharing them among threads.
 template <class T, class Work>
 void for_each_column(const Context& ctx, const Band& a, const Work& work) {
-  const Team team(ctx, std::min(a.cols, a.rows * a.cols * kBytes<T> / kBytesPerThread));
+  const Team team(ctx, std::min(a.cols, a.extent() * kBytes<T> / kBytesPerThread));
   team.run([&](int part) {
     const Range cols = a.share_of_columns(part, team.size(), 1);
     for (Index j = cols.begin; j < cols.end; ++j) work(j, a.rows_of({j, j + 1}));

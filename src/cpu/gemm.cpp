@@ -198,27 +198,28 @@ void multiply_vector(const Context& ctx, const Product<T>& p, const Operand<T>& 
   multiply(ctx, sweep, p.alpha, x, p.beta, y);
 }
 
-// One block, with no plan to make. Returns false if the problem is too large for that. Even a
+// One block, packed on the stack. Returns false if that has no room, which gemm never meets. Even a
 // single column comes here: LAPACK's QR sweeps expect its bits not to depend on how many are
 // computed.
 template <class T>
-RIDGE_INLINE bool multiply_tiny(const Product<T>& p) {
-  if (!is_tiny(p)) return false;
+__attribute__((noinline)) bool multiply_tiny(const Product<T>& p) {
   const Index a_step = round_up(p.c.rows, kPerLine<T>);
   const Index b_step = round_up(p.depth, kPerLine<T>);
   const Index a_size = must_pack_a(p) ? a_step * p.depth : 0;
-  const Workspace memory((a_size + (p.b.is_general() ? 0 : b_step * p.c.cols)) * kBytes<T>);
-  if (memory.is_short()) return false;
+  alignas(kLineBytes) std::byte storage[std::min<Index>(2 * kTiny * kTiny * kBytes<T>, 16 << 10)];
+  if ((a_size + (p.b.is_general() ? 0 : b_step * p.c.cols)) * sizeof(T) > sizeof storage)
+    return false;
+  T* memory = reinterpret_cast<T*>(storage);
   const auto pack = kernels<PackKernels<T>>().pack;
   Product<T> block = p;
   if (must_pack_a(p)) {
-    pack(p.a, p.c.rows, p.depth, {memory.as<T>(), a_step, a_step, a_step});
-    block.a.data = memory.as<T>();
+    pack(p.a, p.c.rows, p.depth, {memory, a_step, a_step, a_step});
+    block.a.data = memory;
     block.a.col_step = a_step;
   }
   if (!p.b.is_general()) {
-    pack(p.b, p.depth, p.c.cols, {memory.as<T>() + a_size, b_step, b_step, b_step});
-    block.b.data = memory.as<T>() + a_size;
+    pack(p.b, p.depth, p.c.cols, {memory + a_size, b_step, b_step, b_step});
+    block.b.data = memory + a_size;
     block.b.col_step = b_step;
   }
   kernels<TileKernels<T>>().multiply(block, {});
@@ -229,14 +230,14 @@ RIDGE_INLINE bool multiply_tiny(const Product<T>& p) {
 
 template <class T>
 void multiply_part(const Context& ctx, const Product<T>& p, Index threads) {
-  if (multiply_tiny(p)) return;
+  if (is_tiny(p) && multiply_tiny(p)) return;
   const double work = p.c.area(p.c.cols) * static_cast<double>(p.depth);
   multiply_on_grid(ctx, p, block_depth<T>(p.depth), std::min(threads, threads_worth<T>(work)));
 }
 
 template <class T>
 void plan_and_multiply(const Context& ctx, const Product<T>& p) {
-  if (multiply_tiny(p)) return;
+  if (is_tiny(p) && multiply_tiny(p)) return;
   const bool general = p.c.above > 0 && p.c.below > 0;
   if (general && p.c.cols == 1 && p.b.is_general()) {
     return multiply_vector(ctx, p, p.a, p.c.rows, {p.b.data, p.b.row_step, p.b.conjugated},

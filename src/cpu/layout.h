@@ -43,6 +43,8 @@ struct Band {
   Index below;
 
   bool holds(Index i, Index j) const { return i >= j - above && i <= j + below; }
+  /// rows x cols, but no more than 2^48: a band's may not fit in 64 bits.
+  Index extent() const { return std::min<Index>(rows, 1 << 24) * std::min<Index>(cols, 1 << 24); }
   bool is_full() const { return above >= cols - 1 && below >= rows - 1; }
 
   /// The rows that any of these columns holds.

@@ -29,7 +29,7 @@ void for_each_piece(const Team& team, Index pieces, const Visit& visit) {
 
 template <class T>
 bool is_small(const Band& a) {
-  return a.rows * a.cols * kBytes<T> < 2 * kBytesPerThread;
+  return a.extent() * kBytes<T> < 2 * kBytesPerThread;
 }
 
 // A cut of the matrix that its shape alone decides.

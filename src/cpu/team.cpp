@@ -3,12 +3,12 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <unistd.h>
 
 #include <cfenv>
 #include <chrono>
 #include <csignal>
 
+#include "cpu/affinity.h"
 #include "cpu/thread_count.h"
 
 // Null unless the program has an OpenMP runtime.
@@ -89,18 +89,20 @@ void* serve(void* argument) {
 }
 
 // Linux often wakes a thread on its waker's core, and takes milliseconds to move it to an idle one.
-// This moves it now, and leaves it free to run wherever the process may: the thread that happened
-// to start it may be pinned.
-void move_away(const Worker& worker) {
-  cpu_set_t allowed[8];
+// This moves it now, and leaves it free to run on any of `allowed`.
+void move_away(const Worker& worker, CpuSet allowed) {
   const int here = sched_getcpu();
-  if (sched_getaffinity(getpid(), sizeof allowed, allowed) != 0) return;
-  if (here >= 0 && CPU_ISSET_S(here, sizeof allowed, allowed)) {
-    CPU_CLR_S(here, sizeof allowed, allowed);
-    pthread_setaffinity_np(worker.thread, sizeof allowed, allowed);
-    CPU_SET_S(here, sizeof allowed, allowed);
+  if (here >= 0 && CPU_ISSET_S(here, sizeof allowed, allowed.sets)) {
+    CPU_CLR_S(here, sizeof allowed, allowed.sets);
+    pthread_setaffinity_np(worker.thread, sizeof allowed, allowed.sets);
+    CPU_SET_S(here, sizeof allowed, allowed.sets);
   }
-  pthread_setaffinity_np(worker.thread, sizeof allowed, allowed);
+  pthread_setaffinity_np(worker.thread, sizeof allowed, allowed.sets);
+}
+
+void move_away(const Worker& worker) {
+  CpuSet own;
+  if (pthread_getaffinity_np(worker.thread, sizeof own, own.sets) == 0) move_away(worker, own);
 }
 
 bool start(Worker& worker) {
@@ -123,7 +125,7 @@ bool start(Worker& worker) {
   if (!running) return false;
 
   pthread_setname_np(worker.thread, "ridgeblas");
-  move_away(worker);
+  move_away(worker, process_cpus());
   return true;
 }
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <ridge/threads.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +9,7 @@
 #include <cstdio>
 #include <span>
 
+#include "cpu/affinity.h"
 #include "cpu/scalar.h"
 
 namespace ridge::cpu {
@@ -63,7 +63,9 @@ Index cgroup_quota() {
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     line.remove_prefix(line.find(':') + 1);
     const bool version_2 = line.starts_with(':');
-    if (!version_2 && !line.starts_with("cpu,") && !line.starts_with("cpu:")) continue;
+    const std::string_view controllers = line.substr(0, line.find(':'));
+    const bool limits_cpu = controllers.ends_with("cpu") || controllers.find("cpu,") != line.npos;
+    if (!version_2 && !limits_cpu) continue;
     for (auto group = line.substr(line.find(':') + 1);; group = group.substr(0, group.rfind('/'))) {
       tightest = std::min(tightest, group_quota(group, version_2));
       if (!group.starts_with('/')) break;
@@ -73,9 +75,8 @@ Index cgroup_quota() {
 }
 
 Choice<int> available_cpus() {
-  cpu_set_t sets[8];  // The kernel refuses a mask shorter than its own.
-  const bool known = sched_getaffinity(getpid(), sizeof sets, sets) == 0;
-  const int allowed = std::min(known ? CPU_COUNT_S(sizeof sets, sets) : 1, kMostThreads);
+  const CpuSet cpus = process_cpus();
+  const int allowed = std::clamp(CPU_COUNT_S(sizeof cpus, cpus.sets), 1, kMostThreads);
   const Index quota = cgroup_quota();
   if (quota < allowed) return {static_cast<int>(quota), "the cgroup's CPU quota"};
   return {allowed, "the CPUs in the process's affinity mask"};

@@ -3,6 +3,7 @@
 #include "cpu/gemm.h"
 #include "cpu/level1.h"
 #include "cpu/level2.h"
+#include "cpu/thread_count.h"
 #include "cpu/workspace.h"
 
 namespace ridge::cpu {
@@ -142,7 +143,8 @@ void apply_triangle(const Context& ctx, const TriangularJob<T>& job) {
                                        static_cast<double>(vectors) / 2);
   // Too few vectors to share leave the threads to the products. The bits are the same either way.
   const Index shares = vectors / (2 * kPerLine<T>);
-  if (shares < 2 || worth < 2) return apply_halves(ctx, job, worth);
+  if (worth < 2 || shares < std::min<Index>(worth, thread_limit(ctx)))
+    return apply_halves(ctx, job, worth);
   const Team team(ctx, std::min(worth, shares));
   team.run([&](int part) {
     TriangularJob<T> own = job;

@@ -160,7 +160,7 @@ void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y, const Facto
   if (x.size() > 0) transform(ctx, x, y, value_of(c), value_of(s), -value_of(s), value_of(c));
 }
 
-template <std::floating_point T>
+template <detail::RealScalar T>
 void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
           const std::array<T, 5>& param) {
   check_arguments(ctx, [&] { check_two("rotm", x, y).memory({"y", y}, {{"x", x}}); });

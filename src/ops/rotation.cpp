@@ -28,7 +28,7 @@ Rotation<T> rotg(T a, T b) {
   }
 }
 
-template <std::floating_point T>
+template <detail::RealScalar T>
 std::array<T, 5> rotmg(T& d1, T& d2, T& x, T y) {
   const auto give_up = [&] {
     d1 = d2 = x = 0;

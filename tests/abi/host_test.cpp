@@ -145,8 +145,7 @@ TEST_F(Host, CallersInsideAnOpenMpRegionDoNotMultiplyThreads) {
     const Library library = load();
 #pragma omp parallel for num_threads(kTeam)
     for (int i = 0; i < kTeam; ++i) sweep(library, *large, i, kTeam);
-    EXPECT_GE(thread_count(), kTeam);
-    EXPECT_LE(thread_count(), kTeam + kThreads - 1);
+    EXPECT_EQ(thread_count(), kTeam);
   });
 #else
   GTEST_SKIP() << "this compiler has no OpenMP";

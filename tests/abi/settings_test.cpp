@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <thread>
 
@@ -113,6 +114,29 @@ TEST_F(Settings, TheDefaultRespectsAffinity) {
     EXPECT_EQ(limit(), 1);
     expect_right_product();
     EXPECT_EQ(thread_count(), 1);
+  });
+}
+
+TEST_F(Settings, APinnedMainThreadDoesNotConfineTheOthers) {
+  in_child([] {
+    cpu_set_t all;
+    ASSERT_EQ(sched_getaffinity(0, sizeof all, &all), 0);
+    setenv("RIDGEBLAS_NUM_THREADS", "2", 1);
+    keep_one_core();
+    std::thread([&] {
+      ASSERT_EQ(sched_setaffinity(0, sizeof all, &all), 0);
+      expect_right_product();
+    }).join();
+    for (int i = 0; i < 10; ++i) expect_right_product();
+    int workers = 0;
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+      const int thread = std::stoi(task.path().filename());
+      cpu_set_t own;
+      if (thread == getpid() || sched_getaffinity(thread, sizeof own, &own) != 0) continue;
+      EXPECT_TRUE(CPU_EQUAL(&own, &all));
+      ++workers;
+    }
+    EXPECT_GE(workers, 1);
   });
 }
 

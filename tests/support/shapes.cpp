@@ -56,7 +56,7 @@ Shapes block_shapes(Family family) {
     case Family::rank_k:
       return {{97, 0, 103}, {129, 0, 17}, {20, 0, 257}, {9, 0, 513}, {1, 0, 600}};
     case Family::sided:
-      return {{97, 103}, {127, 9}, {128, 1}, {129, 17}, {17, 130}, {1, 300}};
+      return {{97, 103}, {127, 9}, {128, 1}, {129, 17}, {17, 130}, {1, 300}, {257, 3}, {300, 8}};
   }
   return {};
 }
@@ -76,7 +76,7 @@ Shapes threaded_shapes(Family family) {
     case Family::rank_k:
       return {{210, 0, 140}, {19, 0, 12'001}};
     case Family::sided:
-      return {{190, 150}, {35, 2500}};
+      return {{190, 150}, {35, 2500}, {601, 7}};
   }
   return {};
 }

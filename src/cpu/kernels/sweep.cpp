@@ -49,7 +49,7 @@ struct Interior {
 // Which way the next group lies, or 0 if the matrix is too small to need prefetching.
 template <class T>
 RIDGE_INLINE Index prefetch_direction(const Band& a, bool forward = true) {
-  return a.rows * a.cols * kBytes<T> <= 64 << 10 ? 0 : forward ? 1 : -1;
+  return a.extent() * kBytes<T> <= 64 << 10 ? 0 : forward ? 1 : -1;
 }
 
 // Calls visit(i, place) for each vector of rows that columns j to j + kCols reach into. Vectors lie
