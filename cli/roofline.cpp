@@ -37,9 +37,10 @@ template <class Floats, class Bits>
   const Floats factor = start[kChains] + 1e-10F;  // Too small to change a sum.
 #pragma GCC unroll 24
   for (int j = 0; j < kChains; ++j) sums[j] = start[j] + 1.1F;
-  for (auto i = static_cast<Index>(flops * 2 / kChains / sizeof(Floats)); i > 0; --i)
+  for (auto i = static_cast<Index>(flops * 2 / kChains / sizeof(Floats)); i > 0; --i) {
 #pragma GCC unroll 24
     for (Floats& sum : sums) sum += sum * factor;
+  }
 #pragma GCC unroll 24
   for (int j = 0; j < kChains; ++j) start[j] = sums[j];
   escape(start);
