@@ -26,8 +26,10 @@ add_executable(
   support/verify.cpp)
 target_include_directories(ridgeblas_tests PRIVATE .)
 target_link_libraries(ridgeblas_tests PRIVATE ridgeblas GTest::gtest Threads::Threads)
-# Higher levels cost more time in the compiler than they save in the run.
-target_compile_options(ridgeblas_tests PRIVATE -O1)
+# Only the loops over elements repay the time that optimising them takes.
+target_compile_options(ridgeblas_tests PRIVATE -O1 -Wno-psabi)
+set_source_files_properties(support/problem.cpp support/reference.cpp support/stage.cpp
+                            support/verify.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(isas neon)

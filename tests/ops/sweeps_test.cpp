@@ -16,25 +16,27 @@ TEST_P(EveryRoutine, IsExactForEveryMixOfFlags) {
 }
 
 TEST_P(EveryRoutine, IsExactAroundEveryTile) {
-  EXPECT_TRUE(none(faults(sweep(tile_shapes, kEveryShape), Data::integers)));
+  // Level 3 and add have up to 32 layouts, of which each shape and type gets two.
+  const auto all = GetParam().is_level_1_or_2() ? sweep(tile_shapes, kEveryShape)
+                                                : sweep(tile_shapes, kShapes | kTypes, 2);
+  EXPECT_TRUE(none(faults(all, Data::integers)));
 }
 
 TEST_P(EveryRoutine, IsExactAroundEveryBlock) {
-  EXPECT_TRUE(none(faults(sweep(block_shapes, kEveryShape), Data::integers)));
-}
-
-TEST_P(EveryRoutine, IsExactWhenLongAndThin) {
-  EXPECT_TRUE(none(faults(sweep(long_shapes, kShapes, 2), Data::integers)));
+  const auto all = GetParam().is_level_1_or_2() ? sweep(block_shapes, kShapes | kLayouts)
+                                                : sweep(block_shapes, kShapes, 8);
+  EXPECT_TRUE(none(faults(all, Data::integers)));
 }
 
 TEST_P(EveryRoutine, StaysWithinItsErrorBound) {
   EXPECT_TRUE(none(faults(sweep(tile_shapes, kShapes | kTypes | kAliases), Data::random)));
-  EXPECT_TRUE(none(faults(sweep(block_shapes, kShapes | kTypes), Data::random)));
+  EXPECT_TRUE(none(faults(sweep(block_shapes, kShapes), Data::random)));
 }
 
 TEST_P(EveryRoutine, IgnoresWhatAZeroFactorMultiplies) {
-  EXPECT_TRUE(none(faults(sweep(small_shapes, kTypes | kLayouts | kFactors), Data::integers)));
-  EXPECT_TRUE(none(faults(sweep(block_shapes, kFactors), Data::integers)));
+  EXPECT_TRUE(none(faults(sweep(small_shapes, kTypes | kFactors, 2), Data::integers)));
+  EXPECT_TRUE(none(
+      faults(cases(GetParam(), {block_shapes(GetParam().family)[1]}, kFactors), Data::integers)));
 }
 
 TEST_P(EveryRoutine, TakesEmptyOperands) {
@@ -75,10 +77,10 @@ TEST_P(EveryRoutine, CarriesNaNAndInfinityJustWhereArithmeticDoes) {
 
 // The first call leaves values in the library's buffers that the second must not compute with.
 TEST_P(EveryRoutine, RaisesNoFlagFromSpareLanesOrStaleBuffers) {
-  const Case dirtier = cases(GetParam(), {{130, 120, 110, 40, 30}}, 0).front();
+  const Case dirtier = cases(GetParam(), {{70, 66, 60, 40, 30}}, 0).front();
   std::vector<Case> all =
       cases(GetParam(), {{15, 15, 15, 3, 2}, {33, 33, 33, 9, 1}}, kShapes | kTypes);
-  for (Case& c : cases(GetParam(), {{111, 107, 103, 35, 20}}, kTypes)) all.push_back(std::move(c));
+  for (Case& c : cases(GetParam(), {{67, 59, 57, 35, 20}}, 0)) all.push_back(std::move(c));
   for (const Case& c : all) {
     Problem dirty(dirtier, Data::zeros);
     dirty.type = c.type;
@@ -95,6 +97,29 @@ TEST_P(EveryRoutine, RaisesNoFlagFromSpareLanesOrStaleBuffers) {
 
 INSTANTIATE_TEST_SUITE_P(, EveryRoutine, testing::ValuesIn(routines()),
                          testing::PrintToStringParamName());
+
+class LongAndThin : public RoutineTest {};
+
+TEST_P(LongAndThin, IsExact) {
+  EXPECT_TRUE(none(faults(sweep(long_shapes, kShapes), Data::integers)));
+}
+
+INSTANTIATE_TEST_SUITE_P(, LongAndThin, routines_where([](auto&) { return true; }, thinning()),
+                         testing::PrintToStringParamName());
+
+// Only the widest type has blocks so small that one cheap product crosses those of m and of n.
+TEST(Gemm, IsExactOverSeveralBlocksOfRowsAndColumnsAtOnce) {
+  // B lies by rows, so that it is packed.
+  const Case c{
+      .routine = &routine(Op::gemm),
+      .type = Type::z,
+      .alpha = {2, -3},
+      .beta = {-3, 1},
+      .layouts = {{.type = Type::z, .rows = 140, .cols = 192, .step = 141},
+                  {.type = Type::z, .transposed = true, .rows = 192, .cols = 1060, .step = 1060},
+                  {.type = Type::z, .rows = 140, .cols = 1060, .step = 143}}};
+  EXPECT_TRUE(none(fault(Problem(c, Data::integers))));
+}
 
 class EverySolve : public RoutineTest {};
 

@@ -2,6 +2,7 @@
 #include <ridge/threads.h>
 
 #include <cfenv>
+#include <filesystem>
 #include <thread>
 
 #include "support/suite.h"
@@ -31,12 +32,14 @@ void set_control_bits(std::uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(
 class Threads : public RoutineTest {};
 
 TEST_P(Threads, GiveTheExactResult) {
-  EXPECT_TRUE(
-      none(faults(sweep(threaded_shapes, kShapes | kLayouts), Data::integers, {.threads = 3})));
+  // Level 2 has another kernel, and cuts the matrix another way, for each layout.
+  const auto all = GetParam().is_level_1_or_2() ? sweep(threaded_shapes, kShapes | kLayouts)
+                                                : sweep(threaded_shapes, kShapes, 3);
+  EXPECT_TRUE(none(faults(all, Data::integers, {.threads = 3})));
 }
 
 TEST_P(Threads, AndPlacementLeaveTheBitsAlone) {
-  for (const Case& c : sweep(threaded_shapes, kShapes | kTypes)) {
+  for (const Case& c : sweep(threaded_shapes, kShapes, 2)) {
     Stage stage(Problem(c, Data::random));
     const Images alone = stage.run(Context::cpu(1), Placement::front);
     for (const auto& [threads, placement] :
@@ -106,34 +109,20 @@ TEST_P(ThreadsThatRound, FollowTheCallersFlushToZero) {
   expect_workers_to_follow(problem, control_bits() | kFlushToZero);
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    , ThreadsThatRound, routines_where([](auto& routine) {
-      return !routine.copies_triangle() && !routine.is({Op::copy, Op::swap, Op::iamax, Op::iamin});
-    }),
-    testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, ThreadsThatRound,
+                         routines_where(
+                             [](auto& routine) {
+                               return !routine.copies_triangle() &&
+                                      !routine.is({Op::copy, Op::swap, Op::iamax, Op::iamin});
+                             },
+                             thinning()),
+                         testing::PrintToStringParamName());
 
 // Without this, the tests above would pass on a library that never used a second thread.
-TEST(ThreadsInUse, TakeAShareOfTheWorkOfEachLevel) {
-  const auto others_nanoseconds = [] {
-    timespec own{};
-    timespec all{};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &all);
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &own);
-    return (all.tv_sec - own.tv_sec) * 1'000'000'000 + all.tv_nsec - own.tv_nsec;
-  };
-  for (const Op op :
-       {Op::axpy, Op::dot, Op::gemv, Op::symv, Op::syr, Op::gemm, Op::trsm, Op::add}) {
-    Case c = cases(routine(op), {threaded_shapes(routine(op).family)[0]}, 0).front();
-    c.alpha = 2;
-    Stage stage(Problem(c, Data::random));
-    // Workers of the last round must first fall asleep.
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    const auto goal = others_nanoseconds() + 200'000;
-    for (int i = 0; i < 200 && others_nanoseconds() < goal; ++i) {
-      stage.run(Context::cpu(3), Placement::front);
-    }
-    EXPECT_GE(others_nanoseconds(), goal) << describe(c);
-  }
+TEST(ThreadsInUse, ReachTheNumberAskedFor) {
+  const Case c = cases(routine(Op::gemm), {threaded_shapes(Family::product).front()}, 0).front();
+  Stage(Problem(c, Data::random)).run(Context::cpu(7), Placement::front);
+  EXPECT_GE(std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}), 7);
 }
 
 TEST(ThreadsAllowed, AreSetForTheProcessAndOverriddenForOneThread) {

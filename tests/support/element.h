@@ -75,9 +75,11 @@ inline void store(Type type, std::byte* to, const Number& value) {
     case Type::d:
       return store_as(to, value.real());
     case Type::c:
-      return store_as(to, std::complex<float>(value));
+      store_as(to, static_cast<float>(value.real()));
+      return store_as(to + sizeof(float), static_cast<float>(value.imag()));
     case Type::z:
-      return store_as(to, value);
+      store_as(to, value.real());
+      return store_as(to + sizeof(double), value.imag());
     case Type::bf16:
       const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(value.real()));
       return store_as(to, static_cast<std::uint16_t>(bits >> 16));

@@ -6,7 +6,7 @@
 namespace ridge::test {
 namespace {
 
-Number draw(Type type, Data data, Random& random) {
+inline Number draw(Type type, Data data, Random& random) {
   if (data == Data::zeros) return 0;
   if (data == Data::random) {
     const double real = random.fraction(digits(type));

@@ -44,6 +44,7 @@ struct Routine {
   bool is(std::initializer_list<Op> ops) const {
     return std::find(ops.begin(), ops.end(), op) != ops.end();
   }
+  bool is_level_1_or_2() const { return op < Op::gemm; }
   bool has_side() const { return family == Family::sided || op == Op::dgmm; }
   bool solves() const { return is({Op::trsv, Op::trsm}); }
   bool copies_triangle() const { return is({Op::pack, Op::unpack}); }

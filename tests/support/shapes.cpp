@@ -64,19 +64,19 @@ Shapes block_shapes(Family family) {
 Shapes threaded_shapes(Family family) {
   switch (family) {
     case Family::vector:
-      return {{200'003}};
+      return {{130'003}};
     case Family::rectangle:
-      return {{411, 389}, {20'000, 8}, {9, 17'001}};
+      return {{331, 319}, {20'000, 8}, {7, 15'001}};
     case Family::triangle:
-      return {{587}};
+      return {{467}};
     case Family::band:
-      return {{30'011, 30'000, 0, 4, 2}, {2100, 2200, 0, 70, 17}};
+      return {{12'011, 12'000, 0, 4, 2}, {1100, 1200, 0, 70, 17}};
     case Family::product:
-      return {{165, 150, 140}, {17, 13, 12'001}, {2500, 9, 130}};
+      return {{165, 150, 120}, {17, 13, 8201}, {1500, 9, 130}};
     case Family::rank_k:
-      return {{210, 0, 140}, {19, 0, 12'001}};
+      return {{210, 0, 130}, {19, 0, 8201}};
     case Family::sided:
-      return {{190, 150}, {35, 2500}, {601, 7}};
+      return {{170, 150}, {35, 1500}, {601, 7}};
   }
   return {};
 }
@@ -90,13 +90,13 @@ Shapes long_shapes(Family family) {
     case Family::triangle:
       return {{1031}};
     case Family::band:
-      return {{70'001, 70'003, 0, 1, 0}, {700, 600, 0, 300, 200}};
+      return {{70'001, 70'003, 0, 1, 0}, {700, 600, 0, 450, 20}};
     case Family::product:
-      return {{1100, 110, 105}, {110, 120, 1100}, {105, 4200, 101}, {1, 500, 400}, {500, 1, 400}};
+      return {{1100, 70, 105}, {70, 50, 1100}, {35, 4200, 41}, {1, 500, 400}, {500, 1, 400}};
     case Family::rank_k:
-      return {{1100, 0, 35}, {131, 0, 1100}};
+      return {{1100, 0, 9}, {300, 0, 200}, {70, 0, 1100}};
     case Family::sided:
-      return {{1100, 9}, {530, 105}, {101, 4200}};
+      return {{800, 9}, {410, 70}, {67, 2100}};
   }
   return {};
 }

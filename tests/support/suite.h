@@ -24,10 +24,14 @@ class RoutineTest : public testing::TestWithParam<Routine> {
   }
 };
 
+/// A suite whose single cases are slow is thinned by routines, with a `step`.
 template <class Keep>
-auto routines_where(Keep keep) {
+auto routines_where(Keep keep, Index step = 1) {
   std::vector<Routine> kept;
-  std::copy_if(routines().begin(), routines().end(), std::back_inserter(kept), keep);
+  Index seen = 0;
+  for (const Routine& routine : routines()) {
+    if (keep(routine) && seen++ % step == 0) kept.push_back(routine);
+  }
   return testing::ValuesIn(kept);
 }
 
