@@ -27,9 +27,10 @@ void for_each_piece(const Team& team, Index pieces, const Visit& visit) {
   });
 }
 
+// `visits` is 2 if each element is written as well as read.
 template <class T>
-bool is_small(const Band& a) {
-  return a.extent() * kBytes<T> < 2 * kBytesPerThread;
+bool is_small(const Band& a, int visits = 1) {
+  return a.extent() * kBytes<T> * visits < 2 * kBytesPerThread;
 }
 
 // A cut of the matrix that its shape alone decides.
@@ -50,9 +51,9 @@ struct Cut {
 };
 
 template <class T>
-Cut cut(const Band& a, Index narrowest) {
+Cut cut(const Band& a, Index narrowest, int visits = 1) {
   constexpr Index kShortest = 4096 / kBytes<T>;
-  const auto worth = static_cast<Index>(a.area(a.cols) * sizeof(T) / kBytesPerThread);
+  const auto worth = static_cast<Index>(a.area(a.cols) * sizeof(T) * visits / kBytesPerThread);
   const Index most = std::min(worth, kMostPieces);
   const Index by_cols = std::min(most, a.cols / narrowest);
   const Index by_rows = a.is_full() ? std::min(most, a.rows / kShortest) : 0;
@@ -278,7 +279,7 @@ void solve(const Context& ctx, const Sweep<T>& sweep, bool unit, const Strided<T
 
 template <class T>
 void plan_and_update(const Context& ctx, const Columns<T>& a, std::span<const Term<T>> terms) {
-  if (is_small<T>(a)) {
+  if (is_small<T>(a, 2)) {
     if (terms.front().x.is_plain() && terms.back().x.is_plain()) {
       return kernels<SweepKernels<T>>().update(a, terms.data(), static_cast<int>(terms.size()));
     }
@@ -293,7 +294,7 @@ void plan_and_update(const Context& ctx, const Columns<T>& a, std::span<const Te
     if (plain || memory.is_short()) continue;
     local[t].x = {gathered(a.rows, terms[t].x, memory.as<T>() + t * a.rows), 1};
   }
-  const Cut plan = cut<T>(a, kCutUnit);
+  const Cut plan = cut<T>(a, kCutUnit, 2);
   const Team team(ctx, plan.pieces);
   for_each_piece(team, plan.pieces, [&](Index p, int) {
     const auto [rows, cols] = plan.piece(a, p);

@@ -56,7 +56,7 @@ Invocation::Invocation(const Case& c)
   for (const std::string& word : words) {
     Argument& argument = arguments_.emplace_back(Argument{word});
     if (is_option(word)) {
-      argument.integer = *letter;
+      argument.integer = static_cast<unsigned char>(*letter);
       options_[word.starts_with("op") && word != "opb" ? "opa" : word] = *letter;
       if (word == "order") by_rows_ = *letter == 'R';
       ++letter;

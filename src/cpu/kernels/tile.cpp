@@ -100,7 +100,7 @@ void multiply_tile(const Product<T>& block, const Place<T>& place) {
       for (int v = 0; v < kVectors; ++v) {
         column[v] = v < kLast ? load(a + v * kStep) : load(a + v * kStep, mask);
         column[v] = in_register(column[v]);
-        if (streams && v * kVectorBytes % kLineBytes == 0) prefetch(a + v * kStep, kAhead);
+        if (streams && v * kStep % kPerLine<T> == 0) prefetch(a + v * kStep, kAhead);
       }
       if (streams) prefetch_to_l2(upcoming++);
       RIDGE_UNROLL
