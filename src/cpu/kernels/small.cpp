@@ -7,7 +7,7 @@ RIDGE_BEGIN_KERNELS
 
 // Beyond this sweep.cpp wins on Skylake, as its groups keep their factors in registers.
 template <class T>
-constexpr int kMostVectors = 4 * kParts<T>;
+[[maybe_unused]] constexpr int kMostVectors = 4 * kParts<T>;
 
 // The rows that each column of a square holds. Column k's are first + k up to end + k.
 template <class T>
