@@ -16,6 +16,8 @@ target_compile_options(ridgeblas_internal INTERFACE
 # GCC otherwise copies small structures with wide loads, which stall on the narrow stores before.
 target_compile_options(ridgeblas_internal INTERFACE "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-vectorize;\
 --param=sra-max-scalarization-size-Ospeed=512>")
+# Clang otherwise divides a complex number in a wider vector, whose spare lanes raise a flag.
+target_compile_options(ridgeblas_internal INTERFACE $<$<CXX_COMPILER_ID:Clang>:-fno-slp-vectorize>)
 # Parsing these would be half of the build.
 target_precompile_headers(ridgeblas_internal INTERFACE
   <algorithm> <array> <atomic> <complex> <functional> <memory> <span> <string>)
