@@ -20,11 +20,13 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # Only the fused multiply-adds that the source spells out, so that the source fixes the bits.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
 
+include(cmake/cuda.cmake)
 include(cmake/dependency.cmake)
 find_package(Threads REQUIRED)
 
 enable_testing()
 add_subdirectory(src)
+add_subdirectory(src/cuda)
 if(RIDGEBLAS_CLI)
   add_subdirectory(cli)
 endif()

@@ -1,0 +1,33 @@
+# The CUDA back end. A .cu file launches kernels; a .cpp file is for the host alone. The tests build
+# all of them but runtime.cpp a second time, on the emulator.
+
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cu)
+file(GLOB_RECURSE host CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM host ${CMAKE_CURRENT_SOURCE_DIR}/runtime.cpp)
+set_property(GLOBAL PROPERTY RIDGEBLAS_CUDA_SOURCES ${kernels} ${host})
+
+add_library(ridgeblas_cuda_options INTERFACE)
+target_include_directories(ridgeblas_cuda_options INTERFACE .. ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(ridgeblas_cuda_options INTERFACE
+  -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -Wno-psabi)
+target_compile_definitions(ridgeblas_cuda_options INTERFACE RIDGE_VERSION="${PROJECT_VERSION}")
+
+if(NOT RIDGEBLAS_CUDA)
+  return()
+endif()
+
+# Links the CUDA runtime statically, so that the driver is all that a machine needs.
+add_library(ridgeblas_nvcc INTERFACE)
+target_link_libraries(ridgeblas_nvcc INTERFACE ridgeblas_cuda_options CUDA::cudart_static)
+target_link_options(ridgeblas_nvcc INTERFACE LINKER:--exclude-libs,ALL)
+# One pass of the front end serves every architecture. A register that spills, or an array that is
+# left in local memory, fails a build with tests; another nvcc should not fail a user's build.
+set(nvcc --generate-code=arch=compute_80$<COMMA>code=[${RIDGEBLAS_CUDA_CODE}] --fmad=false
+         --expt-relaxed-constexpr -Xfatbin=-compress-all -Xptxas=--warn-on-spills
+         -Xptxas=--warn-on-local-memory-usage $<$<BOOL:${RIDGEBLAS_TESTS}>:-Xptxas=-Werror>)
+target_compile_options(ridgeblas_nvcc INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc}>")
+
+add_library(ridgeblas_cuda SHARED runtime.cpp ${host} ${kernels})
+target_link_libraries(ridgeblas_cuda PRIVATE ridgeblas_nvcc)
+target_link_options(ridgeblas_cuda PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
+install(TARGETS ridgeblas_cuda LIBRARY DESTINATION lib)

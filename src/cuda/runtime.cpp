@@ -1,0 +1,188 @@
+#include "cuda/runtime.h"
+
+#include <cuda_runtime_api.h>
+
+#include <climits>
+
+namespace ridge::cuda {
+namespace {
+
+constexpr Index kSharedBytesWithoutAsking = 48 << 10;
+
+std::string version_text(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
+std::string reason(cudaError_t status) {
+  if (status == cudaErrorNoDevice) return "the NVIDIA driver reports no GPU";
+  if (status == cudaErrorNoKernelImageForDevice) {
+    return "this build has no code for the GPU, which needs compute capability 8.0 or more";
+  }
+  if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
+    int driver = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
+      return "no NVIDIA driver is installed";
+    }
+    return "the NVIDIA driver supports CUDA " + version_text(driver) + ", but this build needs " +
+           version_text(CUDART_VERSION);
+  }
+  return std::string(cudaGetErrorString(status)) + " (" + cudaGetErrorName(status) + ")";
+}
+
+[[noreturn]] void fail(cudaError_t status, const std::string& action) {
+  const std::string message = "CUDA: cannot " + action + ": " + reason(status);
+  cudaGetLastError();  // Reported once is enough.
+  throw Error(message);
+}
+
+void check(cudaError_t status, const char* action) {
+  if (status != cudaSuccess) fail(status, action);
+}
+
+cudaStream_t as_stream(Stream stream) { return static_cast<cudaStream_t>(stream); }
+cudaEvent_t as_event(Event event) { return static_cast<cudaEvent_t>(event); }
+cudaGraphExec_t as_graph(Graph graph) { return static_cast<cudaGraphExec_t>(graph); }
+
+class CudaRuntime final : public Runtime {
+  int device_count() const override {
+    int count = 0;
+    check(cudaGetDeviceCount(&count), "find a GPU");
+    return count;
+  }
+  int current_device() const override {
+    int device = 0;
+    check(cudaGetDevice(&device), "find the current device");
+    return device;
+  }
+  void set_device(int device) const override {
+    const cudaError_t status = cudaSetDevice(device);
+    if (status != cudaSuccess) fail(status, "use device " + std::to_string(device));
+  }
+  DeviceInfo device_info() const override {
+    cudaDeviceProp device;
+    check(cudaGetDeviceProperties(&device, current_device()), "describe the device");
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "measure the device's memory");
+    return {device.name,        10 * device.major + device.minor, device.multiProcessorCount,
+            device.l2CacheSize, static_cast<Index>(total),        static_cast<Index>(free)};
+  }
+
+  void* allocate(Index bytes) const override {
+    void* address = nullptr;
+    const cudaError_t status = cudaMalloc(&address, bytes);
+    if (status != cudaSuccess) fail(status, "allocate " + std::to_string(bytes) + " bytes");
+    return address;
+  }
+  void release(void* address) const override { check(cudaFree(address), "release memory"); }
+  void* allocate_pinned(Index bytes) const override {
+    void* address = nullptr;
+    const cudaError_t status = cudaHostAlloc(&address, bytes, cudaHostAllocPortable);
+    if (status != cudaSuccess) fail(status, "pin " + std::to_string(bytes) + " bytes");
+    return address;
+  }
+  void release_pinned(void* address) const override {
+    check(cudaFreeHost(address), "release pinned memory");
+  }
+  Location locate(const void* address) const override {
+    cudaPointerAttributes found;
+    check(cudaPointerGetAttributes(&found, address), "find out where a pointer points");
+    const Memory memory = found.type == cudaMemoryTypeDevice    ? Memory::device
+                          : found.type == cudaMemoryTypeManaged ? Memory::managed
+                          : found.type == cudaMemoryTypeHost    ? Memory::pinned
+                                                                : Memory::pageable;
+    return {memory, found.device};
+  }
+
+  void launch(Stream stream, const Launch& launch) const override {
+    // The grid's size is narrowed below, where it would wrap unnoticed.
+    if (launch.blocks > INT_MAX) fail(cudaErrorInvalidConfiguration, "launch a kernel");
+    if (launch.shared_bytes > kSharedBytesWithoutAsking) {
+      check(cudaFuncSetAttribute(launch.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 static_cast<int>(launch.shared_bytes)),
+            "reserve shared memory");
+    }
+    void* argument = const_cast<void*>(launch.argument);
+    check(cudaLaunchKernel(launch.function, dim3(launch.blocks), dim3(launch.threads), &argument,
+                           launch.shared_bytes, as_stream(stream)),
+          "launch a kernel");
+  }
+  void copy(Stream stream, void* to, const void* from, Index bytes) const override {
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, as_stream(stream)), "copy memory");
+  }
+  void fill(Stream stream, void* to, int byte, Index bytes) const override {
+    check(cudaMemsetAsync(to, byte, bytes, as_stream(stream)), "fill memory");
+  }
+
+  Stream create_stream() const override {
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "create a stream");
+    return stream;
+  }
+  void destroy_stream(Stream stream) const override {
+    check(cudaStreamDestroy(as_stream(stream)), "destroy a stream");
+  }
+  void synchronize(Stream stream) const override {
+    check(cudaStreamSynchronize(as_stream(stream)), "finish the stream's work");
+  }
+  void synchronize_device() const override {
+    check(cudaDeviceSynchronize(), "finish the device's work");
+  }
+
+  Event create_event() const override {
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreate(&event), "create an event");
+    return event;
+  }
+  void destroy_event(Event event) const override {
+    check(cudaEventDestroy(as_event(event)), "destroy an event");
+  }
+  void record(Stream stream, Event event) const override {
+    check(cudaEventRecord(as_event(event), as_stream(stream)), "record an event");
+  }
+  void wait(Stream stream, Event event) const override {
+    check(cudaStreamWaitEvent(as_stream(stream), as_event(event)), "order two streams");
+  }
+  void synchronize_event(Event event) const override {
+    check(cudaEventSynchronize(as_event(event)), "wait for an event");
+  }
+  double seconds_between(Event start, Event stop) const override {
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, as_event(start), as_event(stop)), "time two events");
+    return milliseconds * 1e-3;
+  }
+
+  bool is_capturing(Stream stream) const override {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(as_stream(stream), &status), "query a stream");
+    return status != cudaStreamCaptureStatusNone;
+  }
+  void begin_capture(Stream stream) const override {
+    check(cudaStreamBeginCapture(as_stream(stream), cudaStreamCaptureModeGlobal),
+          "begin a capture");
+  }
+  Graph end_capture(Stream stream) const override {
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamEndCapture(as_stream(stream), &graph), "end a capture");
+    cudaGraphExec_t ready = nullptr;
+    const cudaError_t status = cudaGraphInstantiateWithFlags(&ready, graph, 0);
+    cudaGraphDestroy(graph);
+    check(status, "instantiate a graph");
+    return ready;
+  }
+  void replay(Stream stream, Graph graph) const override {
+    check(cudaGraphLaunch(as_graph(graph), as_stream(stream)), "launch a graph");
+  }
+  void destroy_graph(Graph graph) const override {
+    check(cudaGraphExecDestroy(as_graph(graph)), "destroy a graph");
+  }
+};
+
+}  // namespace
+
+const Runtime* ridge_cuda_runtime() {
+  static constexpr CudaRuntime kRuntime;
+  return &kRuntime;
+}
+
+}  // namespace ridge::cuda

@@ -1,0 +1,120 @@
+// The host side's only contact with the CUDA runtime. Includes nothing of CUDA's.
+#pragma once
+
+#include <ridge/types.h>
+
+#include <cstddef>
+#include <string>
+
+namespace ridge::cuda {
+
+// CUDA's own handles. A null stream is the default stream.
+using Stream = void*;
+using Event = void*;
+using Graph = void*;
+
+enum class Memory : std::uint8_t { pageable, pinned, device, managed };
+
+struct Location {
+  Memory memory;
+  int device;  ///< Of device memory.
+};
+
+struct DeviceInfo {
+  std::string name;
+  int capability;  ///< 90 for sm_90.
+  int multiprocessors;
+  Index cache_bytes;  ///< Of L2.
+  Index total_bytes;
+  Index free_bytes;
+};
+
+struct Launch {
+  const void* function;
+  const void* argument;  ///< Copied before the call returns.
+  std::size_t argument_bytes;
+  Index blocks;
+  int threads;
+  Index shared_bytes;
+  const char* name;  ///< For the emulator's reports.
+};
+
+/// Every failure is an Error. Whatever takes a stream is asynchronous and can be captured, unless
+/// it says otherwise; a kernel's fault surfaces in a later call. Memory, streams and events belong
+/// to the calling thread's current device.
+class Runtime {
+ public:
+  /// At least 1: with no driver or no device, throws an Error that says which.
+  virtual int device_count() const = 0;
+  virtual int current_device() const = 0;
+  virtual void set_device(int device) const = 0;
+  virtual DeviceInfo device_info() const = 0;
+
+  // Allocating and releasing wait for the device, and are errors during a capture.
+  /// Aligned to 256 bytes, and not cleared.
+  virtual void* allocate(Index bytes) const = 0;
+  virtual void release(void* address) const = 0;
+  /// Host memory that kernels can use at the same address.
+  virtual void* allocate_pinned(Index bytes) const = 0;
+  virtual void release_pinned(void* address) const = 0;
+  virtual Location locate(const void* address) const = 0;
+
+  virtual void launch(Stream stream, const Launch& launch) const = 0;
+  /// Between any kinds of memory. Pageable memory is done with on return, and cannot be captured.
+  virtual void copy(Stream stream, void* to, const void* from, Index bytes) const = 0;
+  virtual void fill(Stream stream, void* to, int byte, Index bytes) const = 0;
+
+  /// One that does not wait for the default stream.
+  virtual Stream create_stream() const = 0;
+  virtual void destroy_stream(Stream stream) const = 0;
+  virtual void synchronize(Stream stream) const = 0;
+  virtual void synchronize_device() const = 0;
+
+  virtual Event create_event() const = 0;
+  virtual void destroy_event(Event event) const = 0;
+  virtual void record(Stream stream, Event event) const = 0;
+  /// Makes the stream wait, not the host.
+  virtual void wait(Stream stream, Event event) const = 0;
+  virtual void synchronize_event(Event event) const = 0;
+  /// Both events must have happened.
+  virtual double seconds_between(Event start, Event stop) const = 0;
+
+  virtual bool is_capturing(Stream stream) const = 0;
+  virtual void begin_capture(Stream stream) const = 0;
+  virtual Graph end_capture(Stream stream) const = 0;
+  virtual void replay(Stream stream, Graph graph) const = 0;
+  virtual void destroy_graph(Graph graph) const = 0;
+
+ protected:
+  ~Runtime() = default;
+};
+
+/// For the fronts, tools and tests that open the library with dlopen. Not a public interface.
+extern "C" RIDGE_API const Runtime* ridge_cuda_runtime();
+
+inline const Runtime& runtime() { return *ridge_cuda_runtime(); }
+
+/// Makes a device current for a while, and then the one that was.
+class DeviceScope {
+ public:
+  DeviceScope(const Runtime& runtime, int device) : runtime_(runtime) {
+    const int current = runtime.current_device();
+    if (current == device) return;
+    runtime.set_device(device);
+    previous_ = current;
+  }
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope() {
+    try {
+      if (previous_ >= 0) runtime_.set_device(previous_);
+    } catch (const Error&) {  // A device that has failed says so again in the next call.
+    }
+  }
+
+ private:
+  const Runtime& runtime_;
+  int previous_ = -1;
+};
+
+}  // namespace ridge::cuda
