@@ -12,17 +12,12 @@ template <class T>
 using Wide = std::conditional_t<std::same_as<std::remove_const_t<T>, BFloat16>, float,
                                 std::remove_const_t<T>>;
 
-// How elements lie in memory: as the wide type itself, or narrower.
-enum class Encoding : std::uint8_t { wide, bfloat16 };
-
 // A matrix whose encoding is data, so that combinations of types share their code.
 template <class Void>
 struct Encoded {
   template <class T>
   constexpr explicit Encoded(const Matrix<T>& a)
-      : data(a.data()),
-        form(Access::form(a)),
-        encoding(std::same_as<const T, const BFloat16> ? Encoding::bfloat16 : Encoding::wide) {}
+      : data(a.data()), form(Access::form(a)), encoding(kEncodingOf<std::remove_const_t<T>>) {}
 
   Void* data;
   Form form;

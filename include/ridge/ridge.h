@@ -6,6 +6,8 @@
 #include <ridge/level1.h>
 #include <ridge/level2.h>
 #include <ridge/level3.h>
+#include <ridge/matmul.h>
+#include <ridge/narrow.h>
 #include <ridge/threads.h>
 #include <ridge/types.h>
 #include <ridge/views.h>

@@ -1,6 +1,8 @@
 // Element types, options, scalar factors and the error type.
 #pragma once
 
+#include <ridge/narrow.h>
+
 #include <bit>
 #include <complex>
 #include <concepts>
@@ -18,33 +20,10 @@ enum class Side : std::uint8_t { left, right };
 enum class Uplo : std::uint8_t { upper, lower };
 enum class Diag : std::uint8_t { stored, unit };
 
-/// What a result too large for a narrow type becomes: infinity, or the largest finite value.
-enum class Overflow : std::uint8_t { infinity, saturate };
-
 /// A bad argument. Thrown before anything is written; what() names the operation and the argument.
 class RIDGE_API Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
-};
-
-/// The upper half of a float.
-class BFloat16 {
- public:
-  BFloat16() = default;
-  /// Rounds to nearest, ties to even. NaN stays NaN.
-  constexpr explicit BFloat16(float value) : bits_(round(std::bit_cast<std::uint32_t>(value))) {}
-  constexpr explicit operator float() const {
-    return std::bit_cast<float>(std::uint32_t{bits_} << 16);
-  }
-  static constexpr BFloat16 from_bits(std::uint16_t bits) { return std::bit_cast<BFloat16>(bits); }
-  constexpr std::uint16_t bits() const { return bits_; }
-
- private:
-  static constexpr std::uint16_t round(std::uint32_t wide) {
-    const bool is_nan = (wide & 0x7FFFFFFF) > 0x7F800000;
-    return (is_nan ? wide | 0x400000 : wide + 0x7FFF + (wide >> 16 & 1)) >> 16;
-  }
-  std::uint16_t bits_;
 };
 
 namespace detail {

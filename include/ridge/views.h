@@ -9,7 +9,8 @@ namespace detail {
 
 struct Access;
 
-enum class Storage : std::uint8_t { full, packed, band };
+// The last three are tiled: see Tiles.
+enum class Storage : std::uint8_t { full, packed, band, panels, col4_4r2_8c, col32_2r_4r4 };
 enum class Structure : std::uint8_t { general, symmetric, hermitian, triangular };
 
 // Every matrix is one stored by columns, then perhaps transposed and conjugated. All other fields
@@ -18,7 +19,7 @@ struct Form {
   Index rows = 0;
   Index cols = 0;
   Index ld = 0;
-  Index below = 0;  // Diagonals in band storage.
+  Index below = 0;  // Diagonals in band storage; the columns of a panel in tiled storage.
   Index above = 0;
   Storage storage = Storage::full;
   Structure structure = Structure::general;
@@ -29,7 +30,7 @@ struct Form {
 };
 
 // What a view can be passed as, so that most mix-ups do not compile.
-enum class Kind { matrix, banded, half_banded, packed, symmetric, triangular };
+enum class Kind { matrix, banded, half_banded, packed, symmetric, triangular, tiled };
 
 template <class T, Kind kKind>
 class View {
@@ -67,6 +68,9 @@ using Symmetric = detail::View<T, detail::Kind::symmetric>;
 /// In full, packed or band storage.
 template <class T>
 using Triangular = detail::View<T, detail::Kind::triangular>;
+/// For matmul and convert only.
+template <class T>
+using Tiled = detail::View<T, detail::Kind::tiled>;
 
 template <class T>
 class Vector {
@@ -173,6 +177,25 @@ constexpr Packed<T> packed(T* data, Index order) {
   return {data, {.rows = order, .cols = order, .storage = detail::Storage::packed}};
 }
 
+/// Orders in which columns form panels that start `ld` elements apart. Element (i, j) is in panel
+/// j / 32, at the place given here; col2's panels are two columns wide.
+enum class Tiles : std::uint8_t {
+  col2,          ///< 2 i + j % 2.
+  col32,         ///< 32 i + j % 32.
+  col4_4r2_8c,   ///< 256 (i / 8) + 64 (i % 8 / 2) + 8 (j % 32 / 4) + 4 (i % 2) + j % 4.
+  col32_2r_4r4,  ///< 1024 (i / 32) + 32 (8 (i % 8 / 2) + 2 (i % 32 / 8) + i % 2) + j % 32.
+};
+
+template <class T>
+constexpr Tiled<T> tiled(T* data, Index rows, Index cols, Index ld, Tiles order) {
+  using enum detail::Storage;
+  const auto storage = order == Tiles::col4_4r2_8c    ? col4_4r2_8c
+                       : order == Tiles::col32_2r_4r4 ? col32_2r_4r4
+                                                      : panels;
+  const Index width = order == Tiles::col2 ? 2 : order <= Tiles::col32_2r_4r4 ? 32 : 0;
+  return {data, {.rows = rows, .cols = cols, .ld = ld, .below = width, .storage = storage}};
+}
+
 /// Only the triangle `uplo` of `a` is ever touched.
 template <class T, detail::Kind kKind>
 requires detail::HoldsTriangle<kKind>
@@ -219,6 +242,59 @@ constexpr Vector<const T> conjugated(const Vector<T>& x) {
 template <class T, detail::Kind kKind>
 constexpr detail::View<const T, kKind> adjoint(const detail::View<T, kKind>& a) {
   return conjugated(transposed(a));
+}
+
+/// Matrices or vectors that differ only in their addresses. `batch` makes one.
+template <class Member>
+class Batch {
+ public:
+  using Element = std::remove_pointer_t<decltype(std::declval<Member>().data())>;
+
+  template <class Mutable>
+  requires std::convertible_to<Mutable, Member>
+  constexpr Batch(const Batch<Mutable>& other)
+      : Batch(other.first_, other.count_, other.stride_, other.pointers_, other.is_strided_) {}
+
+  /// Every member's shape and layout. Its data() means nothing in a batch by pointers.
+  constexpr const Member& first() const { return first_; }
+  constexpr Index count() const { return count_; }
+  constexpr bool is_strided() const { return is_strided_; }
+  constexpr Index stride() const { return stride_; }
+  constexpr Element* const* pointers() const { return pointers_; }
+
+ private:
+  template <class>
+  friend class Batch;
+  template <class Other>
+  friend constexpr Batch<Other> batch(const Other&, Index, Index);
+  template <class T, class Other>
+  friend constexpr Batch<Other> batch(T* const*, Index, const Other&);
+
+  constexpr Batch(const Member& first, Index count, Index stride, Element* const* pointers,
+                  bool is_strided)
+      : first_(first),
+        count_(count),
+        stride_(stride),
+        pointers_(pointers),
+        is_strided_(is_strided) {}
+
+  Member first_;
+  Index count_;
+  Index stride_;
+  Element* const* pointers_;
+  bool is_strided_;
+};
+
+/// Each member starts `stride` elements after the one before. With 0, all are the same input.
+template <class Member>
+constexpr Batch<Member> batch(const Member& first, Index count, Index stride) {
+  return {first, count, stride, nullptr, true};
+}
+
+/// Member i is laid out as `shape`, at pointers[i]. The array is in the device's memory.
+template <class T, class Member>
+constexpr Batch<Member> batch(T* const* pointers, Index count, const Member& shape) {
+  return {shape, count, 0, pointers, false};
 }
 
 }  // namespace ridge

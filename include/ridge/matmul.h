@@ -1,0 +1,187 @@
+// Products and conversions of float and the narrow types, in any mixture.
+#pragma once
+
+#include <ridge/context.h>
+#include <ridge/views.h>
+
+#include <cstddef>
+#include <limits>
+
+namespace ridge {
+namespace detail {
+
+// A view or a batch of them, with its type as data. A vector is one row, whose ld is its stride.
+struct Erased {
+  enum class Count : std::uint8_t { absent, single, strided, pointers };
+
+  const void* data = nullptr;  // Or the array of pointers.
+  Form form = {};
+  Index count = 1;
+  Index stride = 0;
+  Encoding encoding = Encoding::wide;
+  Count kind = Count::absent;
+  bool is_vector = false;
+};
+
+template <class T>
+concept Erasable = std::same_as<const T, const float> ||
+    (kEncodingOf<std::remove_const_t<T>> != Encoding::wide);
+
+template <Erasable T, Kind kKind>
+requires(kKind == Kind::matrix || kKind == Kind::tiled) constexpr Erased
+    erase(const View<T, kKind>& a) {
+  return {
+      a.data(), Access::form(a), 1, 0, kEncodingOf<std::remove_const_t<T>>, Erased::Count::single};
+}
+template <Erasable T>
+constexpr Erased erase(const Vector<T>& x) {
+  Erased row = erase(col_major(x.data(), 1, x.size(), x.stride()));
+  row.is_vector = true;
+  return row;
+}
+template <class Member>
+constexpr auto erase(const Batch<Member>& all) -> decltype(erase(all.first())) {
+  Erased erased = erase(all.first());
+  if (!all.is_strided()) erased.data = all.pointers();
+  erased.count = all.count();
+  erased.stride = all.stride();
+  erased.kind = all.is_strided() ? Erased::Count::strided : Erased::Count::pointers;
+  return erased;
+}
+
+template <class Argument>
+inline constexpr bool kWritable =
+    !std::is_const_v<std::remove_pointer_t<decltype(std::declval<Argument>().data())>>;
+template <class Member>
+inline constexpr bool kWritable<Batch<Member>> = kWritable<Member>;
+
+template <bool kWritten>
+struct AnyMatrix {
+  constexpr AnyMatrix() = default;
+  template <class Argument>
+  requires requires(Argument a) {
+    detail::erase(a);
+  } &&(!kWritten || kWritable<Argument>)constexpr AnyMatrix(const Argument& a)
+      : elements(detail::erase(a)) {
+  }
+  template <bool kOther>
+  requires(kOther && !kWritten) constexpr AnyMatrix(const AnyMatrix<kOther>& a)
+      : elements(a.elements), scales(a.scales) {}
+
+  Erased elements;
+  Erased scales;
+};
+
+}  // namespace detail
+
+/// What these convert from: a Matrix, a Tiled, a Vector (as one row) or a Batch of them, of float,
+/// a narrow type, int8_t or int32_t. One made from nothing is absent.
+using MatrixIn = detail::AnyMatrix<false>;
+using MatrixOut = detail::AnyMatrix<true>;
+
+/// An MX matrix: 32 consecutive Float8E4M3, Float8E5M2 or Float4x2 elements share a Float8E8M0
+/// scale. `scales` has the shape of `elements`, with the size along which the blocks run divided by
+/// 32 and rounded up. The result is a MatrixOut if both can be written, and otherwise a MatrixIn.
+template <class Elements, class Scales>
+constexpr auto block_scaled(const Elements& elements, const Scales& scales) {
+  detail::AnyMatrix<detail::kWritable<Elements> && detail::kWritable<Scales>> both(elements);
+  both.scales = detail::erase(scales);
+  return both;
+}
+
+enum class Activation : std::uint8_t {
+  none,
+  relu,       ///< max(z, 0).
+  gelu_tanh,  ///< z (1 + tanh(sqrt(2 / pi) (z + 0.044715 z^3))) / 2.
+  gelu_erf,   ///< z (1 + erf(z / sqrt(2))) / 2.
+  sigmoid,    ///< 1 / (1 + exp(-z)).
+  swish,      ///< z sigmoid(swish_slope z).
+  clamp,      ///< min(max(z, clamp_min), clamp_max).
+};
+
+/// In float: Z = (alpha a_scale b_scale) A B + (beta c_scale) C + bias; Y = activation(Z);
+/// D = d_scale Y, rounded once. Later releases may add members at the end.
+struct MatmulOptions {
+  Factor<float> alpha = 1;
+  Factor<float> beta = 0;
+  /// May be D.
+  MatrixIn c = {};
+  /// One row, such as a Vector, or one column.
+  MatrixIn bias = {};
+  Activation activation = Activation::none;
+  float swish_slope = 1;
+  float clamp_min = -std::numeric_limits<float>::infinity();
+  float clamp_max = std::numeric_limits<float>::infinity();
+  /// Of D and pre_activation.
+  Overflow overflow = Overflow::infinity;
+  /// Receives z_scale Z.
+  MatrixOut pre_activation = {};
+  /// The backward pass: Y = Z activation'(z_scale gradient_at), element by element.
+  MatrixIn gradient_at = {};
+  /// One row, which receives the sums of Y's columns; or one column, for those of its rows.
+  MatrixOut bias_gradient = {};
+  /// Receive the sums along k of a_scale A (m of them) and of b_scale B (n), as a row or a column.
+  MatrixOut a_sums = {};
+  MatrixOut b_sums = {};
+  Factor<float> a_scale = 1;
+  Factor<float> b_scale = 1;
+  Factor<float> c_scale = 1;
+  Factor<float> d_scale = 1;
+  Factor<float> z_scale = 1;
+  /// In the device's memory. Receives the largest |Y| of the whole batch; NaN if any is.
+  float* amax = nullptr;
+};
+
+enum class Rounding : std::uint8_t {
+  once,
+  through_bfloat16,  ///< Twice, as some accelerators reach FP4.
+  overflow_first,    ///< All beyond the largest finite value overflows, however near to it.
+};
+
+/// to = alpha from + beta addend: as fma(alpha, from, beta addend) in float, or exactly, and then
+/// clamped, for integers. Later releases may add members at the end.
+struct ConvertOptions {
+  Overflow overflow = Overflow::infinity;
+  Rounding rounding = Rounding::once;
+  double alpha = 1;
+  double beta = 0;
+  MatrixIn addend = {};
+};
+
+namespace detail {
+// A program says how large its options are, and later members keep their defaults. So a new member
+// must never lie in what was padding.
+static_assert(offsetof(MatmulOptions, amax) + sizeof(float*) == sizeof(MatmulOptions));
+static_assert(offsetof(ConvertOptions, addend) + sizeof(MatrixIn) == sizeof(ConvertOptions));
+
+RIDGE_API void matmul(const Context& ctx, const MatrixIn& a, const MatrixIn& b, const MatrixOut& d,
+                      const MatmulOptions* options, std::size_t size);
+RIDGE_API void convert(const Context& ctx, const MatrixIn& from, const MatrixOut& to,
+                       const ConvertOptions* options, std::size_t size);
+}  // namespace detail
+
+/// D = A B, or what the options make of it. A and B are each float, 16-bit, 8-bit, or MX with
+/// blocks along k. If D is a Batch, so is every other output but amax; an input that is not one
+/// serves every member. What a factor of zero multiplies is not read.
+__attribute__((always_inline)) inline void matmul(const Context& ctx, const MatrixIn& a,
+                                                  const MatrixIn& b, const MatrixOut& d,
+                                                  const MatmulOptions& options = {}) {
+  detail::matmul(ctx, a, b, d, &options, sizeof options);
+}
+
+/// Changes type and layout, between floating types or between integer ones. If `to` is
+/// block_scaled, its scales are chosen as in the OCP MX specification and its elements saturate.
+__attribute__((always_inline)) inline void convert(const Context& ctx, const MatrixIn& from,
+                                                   const MatrixOut& to,
+                                                   const ConvertOptions& options = {}) {
+  detail::convert(ctx, from, to, &options, sizeof options);
+}
+
+/// How many bytes prepack needs.
+RIDGE_API Index prepacked_bytes(const Context& ctx, const MatrixIn& b);
+
+/// Copies matmul's B, in its own type, to the layout that the device reads fastest, and returns the
+/// copy to use in its place. That layout is private, and good for this process only.
+RIDGE_API MatrixIn prepack(const Context& ctx, const MatrixIn& b, void* memory, Index bytes);
+
+}  // namespace ridge
