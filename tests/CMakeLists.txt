@@ -16,6 +16,7 @@ add_executable(
   ops/threads_test.cpp
   support/call.cpp
   support/cases.cpp
+  support/device.cpp
   support/guarded.cpp
   support/main.cpp
   support/problem.cpp
@@ -24,7 +25,9 @@ add_executable(
   support/shapes.cpp
   support/stage.cpp
   support/verify.cpp)
-target_include_directories(ridgeblas_tests PRIVATE .)
+target_include_directories(ridgeblas_tests PRIVATE . ../src)
+set_source_files_properties(support/device.cpp PROPERTIES COMPILE_DEFINITIONS
+  RIDGE_EMULATED_LIBRARY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulated/libridgeblas_cuda.so")
 target_link_libraries(ridgeblas_tests PRIVATE ridgeblas GTest::gtest Threads::Threads)
 # Only the loops over elements repay the time that optimising them takes.
 target_compile_options(ridgeblas_tests PRIVATE -O1 -Wno-psabi)

@@ -3,6 +3,7 @@
 
 #include <ridge/types.h>
 
+#include <cstddef>
 #include <memory>
 #include <string>
 
@@ -12,7 +13,7 @@ struct ContextAccess;
 struct ContextState;
 }  // namespace detail
 
-/// The first argument of every operation. Cheap to copy. Any number of threads may share a CPU one.
+/// The first argument of every operation. Cheap to copy. Any number of threads may share one.
 class RIDGE_API Context {
  public:
   /// The CPU, with as many threads as ridgeblas_get_num_threads() allows at each call.
@@ -20,6 +21,19 @@ class RIDGE_API Context {
 
   /// The CPU, with at most `threads` threads, from 1 to 1024.
   static Context cpu(int threads);
+
+  /// An NVIDIA GPU. Operands are in its memory, and calls are queued on `stream`, a cudaStream_t.
+  /// Copies share one workspace, which grows as calls need it and lives as long as they do.
+  /// Throws if the CUDA back end, the driver or the device is missing.
+  static Context cuda(int device = 0, void* stream = nullptr);
+
+  /// The same, with the caller's device memory as the workspace. Nothing is ever allocated: a call
+  /// that needs more throws, and says how much.
+  static Context cuda(int device, void* stream, void* workspace, std::size_t bytes);
+
+  /// Returns when all calls so far have finished, and throws if the device reports a fault.
+  /// On the CPU, they finish before they return.
+  void wait() const;
 
  private:
   friend struct detail::ContextAccess;

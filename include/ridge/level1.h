@@ -1,5 +1,7 @@
 // Operations on vectors. Strides may be negative or zero; an output whose stride is zero is
 // updated once for each element, in order.
+// A reduction that returns its result waits for the device. One that takes a `result` stores it
+// there, in the device's memory, and does not wait.
 #pragma once
 
 #include <ridge/context.h>
@@ -45,6 +47,10 @@ RIDGE_API void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
 template <detail::RealScalar T>
 RIDGE_API void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
                     const std::array<T, 5>& param);
+/// With the five numbers in the device's memory.
+template <detail::RealScalar T>
+RIDGE_API void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
+                    const detail::In<T>* param);
 
 /// c a + s b = r and c b - conj(s) a = 0.
 template <Scalar T>
@@ -57,11 +63,17 @@ struct Rotation {
 /// The plane rotation that zeroes b, with reference BLAS's signs and no needless overflow.
 template <Scalar T>
 RIDGE_API Rotation<T> rotg(T a, T b);
+/// BLAS's form, in the device's memory: a becomes r, and a real b becomes BLAS's z.
+template <Scalar T>
+RIDGE_API void rotg(const Context& ctx, T* a, T* b, Real<T>* c, T* s);
 
 /// The `param` for rotm that zeroes y in (sqrt(d1) x, sqrt(d2) y). Updates d1, d2 and x.
 /// Entries that the flag implies are returned as zero.
 template <detail::RealScalar T>
 RIDGE_API std::array<T, 5> rotmg(T& d1, T& d2, T& x, T y);
+/// With all arguments in the device's memory.
+template <detail::RealScalar T>
+RIDGE_API void rotmg(const Context& ctx, T* d1, T* d2, T* x, const detail::In<T>* y, T* param);
 
 namespace detail {
 template <Scalar T>
@@ -72,6 +84,16 @@ template <Scalar T>
 RIDGE_API Real<T> asum(const Context& ctx, const Vector<const T>& x);
 template <Scalar T>
 RIDGE_API Index extreme(const Context& ctx, const Vector<const T>& x, bool largest);
+
+template <Scalar T>
+RIDGE_API void dot(const Context& ctx, const Vector<const T>& x, const Vector<const T>& y,
+                   T* result);
+template <Scalar T>
+RIDGE_API void nrm2(const Context& ctx, const Vector<const T>& x, Real<T>* result);
+template <Scalar T>
+RIDGE_API void asum(const Context& ctx, const Vector<const T>& x, Real<T>* result);
+template <Scalar T>
+RIDGE_API void extreme(const Context& ctx, const Vector<const T>& x, bool largest, Index* result);
 }  // namespace detail
 
 /// The sum of x[i] y[i]. Pass conjugated(x) for the inner product of complex vectors.
@@ -80,21 +102,36 @@ std::remove_const_t<T> dot(const Context& ctx, const Vector<T>& x,
                            const detail::In<Vector<const T>>& y) {
   return detail::dot<std::remove_const_t<T>>(ctx, x, y);
 }
+template <class T>
+void dot(const Context& ctx, const Vector<T>& x, const detail::In<Vector<const T>>& y,
+         std::remove_const_t<T>* result) {
+  detail::dot<std::remove_const_t<T>>(ctx, x, y, result);
+}
 
 /// As dot, with every product and sum in double.
 RIDGE_API double dsdot(const Context& ctx, const Vector<const float>& x,
                        const Vector<const float>& y);
+RIDGE_API void dsdot(const Context& ctx, const Vector<const float>& x, const Vector<const float>& y,
+                     double* result);
 
 /// The Euclidean norm. It overflows or underflows only if the result does.
 template <class T>
 Real<T> nrm2(const Context& ctx, const Vector<T>& x) {
   return detail::nrm2<std::remove_const_t<T>>(ctx, x);
 }
+template <class T>
+void nrm2(const Context& ctx, const Vector<T>& x, Real<T>* result) {
+  detail::nrm2<std::remove_const_t<T>>(ctx, x, result);
+}
 
 /// The sum of |real part| + |imaginary part|.
 template <class T>
 Real<T> asum(const Context& ctx, const Vector<T>& x) {
   return detail::asum<std::remove_const_t<T>>(ctx, x);
+}
+template <class T>
+void asum(const Context& ctx, const Vector<T>& x, Real<T>* result) {
+  detail::asum<std::remove_const_t<T>>(ctx, x, result);
 }
 
 /// The index, from 0, of the first element with the largest |real part| + |imaginary part|, or -1
@@ -103,11 +140,19 @@ template <class T>
 Index iamax(const Context& ctx, const Vector<T>& x) {
   return detail::extreme<std::remove_const_t<T>>(ctx, x, true);
 }
+template <class T>
+void iamax(const Context& ctx, const Vector<T>& x, Index* result) {
+  detail::extreme<std::remove_const_t<T>>(ctx, x, true, result);
+}
 
 /// As iamax, for the smallest.
 template <class T>
 Index iamin(const Context& ctx, const Vector<T>& x) {
   return detail::extreme<std::remove_const_t<T>>(ctx, x, false);
+}
+template <class T>
+void iamin(const Context& ctx, const Vector<T>& x, Index* result) {
+  detail::extreme<std::remove_const_t<T>>(ctx, x, false, result);
 }
 
 }  // namespace ridge

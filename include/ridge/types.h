@@ -54,19 +54,31 @@ class Factor {
   requires detail::kComplex<T>
   constexpr Factor(std::complex<Part> value) : value_(value) {}
 
+  /// A real number, or the address of one, serves as a complex factor too.
+  template <detail::RealScalar Part>
+  requires std::same_as<T, std::complex<Part>>
+  constexpr Factor(const Factor<Part>& real)
+      : value_(real.value()),
+        address_(real.address()),
+        is_on_device_(real.is_on_device()),
+        is_real_(true) {}
+
   constexpr bool is_on_device() const { return is_on_device_; }
   /// Meaningful on the host only.
   constexpr T value() const { return value_; }
-  /// Meaningful on the device only.
-  constexpr const T* address() const { return address_; }
+  /// Meaningful on the device only: where a T is, or a Real<T> if is_real().
+  constexpr const void* address() const { return address_; }
+  /// Whether it was made from a Factor<Real<T>>.
+  constexpr bool is_real() const { return is_real_; }
 
  private:
   template <Scalar U>
   friend constexpr Factor<U> on_device(const U* address);
 
   T value_;
-  const T* address_ = nullptr;
+  const void* address_ = nullptr;
   bool is_on_device_ = false;
+  bool is_real_ = false;
 };
 
 /// A factor that is read when the operation runs. The CPU's device memory is ordinary memory.

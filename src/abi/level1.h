@@ -86,25 +86,13 @@ RIDGE_INLINE void rot(Index n, void* x, Index incx, void* y, Index incy, Real<T>
 
 template <class T>
 RIDGE_INLINE void rotg(T* a, T* b, Real<T>* c, T* s) {
-  const Rotation<T> rotation = ridge::rotg(*a, *b);
-  if constexpr (!kComplex<T>) {
-    // b becomes the one number from which c and s can be rebuilt.
-    if (*b == 0 || std::abs(*a) > std::abs(*b)) {
-      *b = rotation.s;
-    } else {
-      *b = rotation.c != 0 ? 1 / rotation.c : 1;
-    }
-  }
-  *a = rotation.r;
-  *c = rotation.c;
-  *s = rotation.s;
+  ridge::rotg(context, a, b, c, s);
 }
 
 template <class T>
 RIDGE_INLINE void rotm(Index n, T* x, Index incx, T* y, Index incy, const T* param) {
   if (n <= 0) return;
-  ridge::rotm(context, vector(x, n, incx), vector(y, n, incy),
-              {param[0], param[1], param[2], param[3], param[4]});
+  ridge::rotm(context, vector(x, n, incx), vector(y, n, incy), param);
 }
 
 template <class T>

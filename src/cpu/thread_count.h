@@ -5,8 +5,13 @@
 
 #include "cpu/settings.h"
 
+namespace ridge::cuda {
+class Queue;
+}
+
 struct ridge::detail::ContextState {
   int threads;
+  std::shared_ptr<cuda::Queue> queue;  ///< Null for the CPU.
 };
 
 namespace ridge::cpu {

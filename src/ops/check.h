@@ -5,24 +5,12 @@
 
 #include <initializer_list>
 
-#include "cpu/layout.h"
+#include "ops/backend.h"
 
 namespace ridge::ops {
 
 using detail::Access;
 using detail::Form;
-
-template <class Checks>
-__attribute__((noinline)) void run_checks(Checks checks) {
-  checks();
-}
-
-/// Runs `checks`, unless the caller is a BLAS front, which has made its ABI's. They are out of line
-/// so that such a call sets up no frame for them.
-template <class Checks>
-RIDGE_INLINE void check_arguments(const Context& ctx, const Checks& checks) {
-  if (detail::ContextAccess::checks_arguments(ctx)) run_checks(checks);
-}
 
 /// A matrix or vector argument, with its type erased.
 struct Argument {
@@ -81,10 +69,16 @@ class Check {
   void memory(const Argument& output, std::initializer_list<Argument> inputs = {},
               bool inputs_are_read = true) const;
 
+  void pointer(const char* name, const void* address) const {
+    if (address == nullptr) fail(name, "is a null pointer");
+  }
+
+  /// A factor in a GPU's memory is out of reach, and counts as one.
   template <class T>
-  T value(const char* name, const Factor<T>& factor, bool must_be_real = false) const {
-    if (factor.is_on_device() && factor.address() == nullptr) fail(name, "is a null pointer");
-    const T value = factor.is_on_device() ? *factor.address() : factor.value();
+  T value(const Context& ctx, const char* name, const Factor<T>& factor,
+          bool must_be_real = false) const {
+    if (factor.is_on_device()) pointer(name, factor.address());
+    const T value = factor.is_on_device() && queue_of(ctx) != nullptr ? T{1} : value_of(factor);
     if (must_be_real && std::imag(value) != 0) fail(name, "must be real for a Hermitian matrix");
     return value;
   }
@@ -96,12 +90,6 @@ class Check {
   const char* operation_;
   Rules rules_;
 };
-
-/// The CPU reads a factor on its device like any other.
-template <class T>
-RIDGE_INLINE T value_of(const Factor<T>& factor) {
-  return factor.is_on_device() ? *factor.address() : factor.value();
-}
 
 template <class T>
 bool is_hermitian(const Symmetric<T>& a) {

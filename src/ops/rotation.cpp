@@ -1,9 +1,20 @@
 // Plane rotations, which are scalar by nature.
+#include "cuda/rotation.h"
+
 #include <ridge/level1.h>
 
-#include "cpu/scalar.h"
+#include "ops/check.h"
 
 namespace ridge {
+namespace {
+
+void check_pointers(const char* operation,
+                    std::initializer_list<std::pair<const char*, const void*>> pointers) {
+  const ops::Check check(operation, {});
+  for (const auto& [name, address] : pointers) check.pointer(name, address);
+}
+
+}  // namespace
 
 // long double holds the square of any double, so nothing needs scaling.
 template <Scalar T>
@@ -30,51 +41,46 @@ Rotation<T> rotg(T a, T b) {
 
 template <detail::RealScalar T>
 std::array<T, 5> rotmg(T& d1, T& d2, T& x, T y) {
-  const auto give_up = [&] {
-    d1 = d2 = x = 0;
-    return std::array<T, 5>{-1, 0, 0, 0, 0};
-  };
-  if (d1 < 0) return give_up();
-  const T p2 = d2 * y;
-  if (p2 == 0) return {-2, 0, 0, 0, 0};
-  const T p1 = d1 * x;
-  const T q1 = p1 * x;
-  const T q2 = p2 * y;
-
-  // H is kept whole, implied entries too, so that a rescaling can simply scale a row.
-  const bool keeps_order = std::abs(q1) > std::abs(q2);
-  if (!keeps_order && q2 < 0) return give_up();
-  T h11 = keeps_order ? 1 : p1 / p2;
-  T h12 = keeps_order ? p2 / p1 : 1;
-  T h21 = keeps_order ? -y / x : -1;
-  T h22 = keeps_order ? 1 : x / y;
-  const T growth = h11 * h22 - h12 * h21;
-  if (growth <= 0) return give_up();
-  if (!keeps_order) std::swap(d1, d2);
-  d1 /= growth;
-  d2 /= growth;
-  x = (keeps_order ? x : y) * growth;
-
-  bool rescaled = false;
-  const auto rescale = [&](T& d, std::initializer_list<T*> row) {
-    constexpr T kStep = 4096;
-    constexpr T kLimit = kStep * kStep;
-    while (d != 0 && std::isfinite(d) && (std::abs(d) <= 1 / kLimit || std::abs(d) >= kLimit)) {
-      const T factor = std::abs(d) < 1 ? 1 / kStep : kStep;
-      d /= factor * factor;
-      for (T* entry : row) *entry *= factor;
-      rescaled = true;
-    }
-  };
-  rescale(d1, {&h11, &h12, &x});
-  rescale(d2, {&h21, &h22});
-  if (rescaled) return {-1, h11, h21, h12, h22};
-  if (keeps_order) return {0, 0, h21, h12, 0};
-  return {1, h11, 0, 0, h22};
+  return cuda::modified_rotation(d1, d2, x, y);
 }
 
-#define RIDGE_INSTANTIATE(T) template Rotation<T> rotg(T, T);
+template <Scalar T>
+void rotg(const Context& ctx, T* a, T* b, Real<T>* c, T* s) {
+  const auto checks = [&] { check_pointers("rotg", {{"a", a}, {"b", b}, {"c", c}, {"s", s}}); };
+  ops::dispatch(ctx, checks, [&](auto on) {
+    if constexpr (on.kGpu) {
+      on.run(cuda::MakeRotation<ops::GpuType<T>>{ops::for_gpu(a), ops::for_gpu(b), c,
+                                                 ops::for_gpu(s)});
+    } else {
+      const Rotation<T> rotation = rotg(*a, *b);
+      if constexpr (!cpu::kComplex<T>) *b = cuda::rotation_code(*a, *b, rotation.c, rotation.s);
+      *a = rotation.r;
+      *c = rotation.c;
+      *s = rotation.s;
+    }
+  });
+}
+
+template <detail::RealScalar T>
+void rotmg(const Context& ctx, T* d1, T* d2, T* x, const detail::In<T>* y, T* param) {
+  const auto checks = [&] {
+    check_pointers("rotmg", {{"d1", d1}, {"d2", d2}, {"x", x}, {"y", y}, {"param", param}});
+  };
+  ops::dispatch(ctx, checks, [&](auto on) {
+    if constexpr (on.kGpu) {
+      on.run(cuda::MakeModifiedRotation<T>{d1, d2, x, y, param});
+    } else {
+      std::ranges::copy(rotmg(*d1, *d2, *x, *y), param);
+    }
+  });
+}
+
+#define RIDGE_INSTANTIATE(T)       \
+  template Rotation<T> rotg(T, T); \
+  template void rotg(const Context&, T*, T*, Real<T>*, T*);
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
+template void rotmg(const Context&, float*, float*, float*, const float*, float*);
+template void rotmg(const Context&, double*, double*, double*, const double*, double*);
 template std::array<float, 5> rotmg(float&, float&, float&, float);
 template std::array<double, 5> rotmg(double&, double&, double&, double);
 

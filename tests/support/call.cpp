@@ -2,6 +2,8 @@
 
 #include <ridge/ridge.h>
 
+#include "support/device.h"
+
 namespace ridge::test {
 namespace {
 
@@ -78,7 +80,9 @@ class Operand {
 template <class T>
 Factor<T> factor(const Call& call, int which) {
   if (call.factors_on_device) {
-    return on_device(reinterpret_cast<const T*>(call.factor_addresses[which]));
+    const std::byte* const address = call.factor_addresses[which];
+    if (call.has_real_type(which)) return on_device(reinterpret_cast<const Real<T>*>(address));
+    return on_device(reinterpret_cast<const T*>(address));
   }
   const Number value = which == 0 ? call.alpha : call.beta;
   if constexpr (std::floating_point<T>) {
@@ -86,6 +90,32 @@ Factor<T> factor(const Call& call, int which) {
   } else {
     return value;
   }
+}
+
+// Five numbers' worth of the device's memory, which is never freed since CUDA may exit first.
+template <class T>
+T* spare() {
+  static const auto* const memory = new auto(allocate(5 * sizeof(double)));
+  return reinterpret_cast<T*>(memory->get());
+}
+
+// reduce() returns a result, and reduce(address) stores it in the device's memory.
+template <class Reduce>
+void give(const Call& call, const Reduce& reduce) {
+  using Result = decltype(reduce());
+  Result result{};
+  if (call.factors_on_device) {
+    std::memset(static_cast<void*>(&result), 0x7F, sizeof(Result));
+    copy_bytes(spare<Result>(), &result, sizeof(Result));
+    reduce(spare<Result>());
+    copy_bytes(&result, spare<Result>(), sizeof(Result));
+  } else {
+    result = reduce();
+  }
+  const Type type = call.layouts.back().type;
+  std::array<std::byte, sizeof(Number)> bytes{};
+  store(type, bytes.data(), Number(std::real(result), std::imag(result)));
+  copy_bytes(call.data.back(), bytes.data(), size_of(type));
 }
 
 template <class R, class C, class D>
@@ -122,9 +152,6 @@ void invoke_as(const Context& ctx, const Call& call) {
   const Factor<T> beta = factor<T>(call, 1);
   const Factor<Real<T>> real_alpha = factor<Real<T>>(call, 0);
   const Factor<Real<T>> real_beta = factor<Real<T>>(call, 1);
-  const auto give = [&](Number result) {
-    store(call.layouts.back().type, call.data.back(), result);
-  };
   const Side side = call.side;
 
   // clang-format off
@@ -140,17 +167,21 @@ void invoke_as(const Context& ctx, const Call& call) {
       if constexpr (std::floating_point<T>) {
         std::array<T, 5> param;
         std::copy(call.param.begin(), call.param.end(), param.begin());
-        rotm(ctx, first.vector(), out.vector(), param);
+        if (!call.factors_on_device) return rotm(ctx, first.vector(), out.vector(), param);
+        copy_bytes(spare<T>(), param.data(), sizeof(param));
+        rotm(ctx, first.vector(), out.vector(), spare<T>());
       }
       return;
-    case Op::dot: return give(dot(ctx, first.in(kVector), second.in(kVector)));
+    case Op::dot: return give(call, [&](auto... to) { return dot(ctx, first.in(kVector), second.in(kVector), to...); });
     case Op::dsdot:
-      if constexpr (std::same_as<T, float>) give(dsdot(ctx, first.in(kVector), second.in(kVector)));
+      if constexpr (std::same_as<T, float>) {
+        give(call, [&](auto... to) { return dsdot(ctx, first.in(kVector), second.in(kVector), to...); });
+      }
       return;
-    case Op::nrm2: return give(nrm2(ctx, first.in(kVector)));
-    case Op::asum: return give(asum(ctx, first.in(kVector)));
-    case Op::iamax: return give(static_cast<double>(iamax(ctx, first.in(kVector))));
-    case Op::iamin: return give(static_cast<double>(iamin(ctx, first.in(kVector))));
+    case Op::nrm2: return give(call, [&](auto... to) { return nrm2(ctx, first.in(kVector), to...); });
+    case Op::asum: return give(call, [&](auto... to) { return asum(ctx, first.in(kVector), to...); });
+    case Op::iamax: return give(call, [&](auto... to) { return iamax(ctx, first.in(kVector), to...); });
+    case Op::iamin: return give(call, [&](auto... to) { return iamin(ctx, first.in(kVector), to...); });
 
     case Op::gemv:
       if (call.layouts[0].storage == Storage::band) {

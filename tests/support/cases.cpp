@@ -154,7 +154,10 @@ Case choose_case(const Routine& routine, const Shapes& shapes, Chooser& choose) 
   }
   if (routine.factors > 0) c.alpha = choose_factor(c.alpha_is_real(), false, choose);
   if (routine.factors > 1) c.beta = choose_factor(c.beta_is_real(), true, choose);
-  if (routine.factors > 0) c.factors_on_device = choose.flag(kFactors);
+  if (routine.factors > 0 || routine.op == Op::rotm ||
+      routine.parameters.back().access == Access::result) {
+    c.factors_on_device = choose.flag(kFactors);
+  }
   if (routine.op == Op::rotm) c.param = choose_rotm_param(choose);
   return c;
 }
@@ -190,6 +193,11 @@ bool Case::alpha_is_real() const {
 
 bool Case::beta_is_real() const {
   return !is_complex(type) || routine->op == Op::rot || has_hermitian_output();
+}
+
+bool Case::has_real_type(int factor) const {
+  const bool is_real = (factor == 0 ? alpha : beta).imag() == 0;
+  return routine->is({Op::scal_real, Op::rot}) || (is_real && (seed >> factor & 1) != 0);
 }
 
 std::string describe(const Case& c) {

@@ -15,9 +15,9 @@ struct Case {
   Overflow overflow = Overflow::infinity;
   Number alpha = 1;
   Number beta = 1;
-  bool factors_on_device = false;
-  std::array<double, 5> param{};  ///< rotm's.
-  std::vector<Layout> layouts;    ///< One for each of the routine's parameters.
+  bool factors_on_device = false;  ///< And likewise a result, or rotm's param.
+  std::array<double, 5> param{};   ///< rotm's.
+  std::vector<Layout> layouts;     ///< One for each of the routine's parameters.
   std::uint64_t seed = 0;
 
   bool has_hermitian_output() const {
@@ -25,6 +25,8 @@ struct Case {
   }
   bool alpha_is_real() const;
   bool beta_is_real() const;
+  /// Whether alpha (0) or beta (1) is passed as a Real<T>: some must be, and others may.
+  bool has_real_type(int factor) const;
 };
 
 std::string describe(const Case& c);

@@ -1,4 +1,5 @@
-// Runs the suite on the instruction set that RIDGEBLAS_ISA names. Two more variables steer it:
+// Runs the suite on the instruction set that RIDGEBLAS_ISA names. More variables steer it:
+//   RIDGEBLAS_TEST_DEVICE   is cpu, emulated or cuda; a GPU needs CMakeLists.txt's filter;
 //   RIDGEBLAS_TEST_THIN=10  runs a fixed tenth of each sweep, for emulators and sanitizers;
 //   RIDGEBLAS_TEST_SEED=2   draws other data, and other flags where a sweep picks them at random.
 #include <gtest/gtest.h>
@@ -8,6 +9,7 @@
 #include <cstdio>
 
 #include "support/call.h"
+#include "support/device.h"
 
 namespace {
 
@@ -34,6 +36,12 @@ int main(int argc, char** argv) {
     return kSkipped;
   }
   std::printf("Instruction set: %s\n", isa.c_str());
+  try {
+    ridge::test::context();
+  } catch (const ridge::Error& error) {
+    std::printf("Skipped: %s\n", error.what());
+    return std::string_view(std::getenv("RIDGEBLAS_TEST_DEVICE")) == "cuda" ? kSkipped : 1;
+  }
 
 #ifdef __GLIBC__
   // Otherwise each large case maps and faults in its memory anew.

@@ -1,19 +1,55 @@
 #include "support/stage.h"
 
-#include <memory>
+#include <optional>
 
+#include "support/device.h"
 #include "support/guarded.h"
 
 namespace ridge::test {
 namespace {
 
+// The CPU's is between inaccessible pages. A GPU has none, so its operands keep both margins, and
+// the emulator is told their exact bounds.
+class Slot {
+ public:
+  explicit Slot(Index bytes) {
+    if (on_gpu()) {
+      size_ = bytes;
+      on_gpu_ = allocate(bytes);
+    } else {
+      size_ = pages_.emplace(bytes).size();
+    }
+  }
+
+  Index size() const { return size_; }
+  std::byte* writable() const { return pages_ ? pages_->writable() : on_gpu_.get(); }
+
+  Index start(Placement placement, Type type, Index bytes) const {
+    const Index margin = pages_ ? 0 : Stage::kMargin;
+    if (placement == Placement::back) return size_ - margin - bytes;
+    if (placement == Placement::one_element) return margin + size_of(type);
+    return margin + (placement == Placement::one_part ? size_of(real_type(type)) : 0);
+  }
+
+  // The address to give the library.
+  std::byte* lend(Index start, Index bytes, bool is_input) const {
+    if (emulator() != nullptr) emulator()->confine(writable() + start, bytes, !is_input);
+    return (is_input && pages_ ? pages_->read_only() : writable()) + start;
+  }
+
+ private:
+  Index size_;
+  std::optional<Guarded> pages_;
+  std::shared_ptr<std::byte> on_gpu_;
+};
+
 // Kept between cases, since mapping memory costs more than most of them. Three slots are for
 // operands and two for factors.
-const Guarded& memory(std::size_t slot, Index bytes) {
-  static std::array<std::unique_ptr<Guarded>, 5> slots;
-  if (!slots[slot] || slots[slot]->size() < bytes)
-    slots[slot] = std::make_unique<Guarded>(2 * bytes);
-  return *slots[slot];
+const Slot& memory(std::size_t slot, Index bytes) {
+  static auto* const slots = new std::array<std::optional<Slot>, 5>;  // CUDA may exit first.
+  std::optional<Slot>& kept = (*slots)[slot];
+  if (!kept || kept->size() < bytes + 16) kept.emplace(2 * bytes);
+  return *kept;
 }
 
 Image encode(const Layout& layout, const Values& values, bool is_read) {
@@ -30,11 +66,6 @@ Image encode(const Layout& layout, const Values& values, bool is_read) {
   return image;
 }
 
-Index shift(Placement placement, Type type) {
-  if (placement == Placement::one_element) return size_of(type);
-  return placement == Placement::one_part ? size_of(real_type(type)) : 0;
-}
-
 }  // namespace
 
 Stage::Stage(const Problem& problem) : case_(problem) {
@@ -48,28 +79,27 @@ Call Stage::place(Placement placement) {
   windows_.clear();
   for (std::size_t i = 0; i < images_.size(); ++i) {
     const Index bytes = std::ssize(images_[i]) - 2 * kMargin;
-    const Guarded& pages = memory(i, std::ssize(images_[i]));
-    const Index start = placement == Placement::back ? pages.size() - bytes
-                                                     : shift(placement, case_.layouts[i].type);
+    const Slot& pages = memory(i, std::ssize(images_[i]));
+    const Index start = pages.start(placement, case_.layouts[i].type, bytes);
     const Index before = std::min(kMargin, start);
     const Index after = std::min(kMargin, pages.size() - start - bytes);
     const Window window{pages.writable() + start - before, kMargin - before,
                         before + bytes + after};
-    std::memcpy(window.address, images_[i].data() + window.offset, window.bytes);
+    copy_bytes(window.address, images_[i].data() + window.offset, window.bytes);
     windows_.push_back(window);
-    call.data.push_back((is_input(i) ? pages.read_only() : pages.writable()) + start);
+    call.data.push_back(pages.lend(start, bytes, is_input(i)));
   }
   for (std::size_t i = 0; i < images_.size(); ++i) {
     if (case_.layouts[i].is_output) call.data[i] = call.data.back();
   }
-  const Type type =
-      case_.routine->is({Op::scal_real, Op::rot}) ? real_type(case_.type) : case_.type;
   for (int which = 0; which < 2; ++which) {
-    const Guarded& pages = memory(3 + which, kMargin);
-    const Index start =
-        placement == Placement::back ? pages.size() - size_of(type) : shift(placement, type);
-    store(type, pages.writable() + start, which == 0 ? case_.alpha : case_.beta);
-    call.factor_addresses[which] = pages.read_only() + start;
+    const Type type = case_.has_real_type(which) ? real_type(case_.type) : case_.type;
+    const Slot& pages = memory(3 + which, 2 * kMargin);
+    const Index start = pages.start(placement, type, size_of(type));
+    std::array<std::byte, sizeof(Number)> factor{};
+    store(type, factor.data(), which == 0 ? case_.alpha : case_.beta);
+    copy_bytes(pages.writable() + start, factor.data(), size_of(type));
+    call.factor_addresses[which] = pages.lend(start, size_of(type), true);
   }
   return call;
 }
@@ -86,7 +116,7 @@ Images Stage::outputs() const {
   Images images = initial_outputs();
   for (std::size_t i = 0; i < images.size(); ++i) {
     if (is_input(i)) continue;
-    std::memcpy(images[i].data() + windows_[i].offset, windows_[i].address, windows_[i].bytes);
+    copy_bytes(images[i].data() + windows_[i].offset, windows_[i].address, windows_[i].bytes);
   }
   return images;
 }

@@ -3,6 +3,8 @@
 #include <cfenv>
 #include <sstream>
 
+#include "support/device.h"
+
 namespace ridge::test {
 namespace {
 
@@ -58,7 +60,7 @@ std::string compare(const Layout& layout, const Grid<Estimate>& expected, const 
 
 std::string bare_fault(const Problem& problem, const Expected& expected, Checks checks) {
   constexpr int kAlarms = FE_INVALID | FE_OVERFLOW | FE_DIVBYZERO;
-  const Context context = Context::cpu(checks.threads);
+  const Context context = test::context(checks.threads);
   Stage stage(problem);
   std::feclearexcept(kAlarms);
   Images outputs = stage.run(context, Placement::front);
@@ -77,7 +79,7 @@ std::string bare_fault(const Problem& problem, const Expected& expected, Checks 
     }
   }
   if (!is_repeatable) return "the bits changed when the operands moved";
-  if (!checks.flags || raised == 0) return "";
+  if (!checks.flags || on_gpu() || raised == 0) return "";
   return (raised & FE_INVALID) != 0    ? "the invalid flag was raised"
          : (raised & FE_OVERFLOW) != 0 ? "the overflow flag was raised"
                                        : "the divide-by-zero flag was raised";

@@ -1,0 +1,84 @@
+#include "cuda/queue.h"
+
+#include <bit>
+#include <map>
+#include <string_view>
+
+namespace ridge::cuda {
+namespace {
+
+constexpr std::size_t kAlignment = 256;
+// Enough for most calls, which can then be captured without a run beforehand.
+constexpr std::size_t kFirstBytes = 4 << 20;
+
+// Never destroyed, so that a program's own destructors may still make calls.
+std::map<std::string_view, Entry>& entries() {
+  static auto* const all = new std::map<std::string_view, Entry>;
+  return *all;
+}
+
+Entry find_entry(const char* job_type) {
+  const auto found = entries().find(job_type);
+  return found != entries().end() ? found->second : nullptr;
+}
+
+std::shared_ptr<Queue> open_queue(int device, void* stream, void* workspace, std::size_t bytes) {
+  return std::make_shared<Queue>(device, stream, workspace, bytes);
+}
+
+}  // namespace
+
+Queue::Queue(int device, Stream stream, void* workspace, std::size_t bytes)
+    : device_(device), stream_(stream), workspace_(workspace), bytes_(bytes) {
+  const int devices = runtime().device_count();
+  if (device >= devices) {
+    throw Error("Context::cuda: device is " + std::to_string(device) + "; expected less than " +
+                std::to_string(devices) + ", the number of GPUs");
+  }
+  const DeviceScope scope(runtime(), device);
+  if (workspace == nullptr) {
+    bytes_ = kFirstBytes;
+    workspace_ = owned_.emplace_back(runtime().allocate(kFirstBytes));
+    return;
+  }
+  const Location found = runtime().locate(workspace);
+  if (found.memory != Memory::managed &&
+      (found.memory != Memory::device || found.device != device)) {
+    throw Error("Context::cuda: workspace is not in the memory of device " +
+                std::to_string(device));
+  }
+  if (std::align(kAlignment, 0, workspace_, bytes_) == nullptr) bytes_ = 0;
+}
+
+// It does not touch the stream, which its owner may have destroyed.
+Queue::~Queue() {
+  try {
+    const DeviceScope scope(runtime(), device_);
+    for (void* block : owned_) runtime().release(block);
+  } catch (const Error&) {  // The device has failed, or CUDA has shut down and taken its memory.
+  }
+}
+
+void* Queue::reserve(Index bytes) {
+  const auto wanted = static_cast<std::size_t>(bytes);
+  if (wanted <= bytes_) return workspace_;
+  const std::string need = "CUDA: this call needs a workspace of " + std::to_string(bytes) +
+                           " bytes, aligned to 256; the context has " + std::to_string(bytes_);
+  if (owned_.empty()) throw Error(need);
+  if (runtime().is_capturing(stream_)) {
+    throw Error(need + ", and cannot grow during a capture: make the call once beforehand");
+  }
+  // The old blocks stay, as a captured graph may use them. Doubling bounds their sum.
+  workspace_ = owned_.emplace_back(runtime().allocate(static_cast<Index>(std::bit_ceil(wanted))));
+  bytes_ = std::bit_ceil(wanted);
+  return workspace_;
+}
+
+void add_entry(const char* job_type, Entry entry) { entries()[job_type] = entry; }
+
+void run(Queue& queue, const Wait&) { runtime().synchronize(queue.stream()); }
+static const Entries<Wait> kEntries;
+
+extern "C" RIDGE_API const Library ridgeblas_cuda_library{RIDGE_VERSION, open_queue, find_entry};
+
+}  // namespace ridge::cuda

@@ -1,0 +1,64 @@
+// A context's stream and working memory, and the register of the jobs that can run on them.
+#pragma once
+
+#include <mutex>
+#include <typeinfo>
+#include <vector>
+
+#include "cuda/jobs.h"
+#include "cuda/runtime.h"
+
+namespace ridge::cuda {
+
+class Queue {
+ public:
+  /// Owns its working memory if `workspace` is null.
+  Queue(int device, Stream stream, void* workspace, std::size_t bytes);
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  ~Queue();
+
+  Stream stream() const { return stream_; }
+
+  /// Aligned to 256 bytes and not cleared. Each call gives the same memory, so a job asks once, and
+  /// before it launches anything: this throws if a borrowed workspace is too small.
+  template <class T>
+  T* workspace(Index count) {
+    return static_cast<T*>(reserve(count * Index{sizeof(T)}));
+  }
+
+  /// With the device current and other threads kept out, since jobs share the workspace.
+  template <class Job>
+  static void enter(Queue& queue, const void* job) {
+    const std::lock_guard lock(queue.mutex_);
+    const DeviceScope scope(runtime(), queue.device_);
+    run(queue, *static_cast<const Job*>(job));
+  }
+
+ private:
+  void* reserve(Index bytes);
+
+  int device_;
+  Stream stream_;
+  void* workspace_;
+  std::size_t bytes_;
+  std::vector<void*> owned_;
+  std::mutex mutex_;
+};
+
+void add_entry(const char* job_type, Entry entry);
+
+/// An object of this type lets the core find run(Queue&, const Job&) for each of the Jobs. Those
+/// functions go in this namespace, and not in an unnamed one.
+template <class... Jobs>
+struct Entries {
+  Entries() { (add_entry(typeid(Jobs).name(), &Queue::enter<Jobs>), ...); }
+};
+
+/// For jobs that come in s, d, c and z.
+template <template <class...> class... Jobs>
+struct ScalarEntries
+    : Entries<Jobs<float>..., Jobs<double>..., Jobs<Complex<float>>..., Jobs<Complex<double>>...> {
+};
+
+}  // namespace ridge::cuda
