@@ -23,8 +23,10 @@ extern Registers registers;
 using Slot = Pack<unsigned char, 64>;
 
 // These check and count an access, and return where the bytes really are.
-const void* read(const void* address, int bytes, Route route, Site site);
-void* write(void* address, int bytes, Site site);
+template <int kBytes>
+const void* read(const void* address, Route route, Site site);
+template <int kBytes>
+void* write(void* address, Site site);
 /// Waits for the warp, and returns all of its slots.
 const Slot* gather(const void* value, int bytes, Site site);
 void copy_async(void* to, const void* from, int width, int bytes, Site site);
@@ -52,12 +54,12 @@ inline void count_fma() { ++registers.fmas; }
 template <int kBytes, Route kRoute>
 Word<kBytes> load(const void* from, Site site) {
   Word<kBytes> word;
-  std::memcpy(&word, read(from, kBytes, kRoute, site), kBytes);
+  std::memcpy(&word, read<kBytes>(from, kRoute, site), kBytes);
   return word;
 }
 template <int kBytes>
 void store(void* to, Word<kBytes> word, Site site) {
-  std::memcpy(write(to, kBytes, site), &word, kBytes);
+  std::memcpy(write<kBytes>(to, site), &word, kBytes);
 }
 
 template <bool kXor, class T>

@@ -1,0 +1,346 @@
+// The emulated runtime: queues work as a driver does, and refuses what a driver refuses.
+#include <chrono>
+#include <climits>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <utility>
+
+#include "emulator/machine.h"
+
+namespace ridge::emulator {
+namespace {
+
+using cuda::Event;
+using cuda::Graph;
+using cuda::Stream;
+using Clock = std::chrono::steady_clock;
+using Kind = GlobalMemory::Kind;
+using Step = std::function<void()>;
+
+constexpr int kMostThreads = 1024;
+constexpr std::size_t kMostArgumentBytes = 4096;
+constexpr std::size_t kMostQueued = 1024;
+
+struct Capture {
+  std::vector<Step> steps;
+  bool is_broken = false;
+};
+
+/// One recording of an event.
+struct Moment {
+  bool has_happened = false;
+  Clock::time_point time;
+  std::shared_ptr<Capture> capture;
+};
+
+struct Queue {
+  struct Work {
+    Step step;
+    std::shared_ptr<Moment> after;
+  };
+  std::deque<Work> work;
+  std::shared_ptr<Capture> capture;
+};
+
+std::mutex mutex;
+using Lock = std::lock_guard<std::mutex>;
+
+// Handles count up from 1, so that the order of streams is reproducible and none is used again.
+Address handles = 0;
+void* new_handle() {
+  return reinterpret_cast<void*>(++handles);  // NOLINT(performance-no-int-to-ptr)
+}
+auto& streams = *new std::map<Stream, Queue>{{nullptr, {}}};
+auto& events = *new std::map<Event, std::shared_ptr<Moment>>;
+auto& graphs = *new std::map<Graph, std::vector<Step>>;
+
+[[noreturn]] void refuse(const std::string& action, const std::string& reason) {
+  throw Error("CUDA: cannot " + action + ": " + reason);
+}
+
+template <class Handles>
+auto& lookup(Handles& known, void* handle) {
+  const auto found = known.find(handle);
+  if (found == known.end()) refuse("use a stream, event or graph", "there is no such handle");
+  return found->second;
+}
+
+// Streams take turns, step by step, unless the order is a shuffle.
+void drain() {
+  try {
+    for (;;) {
+      std::vector<Queue*> ready;
+      for (auto& [handle, queue] : streams) {
+        if (queue.work.empty()) continue;
+        const std::shared_ptr<Moment>& after = queue.work.front().after;
+        if (after == nullptr || after->has_happened) ready.push_back(&queue);
+      }
+      if (ready.empty()) return;
+      if (machine.settings.order == Order::backwards) std::reverse(ready.begin(), ready.end());
+      if (machine.settings.order == Order::shuffled) ready = {ready[random_below(ready.size())]};
+      for (Queue* queue : ready) {
+        queue->work.front().step();
+        queue->work.pop_front();
+      }
+    }
+  } catch (...) {
+    for (auto& [handle, queue] : streams) queue.work.clear();
+    for (auto& [handle, moment] : events) moment->has_happened = true;
+    throw;
+  }
+}
+
+void forbid_in_capture(const char* action) {
+  for (auto& [handle, queue] : streams) {
+    if (queue.capture == nullptr) continue;
+    queue.capture->is_broken = true;
+    refuse(action, "a stream is being captured");
+  }
+}
+
+void wait_for_device(const char* action) {
+  forbid_in_capture(action);
+  ++machine.counts.synchronizations;
+  drain();
+}
+
+void submit(Stream stream, Step step, std::shared_ptr<Moment> after = nullptr) {
+  Queue& queue = lookup(streams, stream);
+  if (queue.capture != nullptr) return queue.capture->steps.push_back(std::move(step));
+  queue.work.push_back({std::move(step), std::move(after)});
+  if (queue.work.size() > kMostQueued) drain();
+}
+
+// Where the bytes really are, or null for pageable memory.
+std::byte* resolve(const void* pointer, Index bytes, const char* action) {
+  const auto address = reinterpret_cast<Address>(pointer);
+  if (pointer == nullptr) refuse(action, "the address is null");
+  const GlobalMemory::Region* region = machine.memory.find(address);
+  if (region == nullptr) return nullptr;
+  if (!region->whole.holds(address, bytes)) refuse(action, "it runs past the allocation");
+  return region->whole.at(address);
+}
+
+void* allocate_as(Kind kind, Index bytes) {
+  const Lock lock(mutex);
+  forbid_in_capture("allocate memory");
+  ++machine.counts.allocations;
+  return machine.memory.allocate(kind, bytes);
+}
+
+void release_as(Kind kind, const void* address) {
+  const Lock lock(mutex);
+  wait_for_device("release memory");
+  machine.memory.release(kind, address);
+}
+
+class EmulatedRuntime final : public cuda::Runtime {
+  int device_count() const override { return 1; }
+  int current_device() const override { return 0; }
+  void set_device(int device) const override {
+    if (device != 0) refuse("use device " + std::to_string(device), "invalid device ordinal");
+  }
+  cuda::DeviceInfo device_info() const override {
+    const Lock lock(mutex);
+    return {"emulator", 90, 4, 1 << 20, GlobalMemory::kCapacity, machine.memory.free_bytes()};
+  }
+
+  void* allocate(Index bytes) const override { return allocate_as(Kind::device, bytes); }
+  void release(void* address) const override { release_as(Kind::device, address); }
+  void* allocate_pinned(Index bytes) const override { return allocate_as(Kind::pinned, bytes); }
+  void release_pinned(void* address) const override { release_as(Kind::pinned, address); }
+  cuda::Location locate(const void* address) const override {
+    const Lock lock(mutex);
+    const GlobalMemory::Region* region = machine.memory.find(reinterpret_cast<Address>(address));
+    if (region == nullptr) return {cuda::Memory::pageable, -1};
+    return {region->kind == Kind::pinned ? cuda::Memory::pinned : cuda::Memory::device, 0};
+  }
+
+  void launch(Stream stream, const cuda::Launch& launch) const override {
+    const auto limit = [](const char* what, Index value, Index least, Index most) {
+      if (value >= least && value <= most) return;
+      refuse("launch a kernel", std::to_string(value) + " " + what + ", but the limits are " +
+                                    std::to_string(least) + " and " + std::to_string(most));
+    };
+    limit("blocks", launch.blocks, 1, INT_MAX);
+    limit("threads", launch.threads, kWarp, kMostThreads);
+    limit("threads beyond whole warps", launch.threads % kWarp, 0, 0);
+    limit("bytes of shared memory", launch.shared_bytes, 0, cuda::kMostSharedBytes);
+    limit("bytes of arguments", static_cast<Index>(launch.argument_bytes), 0, kMostArgumentBytes);
+
+    std::vector<std::max_align_t> argument(launch.argument_bytes / sizeof(std::max_align_t) + 1);
+    std::memcpy(argument.data(), launch.argument, launch.argument_bytes);
+    const Lock lock(mutex);
+    submit(stream, [launch = launch, argument = std::move(argument)]() mutable {
+      ++machine.counts.launches;
+      launch.argument = argument.data();
+      run(launch);
+    });
+  }
+  void copy(Stream stream, void* to, const void* from, Index bytes) const override {
+    const Lock lock(mutex);
+    if (bytes == 0) return;
+    const auto step = [=] {
+      std::byte* target = resolve(to, bytes, "copy memory");
+      const std::byte* source = resolve(from, bytes, "copy memory");
+      std::memmove(target != nullptr ? target : to, source != nullptr ? source : from, bytes);
+    };
+    const bool to_pageable = resolve(to, bytes, "copy memory") == nullptr;
+    const bool is_pageable = resolve(from, bytes, "copy memory") == nullptr || to_pageable;
+    if (is_pageable) forbid_in_capture("copy pageable memory");
+    submit(stream, step);
+    if (is_pageable) wait_for_device("copy pageable memory");
+  }
+  void fill(Stream stream, void* to, int byte, Index bytes) const override {
+    const Lock lock(mutex);
+    if (bytes == 0) return;
+    const auto target = [=] {
+      std::byte* real = resolve(to, bytes, "fill memory");
+      if (real == nullptr) refuse("fill memory", "it is not the device's");
+      return real;
+    };
+    target();
+    submit(stream, [=] { std::memset(target(), byte, bytes); });
+  }
+
+  Stream create_stream() const override {
+    const Lock lock(mutex);
+    return streams.try_emplace(new_handle()).first->first;
+  }
+  void destroy_stream(Stream stream) const override {
+    const Lock lock(mutex);
+    if (stream == nullptr) refuse("destroy a stream", "it is the default stream");
+    if (!lookup(streams, stream).work.empty()) drain();
+    streams.erase(stream);
+  }
+  void synchronize(Stream stream) const override {
+    const Lock lock(mutex);
+    lookup(streams, stream);
+    wait_for_device("finish the stream's work");
+  }
+  void synchronize_device() const override { synchronize(nullptr); }
+
+  Event create_event() const override {
+    const Lock lock(mutex);
+    return events.emplace(new_handle(), std::make_shared<Moment>(Moment{true, {}, {}}))
+        .first->first;
+  }
+  void destroy_event(Event event) const override {
+    const Lock lock(mutex);
+    lookup(events, event);
+    events.erase(event);
+  }
+  void record(Stream stream, Event event) const override {
+    const Lock lock(mutex);
+    const auto moment = lookup(events, event) = std::make_shared<Moment>();
+    moment->capture = lookup(streams, stream).capture;
+    if (moment->capture == nullptr) submit(stream, [=] { *moment = {true, Clock::now(), {}}; });
+  }
+  void wait(Stream stream, Event event) const override {
+    const Lock lock(mutex);
+    const std::shared_ptr<Moment> moment = lookup(events, event);
+    Queue& queue = lookup(streams, stream);
+    if (moment->capture != nullptr) {
+      queue.capture = moment->capture;  // The stream joins the capture.
+    } else if (queue.capture != nullptr) {
+      forbid_in_capture("wait for work outside the capture");
+    } else {
+      submit(
+          stream, [] {}, moment);
+    }
+  }
+  void synchronize_event(Event event) const override {
+    const Lock lock(mutex);
+    lookup(events, event);
+    wait_for_device("wait for an event");
+  }
+  double seconds_between(Event start, Event stop) const override {
+    const Lock lock(mutex);
+    const auto time = [](Event event) {
+      const Clock::time_point when = lookup(events, event)->time;
+      if (when == Clock::time_point{}) refuse("time two events", "one has not happened");
+      return when;
+    };
+    return std::chrono::duration<double>(time(stop) - time(start)).count();
+  }
+
+  bool is_capturing(Stream stream) const override {
+    const Lock lock(mutex);
+    return lookup(streams, stream).capture != nullptr;
+  }
+  void begin_capture(Stream stream) const override {
+    const Lock lock(mutex);
+    if (stream == nullptr || lookup(streams, stream).capture != nullptr) {
+      refuse("begin a capture", "it is the default stream, or is being captured");
+    }
+    streams[stream].capture = std::make_shared<Capture>();
+  }
+  Graph end_capture(Stream stream) const override {
+    const Lock lock(mutex);
+    const std::shared_ptr<Capture> capture = lookup(streams, stream).capture;
+    if (capture == nullptr) refuse("end a capture", "none has begun");
+    for (auto& [handle, queue] : streams) {
+      if (queue.capture == capture) queue.capture = nullptr;
+    }
+    for (auto& [handle, moment] : events) {
+      if (moment->capture == capture) *moment = {true, {}, {}};
+    }
+    if (capture->is_broken) refuse("end a capture", "a forbidden call has invalidated it");
+    return graphs.emplace(new_handle(), std::move(capture->steps)).first->first;
+  }
+  void replay(Stream stream, Graph graph) const override {
+    const Lock lock(mutex);
+    for (const Step& step : lookup(graphs, graph)) submit(stream, step);
+  }
+  void destroy_graph(Graph graph) const override {
+    const Lock lock(mutex);
+    lookup(graphs, graph);
+    graphs.erase(graph);
+  }
+};
+
+class Controls final : public Emulator {
+  static std::unique_lock<std::mutex> idle() {
+    std::unique_lock lock(mutex);
+    drain();
+    return lock;
+  }
+
+  void configure(const Settings& settings) const override {
+    const auto lock = idle();
+    machine.settings = settings;
+    reseed();
+  }
+  Counts take_counts() const override {
+    const auto lock = idle();
+    machine.counts.fmas = std::exchange(cuda::native::registers.fmas, 0);
+    return std::exchange(machine.counts, {});
+  }
+  void confine(const void* address, Index bytes, bool is_writable) const override {
+    const auto lock = idle();
+    machine.memory.confine(address, bytes, is_writable);
+  }
+  void adopt(const void* address, Index bytes) const override {
+    const auto lock = idle();
+    machine.memory.adopt(address, bytes);
+  }
+  void disown(const void* address) const override {
+    const auto lock = idle();
+    machine.memory.release(Kind::adopted, address);
+  }
+};
+
+}  // namespace
+
+const Emulator* ridge_cuda_emulator() {
+  static constexpr Controls kControls;
+  return &kControls;
+}
+
+}  // namespace ridge::emulator
+
+const ridge::cuda::Runtime* ridge::cuda::ridge_cuda_runtime() {
+  static constexpr emulator::EmulatedRuntime kRuntime;
+  return &kRuntime;
+}
