@@ -91,11 +91,18 @@ struct SweepKernels {
 /// kernels/small.cpp: level 2 on small matrices and contiguous vectors, start to finish.
 template <class T>
 struct SmallKernels {
-  Index largest_side;  ///< Zero if the instruction set has no such kernels.
-  /// y = alpha (the product with x) + beta y, for each Pass. y may be x.
-  void (*multiply[3])(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y);
-  void (*update)(const Columns<T>& a, const Term<T>& term);
+  struct Set {
+    /// y = alpha (the product with x) + beta y, for each Pass. y may be x.
+    void (*multiply[3])(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y);
+    void (*update)(const Columns<T>& a, const Term<T>& term);
+  };
+  /// Beyond this sweep.cpp wins, as its groups keep their factors in registers.
+  static constexpr Index kLongestBytes = 1024;
 
+  Index largest_side;  ///< Zero if the instruction set has no such kernels.
+  Set sets[3];         ///< For each Shape.
+
+  const Set& set_for(const Band& a) const { return sets[static_cast<int>(a.shape())]; }
   bool suit(const Band& a) const { return std::max(a.rows, a.cols) <= largest_side; }
 };
 

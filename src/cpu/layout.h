@@ -34,6 +34,9 @@ struct Range {
   Index size() const { return end - begin; }
 };
 
+/// Any band, or a whole triangle of a square, with or without its diagonal.
+enum class Shape : std::uint8_t { band, upper, lower };
+
 /// Which elements of a matrix exist: column j holds rows j - above to j + below. A triangle is a
 /// band with 0 on one side, and -1 there leaves out the diagonal.
 struct Band {
@@ -46,6 +49,11 @@ struct Band {
   /// rows x cols, but no more than 2^48: a band's may not fit in 64 bits.
   Index extent() const { return std::min<Index>(rows, 1 << 24) * std::min<Index>(cols, 1 << 24); }
   bool is_full() const { return above >= cols - 1 && below >= rows - 1; }
+  Shape shape() const {
+    if (rows != cols) return Shape::band;
+    if (above >= cols) return below == 0 || below == -1 ? Shape::upper : Shape::band;
+    return below >= rows && (above == 0 || above == -1) ? Shape::lower : Shape::band;
+  }
 
   /// The rows that any of these columns holds.
   Range rows_of(Range columns) const {

@@ -33,13 +33,17 @@ bool is_small(const Band& a, int visits = 1) {
   return a.extent() * kBytes<T> * visits < 2 * kBytesPerThread;
 }
 
+struct Piece {
+  Range rows;
+  Range cols;
+};
+
 // A cut of the matrix that its shape alone decides.
 struct Cut {
   Index pieces;
   bool by_rows;
 
-  // The rows and the columns of one piece.
-  std::pair<Range, Range> piece(const Band& a, Index index) const {
+  Piece piece(const Band& a, Index index) const {
     if (by_rows) {
       const Range rows{share(a.rows, index, pieces, kCutUnit),
                        share(a.rows, index + 1, pieces, kCutUnit)};
@@ -128,7 +132,8 @@ struct Window {
 template <class T>
 void add_windows(std::span<const Window<T>> windows, Range range, T alpha, T beta, Strided<T> y) {
   constexpr Index kLength = kGatherBytes / kBytes<T>;
-  alignas(kLineBytes) T total[kLength];
+  alignas(kLineBytes) std::byte storage[kGatherBytes];
+  T* total = reinterpret_cast<T*>(storage);
   for (Index start = range.begin; start < range.end; start += kLength) {
     const Index count = std::min(kLength, range.end - start);
     std::fill_n(total, count, T{0});
@@ -151,10 +156,10 @@ void multiply_in_pieces(const Context& ctx, const Sweep<T>& sweep, Cut plan, T a
   // Pieces with outputs to themselves finish them at once, while the sums are in cache.
   const bool separate = (across ? !plan.by_rows : plan.by_rows) && x.first != y.first;
   Index longest = 0;
-  std::array<std::pair<Range, Range>, kMostPieces> pieces;
+  std::array<Piece, kMostPieces> pieces;
   for (Index p = 0; p < plan.pieces; ++p) {
     pieces[p] = plan.piece(sweep.a, p);
-    longest = std::max(longest, (across ? pieces[p].second : pieces[p].first).size());
+    longest = std::max(longest, (across ? pieces[p].cols : pieces[p].rows).size());
   }
 
   const Team team(ctx, plan.pieces);
@@ -188,6 +193,19 @@ void multiply_in_pieces(const Context& ctx, const Sweep<T>& sweep, Cut plan, T a
         alpha, beta, y);
   };
   finishers > 1 ? team.run(finish) : finish(0);
+}
+
+// The small kernels take plain vectors, and give the same bits for copies of others.
+template <class T>
+void multiply_small(const SmallKernels<T>& small, const Sweep<T>& sweep, T alpha,
+                    Strided<const T> x, T beta, Strided<T> y) {
+  alignas(kLineBytes) std::byte buffers[2][SmallKernels<T>::kLongestBytes];
+  T* plain_y = y.is_plain() ? y.first : reinterpret_cast<T*>(buffers[1]);
+  if (beta != T{0}) gathered(outputs(sweep), y.read_only(), plain_y);
+  small.set_for(sweep.a).multiply[static_cast<int>(sweep.pass)](
+      sweep, alpha, gathered(inputs(sweep), x, reinterpret_cast<T*>(buffers[0])), beta, plain_y);
+  if (plain_y == y.first) return;
+  run_kernel<T>(kernels<MapKernels<T>>().copy, outputs(sweep), 0, {plain_y, 1}, 0, y);
 }
 
 template <class T>
@@ -236,6 +254,8 @@ void update_block(const Columns<T>& a, std::span<const Term<T>> terms, Range row
 template <class T>
 void plan_and_multiply(const Context& ctx, const Sweep<T>& sweep, T alpha,
                        const Strided<const T>& x, T beta, const Strided<T>& y) {
+  const auto& small = kernels<SmallKernels<T>>();
+  if (small.suit(sweep.a)) return multiply_small(small, sweep, alpha, x, beta, y);
   if (!is_small<T>(sweep.a)) {
     // A window of rows costs about as much as two more columns.
     const Cut plan = cut<T>(sweep.a, sweep.pass == Pass::across ? kCutUnit : 96);

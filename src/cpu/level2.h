@@ -19,11 +19,13 @@ void plan_and_update(const Context& ctx, const Columns<T>& a, std::span<const Te
 template <class T>
 RIDGE_INLINE void multiply(const Context& ctx, const Sweep<T>& sweep, T alpha,
                            const Strided<const T>& x, T beta, const Strided<T>& y) {
-  const auto& small = kernels<SmallKernels<T>>();
-  if (!small.suit(sweep.a) || !x.is_plain() || !y.is_plain()) {
-    return plan_and_multiply(ctx, sweep, alpha, x, beta, y);
+  // Each branch makes its own copies, so that nothing goes to memory before the test.
+  const auto* small = kernels_if_chosen<SmallKernels<T>>();
+  if (small == nullptr || !x.is_plain() || !y.is_plain() || !small->suit(sweep.a)) [[unlikely]] {
+    return plan_and_multiply(ctx, Sweep<T>(sweep), alpha, Strided<const T>(x), beta, Strided<T>(y));
   }
-  small.multiply[static_cast<int>(sweep.pass)](sweep, alpha, x.first, beta, y.first);
+  small->set_for(sweep.a).multiply[static_cast<int>(sweep.pass)](Sweep<T>(sweep), alpha, x.first,
+                                                                 beta, y.first);
 }
 
 /// Solves in place with a triangle that includes its diagonal, which is not read if `unit`.
@@ -37,7 +39,7 @@ RIDGE_INLINE void update(const Context& ctx, const Columns<T>& a, std::span<cons
   if (terms.size() > 1 || !small.suit(a) || !terms[0].x.is_plain() || terms[0].y.step != 1) {
     return plan_and_update(ctx, a, terms);
   }
-  small.update(a, terms[0]);
+  small.set_for(a).update(a, terms[0]);
 }
 
 }  // namespace ridge::cpu

@@ -100,13 +100,13 @@ struct OnGpu {
 };
 
 template <class Checks>
-__attribute__((noinline)) cuda::Queue* run_checks(const Context& ctx, Checks checks) {
+__attribute__((noinline)) cuda::Queue* run_checks(const Context& ctx, const Checks& checks) {
   checks();
   return queue_of(ctx);
 }
 
 template <class Work>
-__attribute__((noinline, cold)) auto run_on_gpu(cuda::Queue* queue, Work work) {
+__attribute__((noinline, cold)) auto run_on_gpu(cuda::Queue* queue, const Work& work) {
   return work(OnGpu{queue});
 }
 
@@ -115,7 +115,8 @@ __attribute__((noinline, cold)) auto run_on_gpu(cuda::Queue* queue, Work work) {
 template <class Checks, class Work>
 RIDGE_INLINE auto dispatch(const Context& ctx, const Checks& checks, const Work& work) {
   if (detail::ContextAccess::checks_arguments(ctx)) {
-    if (cuda::Queue* queue = run_checks(ctx, checks)) return run_on_gpu(queue, work);
+    // Copies, so that the other path need not put the captures in memory.
+    if (cuda::Queue* queue = run_checks(ctx, Checks(checks))) return run_on_gpu(queue, Work(work));
   }
   return work(OnCpu{});
 }

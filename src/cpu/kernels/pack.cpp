@@ -123,6 +123,36 @@ void mix_square(const Operand<T>& a, Index rows, Index cols, T* to, Index to_ste
   square.write(to, to_step, cols, all_rows);
 }
 
+// A whole square on the diagonal, where the masks are constants.
+template <class T, bool kUpper>
+void mirror_square(const Operand<T>& a, T* to, Index to_step) {
+  constexpr int kSide = kLanes<T>;
+  const auto stored = [](int k) RIDGE_LAMBDA {
+    return kUpper ? first<T>(k + 1) : first<T>(kSide) & ~first<T>(k);
+  };
+  Square<T> square;
+  square.read(a.data, a.col_step, kSide, stored);
+  square.flip(a.is_hermitian());
+  const T* from = a.data;
+  RIDGE_UNROLL
+  for (int k = 0; k < kSide; ++k, from = stepped(from, a.col_step)) {
+    square.lines[k] = select(stored(k), load_or_zero(from, stored(k)), square.lines[k]);
+    if (a.is_hermitian()) {
+      square.lines[k] = select(between<T>(k, k + 1) & kImaginaryLanes, Vec<T>{}, square.lines[k]);
+    }
+  }
+  square.write(to, to_step, kSide, Whole{});
+}
+
+template <class T>
+RIDGE_INLINE void pack_crossed(const Operand<T>& a, Index rows, Index cols, T* to, Index to_step) {
+  if (kMasksAreFree && a.diagonal == 0 && rows + cols == 2 * kLanes<T>) {
+    return (a.uplo == Uplo::upper ? mirror_square<T, true> : mirror_square<T, false>)(a, to,
+                                                                                      to_step);
+  }
+  mix_square(a, rows, cols, to, to_step);
+}
+
 // Columns are too short for the hardware's prefetch, so each square fetches the one beside it.
 template <class T>
 RIDGE_INLINE void fetch_beside(const T* square, Index step) {
@@ -151,7 +181,7 @@ void pack_stored(const Operand<T>& from, Index rows, Index cols, const Panels<T>
         if (streams) fetch_beside(source + i, step);
         copy_square(source + i, step, height, width, out.at, to_step);
       } else if (inside > -kSide) {
-        mix_square(from.from(i, j), height, width, out.at, to_step);
+        pack_crossed(from.from(i, j), height, width, out.at, to_step);
       }
     }
   }
@@ -191,10 +221,18 @@ void pack_flipped(const Operand<T>& from, Index rows, Index cols, const Panels<T
 
 // Two passes, so that each reads along the source's columns.
 template <class T>
-void pack(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to) {
+__attribute__((noinline)) void pack_squares(const Operand<T>& from, Index rows, Index cols,
+                                            const Panels<T>& to) {
   const bool streams = rows * cols * kBytes<T> > 64 << 10;
   if (from.row_step == 1) pack_stored(from, rows, cols, to, streams);
   if (from.row_step != 1 || !from.is_general()) pack_flipped(from, rows, cols, to, streams);
+}
+
+template <class T>
+void pack(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to) {
+  const bool is_one = !from.is_general() && from.diagonal == 0 && std::max(rows, cols) <= kLanes<T>;
+  is_one ? pack_crossed(from, rows, cols, to.data, to.col_step)
+         : pack_squares(from, rows, cols, to);
 }
 
 template <class T>

@@ -75,8 +75,8 @@ constexpr auto kStrips = all_strips<T, kSolve>(std::make_integer_sequence<int, k
 template <class T>
 void apply(const PanelJob<T>& job, const T* reciprocals, T* b, Index rows, Index step) {
   const auto& tiles = kernels<TileKernels<T>>();
-  Product<T> block{{{rows, 0, kStrip<T>, rows}, nullptr, step},
-                   0,
+  Product<T> block{{{rows, kStrip<T>, kStrip<T>, rows}, b, step},
+                   job.order,
                    {b, 1, step},
                    job.u,
                    job.solve ? T{-1} : job.alpha,

@@ -207,6 +207,13 @@ RIDGE_INLINE V mul_add(V a, V b, V c, Whole = {}) {
 template <class V>
 RIDGE_INLINE V mul_add(V a, V b, V c, Mask mask) {
 #ifdef RIDGE_USE_AVX512
+#ifndef __clang__
+  // GCC's intrinsic takes a signed mask, and extends it in a general register each time.
+  if constexpr (kCountOf<V> == 16) {
+    asm("vfmadd231ps %2, %1, %0%{%3%}" : "+v"(c) : "v"(a), "vm"(b), "Yk"(__mmask16(mask)));
+    return c;
+  }
+#endif
   if constexpr (kCountOf<V> == 16) return _mm512_mask3_fmadd_ps(a, b, c, mask);
   if constexpr (kCountOf<V> == 8) return _mm512_mask3_fmadd_pd(a, b, c, mask);
 #else

@@ -5,71 +5,186 @@
 
 RIDGE_BEGIN_KERNELS
 
-// Beyond this sweep.cpp wins on Skylake, as its groups keep their factors in registers.
 template <class T>
-[[maybe_unused]] constexpr int kMostVectors = 4 * kParts<T>;
+constexpr int kMostVectors = SmallKernels<T>::kLongestBytes / kVectorBytes;
 
-// The rows that each column of a square holds. Column k's are first + k up to end + k.
+// The rows that each column of a square holds.
 template <class T>
 struct SquareMasks {
+  using Bits = Lanes<std::int32_t, kLanes<T>>;
   Mask masks[kLanes<T>];
 
-  RIDGE_INLINE void set(Index first_row, Index end_row, Index rows, Index cols) {
-    using Counts = Lanes<std::int32_t, kLanes<T>>;
-    Counts k;
+  static RIDGE_INLINE Bits columns() {
+    Bits k;
     RIDGE_UNROLL
     for (int lane = 0; lane < kLanes<T>; ++lane) k[lane] = lane;
-    const auto before = [&](Index row) RIDGE_LAMBDA {
-      Counts count = k + static_cast<std::int32_t>(row);
-      const auto most = splat<Counts>(static_cast<std::int32_t>(rows));
-      count = count > 0 ? count : 0;
-      count = count < most ? count : most;
-      return splat<Counts>(1) << count * kParts<T>;
-    };
-    const Counts bits = before(end_row) - before(first_row);
-    store(masks, k < static_cast<std::int32_t>(cols) ? bits : 0);
+    return k;
+  }
+  // The rows before each of these, which are 0 to kLanes.
+  static RIDGE_INLINE Bits before(Bits row) { return (splat<Bits>(1) << row * kParts<T>)-1; }
+
+  RIDGE_INLINE explicit SquareMasks(Bits bits) {
+    store(masks, bits);
     asm("" : "+m"(masks));  // Loading a mask is cheaper than extracting it.
   }
   RIDGE_INLINE Mask operator[](int k) const { return masks[k]; }
 };
 
-// Calls visit(i, rows, held, off_diagonal) for the squares in the columns from j.
+// Off the diagonal, a column of a triangle holds what its shorter neighbour holds.
+template <class T, int kShorter>
+struct OffDiagonal {
+  const SquareMasks<T>& held;
+
+  RIDGE_INLINE Mask operator[](int k) const {
+    return k + kShorter < 0 || k + kShorter == kLanes<T> ? 0 : held[k + kShorter];
+  }
+};
+
+// In place of SquareMasks, where every column holds the same rows.
+template <class M>
+struct Alike {
+  M rows;
+
+  RIDGE_INLINE M operator[](int) const { return rows; }
+};
+
+// As a square's width: all of it; and all of it, with the columns evenly spaced.
+template <class T>
+constexpr std::integral_constant<Index, kLanes<T>> kWide;
+template <class T>
+constexpr std::integral_constant<int, kLanes<T>> kWideAndFlat;
+
+// Calls visit(i, rows, width, held, off_diagonal) for the squares in the columns from j.
 template <class T, bool kSymmetric, class Visit>
-RIDGE_INLINE void for_each_square(const Band& a, Index j, const Visit& visit) {
+RIDGE_INLINE void for_each_square_of_band(const Band& a, bool is_flat, Index j,
+                                          const Visit& visit) {
+  using Masks = SquareMasks<T>;
+  using Bits = typename Masks::Bits;
   constexpr Index kSide = kLanes<T>;
-  const Index cols = std::min(kSide, a.cols - j);
-  const Index end = std::min(a.rows, j + cols + a.below);
+  const Index width = std::min(kSide, a.cols - j);
+  const Index end = std::min(a.rows, j + width + a.below);
   for (Index i = std::max<Index>(0, j - a.above) & -kSide; i < end; i += kSide) {
     const Index top = j - a.above - i;
     const Index bottom = j + a.below + 1 - i;
-    const Index rows = std::min(kSide, a.rows - i);
-    if (top + kSide - 1 + kSymmetric <= 0 && bottom - kSymmetric >= kSide &&
-        rows + cols == 2 * kSide) {
-      constexpr std::array<Whole, kSide> kAll;
-      visit(i, Whole{}, kAll, kAll);
+    const Index height = std::min(kSide, a.rows - i);
+    const Mask rows = first<T>(height);
+    if (top + width - 1 + kSymmetric <= 0 && bottom - kSymmetric >= height) {
+      if (is_flat && height + width == 2 * kSide) {
+        visit(i, Whole{}, kWideAndFlat<T>, Alike<Whole>{}, Alike<Whole>{});
+      } else {
+        visit(i, rows, width, Alike<Mask>{rows}, Alike<Mask>{rows});
+      }
       continue;
     }
-    SquareMasks<T> held;
-    held.set(top, bottom, rows, cols);
+    const auto before = [&](Index row) RIDGE_LAMBDA {
+      const auto most = splat<Bits>(static_cast<std::int32_t>(height));
+      Bits count = Masks::columns() + static_cast<std::int32_t>(row);
+      count = count > 0 ? count : 0;
+      return Masks::before(count < most ? count : most);
+    };
+    const Masks held(before(bottom) - before(top));
     if constexpr (kSymmetric) {
-      SquareMasks<T> off_diagonal;
-      off_diagonal.set(top + (a.above == 0), bottom - (a.above != 0), rows, cols);
-      visit(i, first<T>(rows), held, off_diagonal);
+      visit(i, rows, width, held,
+            Masks(before(bottom - (a.above != 0)) - before(top + (a.above == 0))));
     } else {
-      visit(i, first<T>(rows), held, held);
+      visit(i, rows, width, held, held);
     }
   }
 }
 
-// Calls visit(k, address) for row i of the square's columns.
-template <class T, class Visit>
-RIDGE_INLINE void walk(T* at, Index step, Index curve, const Visit& visit) {
-  RIDGE_UNROLL
-  for (int k = 0; k < kLanes<T>; ++k, at += step, step += curve) {
-    asm("" : "+r"(at), "+r"(step));  // Or the compiler keeps every column's offset, on the stack.
-    visit(k, at);
+// The same for a whole triangle, where there is next to nothing to work out.
+template <class T, bool kSymmetric, bool kLower, class Visit>
+RIDGE_INLINE void for_each_square_of_triangle(const Band& a, bool is_flat, Index j,
+                                              const Visit& visit) {
+  using Masks = SquareMasks<T>;
+  constexpr Index kSide = kLanes<T>;
+  const Index width = std::min(kSide, a.cols - j);
+  const bool has_diagonal = kSymmetric || (kLower ? a.above : a.below) == 0;
+  const auto diagonal = [&](auto rows, auto side) RIDGE_LAMBDA {
+    const auto top = has_diagonal == kLower ? Masks::before(Masks::columns())
+                                            : Masks::before(Masks::columns() + 1);
+    const Masks held(kLower ? ~top & static_cast<std::int32_t>(first<T>(side)) : top);
+    if constexpr (kSymmetric) {
+      constexpr int kShorter = kLower ? 1 : -1;
+      visit(j, rows, side, held, OffDiagonal<T, kShorter>{held});
+    } else {
+      visit(j, rows, side, held, held);
+    }
+  };
+  constexpr Alike<Whole> kAll{};
+  if (width < kSide) {
+    diagonal(first<T>(width), width);
+    for (Index i = 0; !kLower && i < j; i += kSide) visit(i, Whole{}, width, kAll, kAll);
+    return;
+  }
+  diagonal(Whole{}, kWide<T>);
+  Index i = kLower ? j + kSide : 0;
+  const Index end = kLower ? a.rows & -kSide : j;
+  if (is_flat) {
+    for (; i != end; i += kSide) visit(i, Whole{}, kWideAndFlat<T>, kAll, kAll);
+  } else {
+    for (; i != end; i += kSide) visit(i, Whole{}, kWide<T>, kAll, kAll);
+  }
+  if (kLower && i < a.rows) {
+    const Alike<Mask> part{first<T>(a.rows - i)};
+    visit(i, part.rows, kWide<T>, part, part);
   }
 }
+
+template <class T, Shape kShape, bool kSymmetric, class E, class Visit>
+RIDGE_INLINE void for_each_square(const Columns<E>& a, Index j, const Visit& visit) {
+  if constexpr (kShape == Shape::band) {
+    for_each_square_of_band<T, kSymmetric>(a, a.curve == 0, j, visit);
+  } else {
+    for_each_square_of_triangle<T, kSymmetric, kShape == Shape::lower>(a, a.curve == 0, j, visit);
+  }
+}
+
+// The top of a square's first column, and the way to the next ones.
+template <class T>
+struct Walker {
+  T* column;
+  Index step;
+  Index curve;
+
+  RIDGE_INLINE explicit Walker(const Columns<T>& a)
+      : column(a.base), step(a.step_after(0)), curve(a.curve) {}
+  RIDGE_INLINE void next_square() {
+    column += kLanes<T> * step + kLanes<T> * (kLanes<T> - 1) / 2 * curve;
+    step += kLanes<T> * curve;
+  }
+  // Calls visit(k, address) for row i of the square's columns. It stops at the last one: a load
+  // whose mask is off can still take hundreds of cycles, if its page is not mapped.
+  template <class Width, class Visit>
+  RIDGE_INLINE void walk(Index i, Width width, const Visit& visit) const {
+    T* at = column + i;
+    if constexpr (std::same_as<const Width, decltype(kWideAndFlat<T>)>) {
+      // One pointer reaches four columns, by the processor's addressing modes.
+      const Index one = step * kBytes<T>;
+      Index three = 3 * one;
+      RIDGE_UNROLL
+      for (int k = 0; k < kLanes<T>; k += 4, at += 4 * step) {
+        asm("" : "+r"(at), "+r"(three));
+        const auto plus = [&](Index bytes) RIDGE_LAMBDA {
+          using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+          return reinterpret_cast<T*>(reinterpret_cast<Byte*>(at) + bytes);
+        };
+        visit(k, at);
+        visit(k + 1, plus(one));
+        visit(k + 2, plus(2 * one));
+        visit(k + 3, plus(three));
+      }
+      return;
+    }
+    Index stride = step;
+    RIDGE_UNROLL
+    for (int k = 0; k < kLanes<T>; ++k, at += stride, stride += curve) {
+      if (k > 0 && k >= width) break;
+      asm("" : "+r"(at), "+r"(stride));  // Or the compiler keeps every offset, on the stack.
+      visit(k, at);
+    }
+  }
+};
 
 // A vector in memory, from which its lanes are broadcast.
 template <class T>
@@ -86,7 +201,7 @@ RIDGE_INLINE Mask from_to_end(Index i, Index n) {
   return first<T>(std::min<Index>(n - i, kLanes<T>));
 }
 
-template <class T, Pass kPass>
+template <class T, Pass kPass, Shape kShape>
 void multiply_squares(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) {
   using V = Vec<T>;
   constexpr Index kSide = kLanes<T>;
@@ -97,31 +212,39 @@ void multiply_squares(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) 
   const Real<T> down_sign = sweep.conjugate_down ? -1 : 1;
   const Real<T> across_sign = sweep.conjugate_across ? -1 : 1;
   const Mask unread = down_sign != across_sign ? kImaginaryLanes : 0;
-  alignas(kVectorBytes) T sums[kMostVectors<T> * kSide];
-  for (Index i = 0; kDown && i < outputs; i += kSide) store(sums + i, in_register(V{}));
+  V storage[kMostVectors<T>];  // An array of complex numbers would be cleared, slowly.
+  T* sums = reinterpret_cast<T*>(storage);
+  for (Index i = 0; kDown && i < outputs; i += 4 * kSide) {
+    RIDGE_UNROLL
+    for (int v = 0; v < 4; ++v) store(sums + i + v * kSide, in_register(V{}));
+  }
 
-  for (Index j = 0; j < a.cols; j += kSide) {
+  Walker<const T> columns(sweep.a);
+  Index j = 0;
+  do {
     Factors<T> factors;
     if constexpr (kDown) factors.set(load_or_zero(x + j, from_to_end<T>(j, a.cols)));
     V dots[kCountOf<V>];
     RIDGE_UNROLL
     for (V& dot : dots) dot = V{};
-    const T* column = a.column(j);
-    const auto visit = [&]<class M>(Index i, M rows, const auto& held,
-                                    const auto& off_diagonal) RIDGE_LAMBDA {
+    const auto visit = [&]<class Masks>(Index i, auto rows, auto width, const Masks& held,
+                                        const auto& off_diagonal) RIDGE_LAMBDA {
       if constexpr (kDown) factors.reload();
       V chains[2] = {};
-      const V xs = kAcross ? load_for_masked(x + i, rows) : V{};
-      walk(column + i, a.step_after(j), a.curve, [&](int k, const T* at) RIDGE_LAMBDA {
+      V xs[2] = {kAcross ? load_for_masked(x + i, rows) : V{}};
+      if constexpr (kComplex<T>) {
+        xs[1] = swapped(xs[0]) * alternate<V>(1, across_sign);
+        xs[0] *= alternate<V>(1, -across_sign);
+      }
+      columns.walk(i, width, [&](int k, const T* at) RIDGE_LAMBDA {
         V v = load_for_masked(at, held[k]);
         if constexpr (kPass == Pass::both || kComplex<T>) v = in_register(v);
-        if constexpr (kPass == Pass::both && kComplex<T> && std::same_as<M, Mask>) {
+        if constexpr (kPass == Pass::both && kComplex<T> && std::same_as<Masks, SquareMasks<T>>) {
           v = select(unread & ~off_diagonal[k], V{}, v);
         }
         RIDGE_UNROLL
         for (int s = k * kParts<T>; s < (k + 1) * kParts<T>; ++s) {
-          if (kAcross)
-            dots[s] = mul_add(v, kComplex<T> && s % 2 == 1 ? swapped(xs) : xs, dots[s], held[k]);
+          if (kAcross) dots[s] = mul_add(v, xs[s % kParts<T>], dots[s], held[k]);
           if (kDown) chains[s % 2] = mul_add(v, factors[s], chains[s % 2], off_diagonal[k]);
         }
       });
@@ -131,57 +254,64 @@ void multiply_squares(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) 
       }
       if constexpr (kDown) store(sums + i, load(sums + i) + (chains[0] + chains[1]));
     };
-    for_each_square<T, kPass == Pass::both>(a, j, visit);
+    for_each_square<T, kShape, kPass == Pass::both>(a, j, visit);
     if constexpr (kAcross) {
-      RIDGE_UNROLL
-      for (int s = 0; kComplex<T> && s < kCountOf<V>; ++s) {
-        dots[s] *= alternate<V>(1, s % 2 == 0 ? -across_sign : across_sign);
-      }
       const V totals = sum_each<kCountOf<V>>(dots);
       store(sums + j, kDown ? load(sums + j) + totals : totals);
     }
-  }
+    columns.next_square();
+  } while ((j += kSide) < a.cols);
 
   // As `combine`: real factors leave the parts apart.
   const auto scaled = [](T factor, V v) RIDGE_LAMBDA {
     return std::imag(factor) == 0 ? v * std::real(factor) : Multiplier<T>::of(factor).times(v);
   };
-  for (Index i = 0; i < outputs; i += kSide) {
+  Index i = 0;
+  do {
     const auto finish = [&](auto mask) RIDGE_LAMBDA {
       const V sum = scaled(alpha, load(sums + i, mask));
       store(y + i, beta == T{0} ? sum : sum + scaled(beta, load(y + i, mask)), mask);
     };
     i + kSide <= outputs ? finish(Whole{}) : finish(first<T>(outputs - i));
-  }
+  } while ((i += kSide) < outputs);
 }
 
-template <class T>
+template <class T, Shape kShape>
 void update_squares(const Columns<T>& a, const Term<T>& term) {
   using V = Vec<T>;
   const auto alpha = Multiplier<T>::of(term.alpha, term.y.conjugated);
   const T* x = term.x.first;
-  for (Index j = 0; j < a.cols; j += kLanes<T>) {
+  const T* y = term.y.first;
+  Walker<T> columns(a);
+  Index j = 0;
+  do {
     Factors<T> factors;
-    factors.set(alpha.times(load(term.y.first + j, from_to_end<T>(j, a.cols))));
-    T* column = a.column(j);
-    const auto visit = [&](Index i, auto rows, const auto& held, const auto&) RIDGE_LAMBDA {
+    factors.set(alpha.times(load(y + j, from_to_end<T>(j, a.cols))));
+    const auto visit = [&](Index i, auto rows, auto width, const auto& held,
+                           const auto&) RIDGE_LAMBDA {
       factors.reload();
       const V xs = load(x + i, rows);
       const V turned = kComplex<T> ? swapped(xs) * alternate<V>(-1, 1) : xs;
-      const Index step = a.step_after(j);
-      const Index curve = a.curve;
       // Loads go first: one that overlaps a masked store, as packed columns do, would wait for it.
       V values[kLanes<T>];
-      walk(column + i, step, curve, [&](int k, T* at) RIDGE_LAMBDA {
+      RIDGE_UNROLL
+      for (V& value : values) value = V{};
+      columns.walk(i, width, [&](int k, T* at) RIDGE_LAMBDA {
         values[k] = mul_add(xs, factors[k * kParts<T>], load_for_masked(at, held[k]), held[k]);
         if (kComplex<T>) values[k] = mul_add(turned, factors[2 * k + 1], values[k], held[k]);
       });
-      walk(column + i, step, curve,
-           [&](int k, T* at) RIDGE_LAMBDA { store(at, values[k], held[k]); });
+      columns.walk(i, width, [&](int k, T* at) RIDGE_LAMBDA { store(at, values[k], held[k]); });
     };
-    for_each_square<T, false>(a, j, visit);
-  }
+    for_each_square<T, kShape, false>(a, j, visit);
+    columns.next_square();
+  } while ((j += kLanes<T>) < a.cols);
 }
+
+template <class T, Shape kShape>
+constexpr typename SmallKernels<T>::Set kSet = {
+    {multiply_squares<T, Pass::down, kShape>, multiply_squares<T, Pass::across, kShape>,
+     multiply_squares<T, Pass::both, kShape>},
+    update_squares<T, kShape>};
 
 template <class T>
 constexpr SmallKernels<T> make_table() {
@@ -189,9 +319,7 @@ constexpr SmallKernels<T> make_table() {
     return {};
   } else {
     return {kMostVectors<T> * kLanes<T>,
-            {multiply_squares<T, Pass::down>, multiply_squares<T, Pass::across>,
-             multiply_squares<T, Pass::both>},
-            update_squares<T>};
+            {kSet<T, Shape::band>, kSet<T, Shape::upper>, kSet<T, Shape::lower>}};
   }
 }
 template <class T>

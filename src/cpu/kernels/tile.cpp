@@ -194,6 +194,11 @@ Index panel_height(Index rows) {
   return std::min<Index>(vectors, kMostVectors - shorter) * kLanes<T>;
 }
 
+// The last two tiles share what is left, so that neither is too narrow to hide latency.
+RIDGE_INLINE Index next_width(Index left, Index most) {
+  return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
+}
+
 template <class T>
 __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tiling) {
   constexpr Index kStep = kLanes<T>;
@@ -203,9 +208,7 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
   const Index most = widest<T>(static_cast<int>(height / kStep));
   const bool is_full = c.is_full();
   for (Index j = 0, cols = 0; j < c.cols; j += cols) {
-    // The last two tiles share what is left, so that neither is too narrow to hide latency.
-    const Index left = c.cols - j;
-    cols = left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
+    cols = next_width(c.cols - j, most);
     const Range held = is_full ? Range{0, c.rows} : c.rows_of({j, j + cols});
     const T* panel = block.a.data;
     // Each tile fetches one of the next columns of B.
@@ -226,12 +229,29 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
   }
 }
 
+// As `cover`, for a general C that is one tile tall.
+template <class T>
+__attribute__((noinline)) void cover_row(const Product<T>& block) {
+  const Index vectors = (block.c.rows - 1) / kLanes<T>;
+  const Index most = widest<T>(static_cast<int>(vectors + 1));
+  Place<T> place{block.a.data, block.b.data, block.c.base, block.c.rows, 0, false, nullptr};
+  for (Index left = block.c.cols, cols = 0; left > 0; left -= cols) {
+    cols = next_width(left, most);
+    kTiles<T>[vectors][cols - 1](block, place);
+    place.b += cols * block.b.col_step;
+    place.c += cols * block.c.step;
+  }
+}
+
 template <class T>
 void multiply(const Product<T>& block, const Tiling& tiling) {
   const Columns<T>& c = block.c;
-  if (c.rows > kLanes<T> || c.cols > widest<T>(1)) return cover(block, tiling);
-  kTiles<T>[0][c.cols - 1](block,
-                           {block.a.data, block.b.data, c.base, c.rows, 0, !c.is_full(), nullptr});
+  if (c.rows <= kLanes<T> && c.cols <= widest<T>(1)) {
+    return kTiles<T>[0][c.cols - 1](
+        block, {block.a.data, block.b.data, c.base, c.rows, 0, !c.is_full(), nullptr});
+  }
+  const Index height = tiling.height != 0 ? tiling.height : kMostVectors * kLanes<T>;
+  c.rows <= height&& c.is_full() && !tiling.streams ? cover_row(block) : cover(block, tiling);
 }
 
 template <class T>
