@@ -45,6 +45,20 @@ foreach(isa IN LISTS isas)
                                              SKIP_RETURN_CODE 77)
 endforeach()
 
+# The suites that take their context and memory from support/device.h run on a GPU too. The emulator
+# is slow, so it gets a part of each sweep.
+set(device_suites EveryRoutine.* EverySolve.*)
+list(JOIN device_suites : filter)
+if(TARGET ridgeblas_cuda_emulated)
+  add_dependencies(ridgeblas_tests ridgeblas_cuda_emulated)
+  add_test(NAME ops.emulated COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(ops.emulated PROPERTIES LABELS cuda-emulated
+                       ENVIRONMENT "RIDGEBLAS_TEST_DEVICE=emulated;RIDGEBLAS_TEST_THIN=10")
+endif()
+add_test(NAME ops.cuda COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=${filter})
+set_tests_properties(ops.cuda PROPERTIES LABELS cuda ENVIRONMENT RIDGEBLAS_TEST_DEVICE=cuda
+                                         SKIP_RETURN_CODE 77)
+
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 foreach(example IN LISTS examples)
   cmake_path(GET example STEM name)

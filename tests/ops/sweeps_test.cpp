@@ -90,7 +90,7 @@ TEST_P(EveryRoutine, RaisesNoFlagFromSpareLanesOrStaleBuffers) {
       values.for_each([&](Index row, Index col) { values(row, col) = {kInfinity, kInfinity}; });
     }
     dirty.alpha = dirty.beta = 2;
-    Stage(dirty).run(Context::cpu(1), Placement::front);
+    Stage(dirty).run(context(), Placement::front);
     ASSERT_TRUE(none(fault(Problem(c, Data::zeros))));
   }
 }

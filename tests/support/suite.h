@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "support/device.h"
 #include "support/random.h"
 #include "support/verify.h"
 
