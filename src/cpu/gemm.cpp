@@ -1,5 +1,7 @@
 #include "cpu/gemm.h"
 
+#include <unistd.h>
+
 #include "cpu/level1.h"
 #include "cpu/level2.h"
 #include "cpu/thin.h"
@@ -8,12 +10,26 @@
 namespace ridge::cpu {
 namespace {
 
-// The depth of a block fixes the order of summation, so it may depend on the problem alone.
+// The depth of a block fixes the order of summation, so it may depend on the problem and the
+// instruction set alone. CPUs with AVX-512 have the L2 cache for deeper ones, which spare C a pass.
 template <class T>
-constexpr Index kDepth = sizeof(T) == 16 ? 192 : 256;
-// A's block stays in the L2 cache, and B's in the L3.
-constexpr Index kABytes = Index{400} << 10;
-constexpr Index kBBytes = Index{3} << 20;
+Index deepest_block() {
+  const bool has_room = kernels<TileKernels<T>>().lanes == kPerLine<T>;
+  return sizeof(T) == 16 ? 192 : has_room ? 384 : 256;
+}
+
+// A's block stays in the L2 cache, beside what streams through it. B's stays in the L3.
+Index a_block_bytes() {
+  static constinit std::atomic<Index> bytes = 0;
+  if (bytes.load(std::memory_order_relaxed) == 0) {
+    const Index cache = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    bytes = cache > 0 ? std::clamp<Index>(cache * 9 / 16, 192 << 10, 1 << 20) : 400 << 10;
+  }
+  return bytes.load(std::memory_order_relaxed);
+}
+constexpr Index kBBytes = Index{4} << 20;
+// What few tiles use is packed in small blocks, which are still in cache when they come to it.
+constexpr Index kBriefBytes = Index{100} << 10;
 // Smaller operands are in the L1 cache whatever their layout.
 constexpr Index kUnpackedBytes = Index{32} << 10;
 
@@ -47,10 +63,9 @@ Blocking blocking_for(const Product<T>& p, Index depth) {
   const bool packs_a = must_pack_a(p) || !a_is_small;
   const bool packs_b =
       !p.b.is_general() || (p.b.row_step != 1 && p.b.row_step * column_bytes > 2 * kUnpackedBytes);
-  // What few tiles use is packed in small blocks, which are still in cache when they come to it.
-  const Index a_bytes = n <= 64 ? kABytes / 4 : kABytes;
+  const Index a_bytes = n <= 64 ? kBriefBytes : a_block_bytes();
   const Index rows = even_block(m, std::max(height, a_bytes / column_bytes), height);
-  const Index b_bytes = rows >= m ? kABytes / 4 : kBBytes;
+  const Index b_bytes = rows >= m ? kBriefBytes : kBBytes;
   const Index cols = packs_b ? even_block(n, b_bytes / column_bytes, 48) : n;
   return {rows, std::min(cols, n), depth, height, packs_a, packs_b};
 }
@@ -135,7 +150,7 @@ void multiply_on_grid(const Context& ctx, const Product<T>& p, Index depth, Inde
 
 template <class T>
 Index block_depth(Index depth) {
-  return depth <= kDepth<T> ? depth : even_block(depth, kDepth<T>, 16);
+  return depth <= deepest_block<T>() ? depth : even_block(depth, deepest_block<T>(), 16);
 }
 
 // A small C gives threads nothing to share, so a long sum is cut into slices that the shape alone
