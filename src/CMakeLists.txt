@@ -3,6 +3,7 @@ option(RIDGEBLAS_EMULATE_AVX512 "Test AVX-512's widths and tile shapes without i
 add_library(ridgeblas SHARED
   ops/check.cpp ops/context.cpp ops/elementwise.cpp ops/level1.cpp ops/level2.cpp ops/level3.cpp
   ops/rotation.cpp
+  ops/batched.cpp ops/level1_half.cpp cpu/batch.cpp
   cpu/affinity.cpp cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp
   cpu/team.cpp cpu/thin.cpp cpu/thread_count.cpp cpu/triangular.cpp cpu/workspace.cpp)
 add_library(ridgeblas::ridgeblas ALIAS ridgeblas)
@@ -35,7 +36,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 else()
   message(FATAL_ERROR "ridgeblas runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
-set(kernels tile sweep small pack panel map reduce add)
+set(kernels tile sweep small pack panel map reduce add factor)
 list(TRANSFORM kernels REPLACE ".+" "cpu/kernels/\\0.cpp")
 foreach(isa IN LISTS isas)
   add_library(ridgeblas_${isa} OBJECT ${kernels})

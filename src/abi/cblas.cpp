@@ -1,6 +1,7 @@
 // The C interface. The compiler holds each definition to its declaration in cblas.h.
 #include <algorithm>
 
+#include "batch.h"
 #include "export.h"
 #include "level1.h"
 #include "level2.h"
@@ -317,6 +318,31 @@ RIDGE_COMPLEX(SYR2K, her2k, true)
   }
 RIDGE_ALL(TRMM, trmm, trmm)
 RIDGE_ALL(TRMM, trsm, trsm)
+
+// ---- Batches ----
+
+#define GEMM_BATCH(name, T)                                                                        \
+  RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, const CBLAS_TRANSPOSE* op_a,                        \
+              const CBLAS_TRANSPOSE* op_b, const Int* m, const Int* n, const Int* k,               \
+              Read<T> alpha, Read<T>* a, const Int* lda, Read<T>* b, const Int* ldb, Read<T> beta, \
+              Write<T>* c, const Int* ldc, Int groups, const Int* sizes) {                         \
+    const auto shapes_of = [&](Index g) {                                                          \
+      return GemmShapes<T>(CALL(name), letter(op_a[g]), letter(op_b[g]), m[g], n[g], k[g],         \
+                           nullptr, lda[g], nullptr, ldb[g], nullptr, ldc[g]);                     \
+    };                                                                                             \
+    gemm_grouped<T>(CALL(name), shapes_of, alpha, a, b, beta, c, groups, sizes);                   \
+  }
+RIDGE_ALL(GEMM_BATCH, gemm_batch)
+
+#define GEMM_STRIDED(name, T)                                                                     \
+  RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, CBLAS_TRANSPOSE op_a, CBLAS_TRANSPOSE op_b, Int m, \
+              Int n, Int k, Value<T> alpha, Read<T> a, Int lda, Int stride_a, Read<T> b, Int ldb, \
+              Int stride_b, Value<T> beta, Write<T> c, Int ldc, Int stride_c, Int count) {        \
+    gemm_strided<T>(CALL(name),                                                                   \
+                    {CALL(name), letter(op_a), letter(op_b), m, n, k, a, lda, b, ldb, c, ldc},    \
+                    value<T>(alpha), value<T>(beta), stride_a, stride_b, stride_c, count);        \
+  }
+RIDGE_ALL(GEMM_STRIDED, gemm_batch_strided)
 
 // ---- Copies of matrices ----
 

@@ -1,0 +1,157 @@
+// The CPU widens runs that fit in the L1 cache, and gives them to the kernels for float.
+#include <ridge/level1_half.h>
+
+#include <functional>
+
+#include "cpu/level1.h"
+#include "ops/check.h"
+
+namespace ridge {
+namespace {
+
+using cpu::kernels;
+using cpu::Strided;
+using cpu::strided;
+using cuda::Formula;
+
+constexpr ops::Rules kRules{.zero_strides = true, .in_place = true};
+
+template <class T>
+void widen(Index n, Strided<T> x, float* wide) {
+  for (Index i = 0; i < n; ++i) wide[i] = static_cast<float>(x[i]);
+}
+
+template <class T>
+void narrow(Index n, const float* wide, Strided<T> x) {
+  for (Index i = 0; i < n; ++i) x[i] = T(wide[i]);
+}
+
+template <class T>
+void map_on_cpu(const Context& ctx, Formula formula, Index n, Strided<T> x, Strided<T> y,
+                float alpha, float beta) {
+  constexpr Index kRun = cpu::kGatherBytes / sizeof(float);
+  const bool independent = y.step != 0 && (x.step != 0 || formula != Formula::rotate);
+  const Index run = independent ? kRun : 1;
+  const auto& table = kernels<cpu::MapKernels<float>>();
+  cpu::spread<T>(ctx, n, independent, [&](Index begin, Index size) {
+    alignas(cpu::kLineBytes) float wide_x[kRun];
+    alignas(cpu::kLineBytes) float wide_y[kRun];
+    for (Index i = begin; i < begin + size; i += run) {
+      const Index count = std::min(run, begin + size - i);
+      widen(count, x.from(i), wide_x);
+      if (formula != Formula::scale) widen(count, y.from(i), wide_y);
+      if (formula == Formula::rotate) {
+        table.transform(count, wide_x, 1, wide_y, 1, alpha, beta, -beta, alpha);
+        narrow(count, wide_x, x.from(i));
+      } else {
+        const auto update = formula == Formula::scale ? table.by_any.scale : table.by_any.axpy;
+        update(count, wide_x, 1, false, wide_y, 1, alpha, 0);
+      }
+      narrow(count, wide_y, y.from(i));
+    }
+  });
+}
+
+template <class T>
+void map(const Context& ctx, const char* name, Formula formula, const Vector<const T>& x,
+         const Vector<T>& y, const Factor<float>& alpha, const Factor<float>& beta) {
+  const bool rotates = formula == Formula::rotate;
+  const bool adds = formula == Formula::combine;
+  const auto checks = [&] {
+    const ops::Argument output(formula == Formula::scale ? "x" : "y", y);
+    const ops::Check check(name, {{"x", x}, output}, kRules);
+    check.size(output, x.size());
+    check.value(ctx, "s", beta);
+    const bool is_zero = check.value(ctx, rotates ? "c" : "alpha", alpha) == 0;
+    check.memory(output, {{"x", x}}, !adds || !is_zero);
+  };
+  ops::dispatch(ctx, checks, [&](auto on) {
+    if (y.size() == 0 || (!rotates && on.knows(alpha, adds ? 0 : 1))) return;
+    const Strided<T> from{const_cast<T*>(strided(x).first), x.stride()};
+    if constexpr (on.kGpu) {
+      on.run(cuda::Map<T, float>{formula, y.size(), ops::for_gpu(from), ops::for_gpu(y),
+                                 ops::for_gpu(alpha), ops::for_gpu(beta)});
+    } else {
+      map_on_cpu(ctx, formula, y.size(), from, strided(y), ops::value_of(alpha),
+                 ops::value_of(beta));
+    }
+  });
+}
+
+template <class T>
+double dot_on_cpu(const Context& ctx, Index n, Strided<const T> x, Strided<const T> y) {
+  return cpu::reduce<float>(
+      ctx, n, true, std::plus(), [=](Index i, Index count, float* wide_x, float* wide_y) {
+        widen(count, x.from(i), wide_x);
+        widen(count, y.from(i), wide_y);
+        return kernels<cpu::ReduceKernels<float>>().dot(count, wide_x, wide_y, false);
+      });
+}
+
+// In double, no square can overflow or underflow.
+template <class T>
+double norm_on_cpu(const Context& ctx, Index n, Strided<const T> x) {
+  const auto& table = kernels<cpu::ReduceKernels<double>>();
+  return std::sqrt(cpu::reduce<double>(
+      ctx, n, true, std::plus(), [=, &table](Index i, Index count, double* wide, double* spare) {
+        widen(count, x.from(i), reinterpret_cast<float*>(spare));
+        table.widen(count, reinterpret_cast<float*>(spare), 1, wide);
+        return table.dot(count, wide, wide, false);
+      }));
+}
+
+}  // namespace
+
+template <detail::HalfScalar T>
+void scal(const Context& ctx, const Factor<float>& alpha, const Vector<T>& x) {
+  map<T>(ctx, "scal", Formula::scale, x, x, alpha, 0);
+}
+
+template <detail::HalfScalar T>
+void axpy(const Context& ctx, const Factor<float>& alpha, const detail::In<Vector<const T>>& x,
+          const Vector<T>& y) {
+  map<T>(ctx, "axpy", Formula::combine, x, y, alpha, 1);
+}
+
+template <detail::HalfScalar T>
+void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y, const Factor<float>& c,
+         const Factor<float>& s) {
+  map<T>(ctx, "rot", Formula::rotate, x, y, c, s);
+}
+
+template <detail::HalfScalar T>
+float detail::reduce_halves(const Context& ctx, const Vector<const T>& x, const Vector<const T>* y,
+                            float* result, bool stores) {
+  const Vector<const T>& other = y != nullptr ? *y : x;
+  const ops::Check check(y != nullptr ? "dot" : "nrm2", {{"x", x}, {"y", other}}, kRules);
+  check.size({"y", other}, x.size());
+  check.memory({"x", x});
+  check.memory({"y", other});
+  float returned = 0;
+  if (!stores) result = &returned;
+  check.pointer("result", result);
+  if (cuda::Queue* queue = ops::queue_of(ctx)) {
+    ops::OnGpu{queue}.run(
+        cuda::Reduction<T, float>{y != nullptr ? cuda::Measure::dot : cuda::Measure::norm, x.size(),
+                                  ops::for_gpu(x), ops::for_gpu(other), result, !stores});
+  } else if (x.size() == 0) {
+    *result = 0;
+  } else {
+    *result = static_cast<float>(y != nullptr ? dot_on_cpu(ctx, x.size(), strided(x), strided(*y))
+                                              : norm_on_cpu(ctx, x.size(), strided(x)));
+  }
+  return returned;
+}
+
+#define RIDGE_INSTANTIATE(T)                                                                     \
+  template void scal<T>(const Context&, const Factor<float>&, const Vector<T>&);                 \
+  template void axpy<T>(const Context&, const Factor<float>&, const Vector<const T>&,            \
+                        const Vector<T>&);                                                       \
+  template void rot<T>(const Context&, const Vector<T>&, const Vector<T>&, const Factor<float>&, \
+                       const Factor<float>&);                                                    \
+  template float detail::reduce_halves<T>(const Context&, const Vector<const T>&,                \
+                                          const Vector<const T>*, float*, bool);
+RIDGE_INSTANTIATE(Float16)
+RIDGE_INSTANTIATE(BFloat16)
+
+}  // namespace ridge
