@@ -26,13 +26,16 @@ constexpr int kInts = 1024;
 const Emulator& emulator() { return *ridge_cuda_emulator(); }
 
 // A kernel of `kSize` threads that has kInts ints of global and of shared memory.
-using Body = void (*)(int* global, int* local);
+using Body = void (*)();
+int* global;
+int* local;
+
 template <int kSize>
 struct Kernel {
   static constexpr int kThreads = kSize;
   Body body;
-  int* global;
-  void operator()() const { body(global, shared<int>()); }
+  int* memory;
+  void operator()() const { global = memory, local = shared<int>(), body(); }
 };
 
 Ints run(Body body, int blocks = 1) {
@@ -65,29 +68,19 @@ testing::AssertionResult finds(const char* words, Body body) {
   }
   return testing::AssertionSuccess();
 }
-#define KERNEL []([[maybe_unused]] int* global, [[maybe_unused]] int* local)
 
 int me() { return thread_index(); }
 
 TEST(Emulator, FindsAccessOutOfBounds) {
-  EXPECT_TRUE(finds(
-      nullptr, KERNEL { store(global + kInts - 1, load(local + kInts - 1)); }));
-  EXPECT_TRUE(finds(
-      "read of 4 bytes at offset 4096 of 4096", KERNEL { load(global + kInts); }));
-  EXPECT_TRUE(finds(
-      "write of 4 bytes at offset -4 of 4096", KERNEL { store(global - 1, 0); }));
-  EXPECT_TRUE(finds(
-      "at offset 4096 of 4096 in shared", KERNEL { load(local + kInts); }));
-  EXPECT_TRUE(finds(
-      "at offset -4 of 4096 in shared", KERNEL { store(local - 1, 0); }));
-  EXPECT_TRUE(finds(
-      "not device memory", KERNEL { load(&kInts); }));
-  EXPECT_TRUE(finds(
-      "out-of-bounds read", KERNEL { copy_async<4>(local + me(), global + kInts); }));
-  EXPECT_TRUE(finds(
-      nullptr, KERNEL { copy_async<4>(local + me(), global + kInts, 0); }));
-  EXPECT_TRUE(finds(
-      "needs global memory", KERNEL { load<Route::input>(local); }));
+  EXPECT_TRUE(finds(nullptr, [] { store(global + kInts - 1, load(local + kInts - 1)); }));
+  EXPECT_TRUE(finds("read of 4 bytes at offset 4096 of 4096", [] { load(global + kInts); }));
+  EXPECT_TRUE(finds("write of 4 bytes at offset -4 of 4096", [] { store(global - 1, 0); }));
+  EXPECT_TRUE(finds("at offset 4096 of 4096 in shared", [] { load(local + kInts); }));
+  EXPECT_TRUE(finds("at offset -4 of 4096 in shared", [] { store(local - 1, 0); }));
+  EXPECT_TRUE(finds("not device memory", [] { load(&kInts); }));
+  EXPECT_TRUE(finds("out-of-bounds read", [] { copy_async<4>(local + me(), global + kInts); }));
+  EXPECT_TRUE(finds(nullptr, [] { copy_async<4>(local + me(), global + kInts, 0); }));
+  EXPECT_TRUE(finds("needs global memory", [] { load<Route::input>(local); }));
 }
 
 TEST(Emulator, ConfinesKernelsToAnOperand) {
@@ -97,121 +90,101 @@ TEST(Emulator, ConfinesKernelsToAnOperand) {
     runtime().synchronize(nullptr);
   };
   emulator().confine(memory.data() + 1, 6 * sizeof(int), false);
-  attempt(KERNEL { load(global + 1), load(global + 6); });
-  EXPECT_TRUE(says("offset -4 of 24", [&] { attempt(KERNEL { load(global); }); }));
-  EXPECT_TRUE(says("offset 12 of 24", [&] { attempt(KERNEL { load(as_pack<4>(global + 4)); }); }));
-  EXPECT_TRUE(says("read-only", [&] { attempt(KERNEL { store(global + 1, 0); }); }));
+  attempt([] { load(global + 1), load(global + 6); });
+  EXPECT_TRUE(says("offset -4 of 24", [&] { attempt([] { load(global); }); }));
+  EXPECT_TRUE(says("offset 12 of 24", [&] { attempt([] { load(as_pack<4>(global + 4)); }); }));
+  EXPECT_TRUE(says("read-only", [&] { attempt([] { store(global + 1, 0); }); }));
 }
 
 TEST(Emulator, AdoptsHostMemory) {
   Ints mine(32);
-  const Kernel<32> kernel{KERNEL{store(global + me(), 7);
+  const Kernel<32> kernel{[] { store(global + me(), 7); }, mine.data()};
+  emulator().adopt(mine.data(), 32 * sizeof(int));
+  launch(nullptr, 1, kernel);
+  emulator().disown(mine.data());
+  EXPECT_EQ(mine, Ints(32, 7));
+  launch(nullptr, 1, kernel);
+  EXPECT_TRUE(says("out-of-bounds", [] { runtime().synchronize(nullptr); }));
 }
-, mine.data()
-};  // namespace
-emulator().adopt(mine.data(), 32 * sizeof(int));
-launch(nullptr, 1, kernel);
-emulator().disown(mine.data());
-EXPECT_EQ(mine, Ints(32, 7));
-launch(nullptr, 1, kernel);
-EXPECT_TRUE(says("out-of-bounds", [] { runtime().synchronize(nullptr); }));
-}  // namespace ridge::emulator
 
 TEST(EmulatorDeathTest, KeepsTheHostAndRawPointersOutOfDeviceMemory) {
   EXPECT_DEATH(*static_cast<volatile int*>(runtime().allocate(4)) = 1, "");
-  EXPECT_DEATH(run(KERNEL { *static_cast<volatile int*>(local) = 1; }), "");
+  EXPECT_DEATH(run([] { *static_cast<volatile int*>(local) = 1; }), "");
 }
 
 TEST(Emulator, FindsMisalignedAccess) {
-  EXPECT_TRUE(finds(
-      "misaligned read of 16", KERNEL { load(as_pack<4>(global + 2)); }));
-  EXPECT_TRUE(finds(
-      "misaligned write of 8", KERNEL { store(as_pack<2>(local + 1), {}); }));
-  EXPECT_TRUE(finds(
-      "misaligned", KERNEL { copy_async<16>(local + 4 * me(), global + 1); }));
-  EXPECT_TRUE(finds(
-      "misaligned", KERNEL { load_matrices(local + 2, false); }));
+  EXPECT_TRUE(finds("misaligned read of 16", [] { load(as_pack<4>(global + 2)); }));
+  EXPECT_TRUE(finds("misaligned write of 8", [] { store(as_pack<2>(local + 1), {}); }));
+  EXPECT_TRUE(finds("misaligned", [] { copy_async<16>(local + 4 * me(), global + 1); }));
+  EXPECT_TRUE(finds("misaligned", [] { load_matrices(local + 2, false); }));
 }
 
 TEST(Emulator, FindsRaces) {
-  EXPECT_TRUE(finds(
-      "race", KERNEL { store(local + me() % 63, 1); }));
-  EXPECT_TRUE(finds(
-      "race", KERNEL { store(local + me(), 1), load(local + (me() ^ 32)); }));
-  EXPECT_TRUE(finds(
-      "race", KERNEL { load(local), store_if(me() == 63, local, 1); }));
-  EXPECT_TRUE(finds(
-      "race", KERNEL { load_if(me() < 2, local), store_if(me() == 1, local, 1); }));
-  EXPECT_TRUE(finds(
-      nullptr, KERNEL {
-        store(local + me(), load(local + me()) + load(local + 99)), barrier();
-        load(local + (me() ^ 32)), barrier();
-        store(local + me(), 2);
-      }));
+  EXPECT_TRUE(finds("race", [] { store(local + me() % 63, 1); }));
+  EXPECT_TRUE(finds("race", [] { store(local + me(), 1), load(local + (me() ^ 32)); }));
+  EXPECT_TRUE(finds("race", [] { load(local), store_if(me() == 63, local, 1); }));
+  EXPECT_TRUE(finds("race", [] { load_if(me() < 2, local), store_if(me() == 1, local, 1); }));
+  EXPECT_TRUE(finds(nullptr, [] {
+    store(local + me(), load(local + me()) + load(local + 99)), barrier();
+    load(local + (me() ^ 32)), barrier();
+    store(local + me(), 2);
+  }));
 }
 
 TEST(Emulator, KnowsWhatOrdersAWarp) {
-  EXPECT_TRUE(finds(
-      nullptr, KERNEL {
-        store(local + me(), 1), warp_barrier();
-        load(local + (me() ^ 1)), load(local + (me() ^ 2)), warp_barrier();
-        store(local + me(), 2);
-      }));
-  EXPECT_TRUE(finds(
-      "race", KERNEL { store(local + me(), 1), shuffle(0, 0), load(local + (me() ^ 1)); }));
-  EXPECT_TRUE(finds(
-      "race", KERNEL { store(local + me(), 1), warp_barrier(), load(local + (me() ^ 32)); }));
+  EXPECT_TRUE(finds(nullptr, [] {
+    store(local + me(), 1), warp_barrier();
+    load(local + (me() ^ 1)), load(local + (me() ^ 2)), warp_barrier();
+    store(local + me(), 2);
+  }));
+  EXPECT_TRUE(
+      finds("race", [] { store(local + me(), 1), shuffle(0, 0), load(local + (me() ^ 1)); }));
+  EXPECT_TRUE(
+      finds("race", [] { store(local + me(), 1), warp_barrier(), load(local + (me() ^ 32)); }));
 }
 
 TEST(Emulator, TellsTheBytesOfAWordApart) {
-  EXPECT_TRUE(finds(
-      nullptr, KERNEL { store(shared<char>() + me(), 1), barrier(), load(local); }));
-  EXPECT_TRUE(finds(
-      "race", KERNEL { store(shared<char>() + me(), 1), load_if(me() == 0, local); }));
+  EXPECT_TRUE(finds(nullptr, [] { store(shared<char>() + me(), 1), barrier(), load(local); }));
+  EXPECT_TRUE(finds("race", [] { store(shared<char>() + me(), 1), load_if(me() == 0, local); }));
 }
 
 TEST(Emulator, FindsACopyThatWasNotAwaited) {
-  EXPECT_TRUE(finds(
-      "not been awaited", KERNEL {
-        copy_async<4>(local + me(), global), commit_copies(), await_copies<1>(), barrier();
-        load(local + me());
-      }));
-  EXPECT_TRUE(finds(
-      "not been awaited",
-      KERNEL { copy_async<4>(local + me(), global), await_copies<0>(), load(local + me()); }));
-  EXPECT_TRUE(finds(
-      "race", KERNEL {
-        copy_async<4>(local + me(), global), commit_copies(), await_copies<0>();
-        load(local + (me() ^ 1));
-      }));
+  EXPECT_TRUE(finds("not been awaited", [] {
+    copy_async<4>(local + me(), global), commit_copies(), await_copies<1>(), barrier();
+    load(local + me());
+  }));
+  EXPECT_TRUE(finds("not been awaited", [] {
+    copy_async<4>(local + me(), global), await_copies<0>(), load(local + me());
+  }));
+  EXPECT_TRUE(finds("race", [] {
+    copy_async<4>(local + me(), global), commit_copies(), await_copies<0>();
+    load(local + (me() ^ 1));
+  }));
 }
 
 TEST(Emulator, FindsDivergence) {
   // Not inside a macro, where they would share a line.
-  const Body two_barriers = KERNEL {
+  const Body two_barriers = [] {
     if (me() < 32) barrier();
     if (me() >= 32) barrier();
   };
-  const Body two_votes = KERNEL {
+  const Body two_votes = [] {
     if (me() % 2 == 0) ballot(true);
     if (me() % 2 == 1) ballot(true);
   };
   EXPECT_TRUE(finds("divergent barrier: other threads wait", two_barriers));
   EXPECT_TRUE(finds("divergent warp instruction: other threads wait", two_votes));
-  EXPECT_TRUE(finds(
-      "divergent barrier: only 63 of 64", KERNEL {
-        if (me() != 9) barrier();
-      }));
-  EXPECT_TRUE(finds(
-      "warp instruction: only 31 of 32", KERNEL {
-        if (me() != 40) shuffle(0, 0);
-      }));
-  EXPECT_TRUE(finds(
-      "deadlock", KERNEL { await(global, 1); }));
+  EXPECT_TRUE(finds("divergent barrier: only 63 of 64", [] {
+    if (me() != 9) barrier();
+  }));
+  EXPECT_TRUE(finds("warp instruction: only 31 of 32", [] {
+    if (me() != 40) shuffle(0, 0);
+  }));
+  EXPECT_TRUE(finds("deadlock", [] { await(global, 1); }));
 }
 
 TEST(Emulator, EnforcesLaunchLimits) {
-  constexpr Body kIdle = KERNEL{};
+  constexpr Body kIdle = [] {};
   launch(nullptr, 1, Kernel<1024>{kIdle, nullptr}, kMostSharedBytes);
   runtime().synchronize(nullptr);
   EXPECT_TRUE(says("1056 threads", [] { launch(nullptr, 1, Kernel<1056>{kIdle, nullptr}); }));
@@ -224,9 +197,7 @@ TEST(Emulator, EnforcesLaunchLimits) {
 
 TEST(Emulator, PoisonsMemory) {
   EXPECT_EQ(
-      run(
-          KERNEL { store_if(me() == 0, global, load(local + 99)), store(local + me(), 0); }, 2)[0],
-      -1);
+      run([] { store_if(me() == 0, global, load(local + 99)), store(local + me(), 0); }, 2)[0], -1);
   void* fresh = runtime().allocate(sizeof(float));
   float value = 0;
   runtime().copy(nullptr, &value, fresh, sizeof value);
@@ -238,7 +209,7 @@ TEST(Emulator, RunsInTheOrderAskedFor) {
   const auto arrivals = [](Order order, unsigned seed) {
     emulator().configure({.order = order, .seed = seed});
     const Ints all = run(
-        KERNEL {
+        [] {
           const int place = load(global) + 1;
           store(global, place), store(global + place, 64 * block_index() + me());
         },
@@ -264,7 +235,7 @@ TEST(Emulator, RunsInTheOrderAskedFor) {
 
 // Each block takes a ticket and adds one to what the block before it has left.
 template <bool kWaits>
-void chain(int* global, int* /*local*/) {
+void chain() {
   if (me() != 0) return;
   const int ticket = atomic_add(global, 1);
   if (kWaits) await(global + 1, ticket);
@@ -286,14 +257,14 @@ Counts count(Body body) {
 }
 
 TEST(Emulator, CountsSectors) {
-  EXPECT_EQ(count(KERNEL { load(global + me()); }).sectors_read, 8);
-  EXPECT_EQ(count(KERNEL { load(global + 8 * me()); }).sectors_read, 64);
-  EXPECT_EQ(count(KERNEL { store(as_pack<4>(global) + me(), {}); }).sectors_written, 32);
-  const Counts shifted = count(KERNEL { load(global + 1 + me()); });
+  EXPECT_EQ(count([] { load(global + me()); }).sectors_read, 8);
+  EXPECT_EQ(count([] { load(global + 8 * me()); }).sectors_read, 64);
+  EXPECT_EQ(count([] { store(as_pack<4>(global) + me(), {}); }).sectors_written, 32);
+  const Counts shifted = count([] { load(global + 1 + me()); });
   EXPECT_EQ(shifted.sectors_read, 10);
   EXPECT_EQ(shifted.block_sectors_read, 9);
   // Rows of 1, 2, ... 32 elements, by each of two warps.
-  EXPECT_EQ(count(KERNEL {
+  EXPECT_EQ(count([] {
               for (int row = 0; row < 32; ++row) {
                 load_if(lane_index() <= row, global + 32 * row + lane_index());
               }
@@ -302,21 +273,21 @@ TEST(Emulator, CountsSectors) {
 }
 
 TEST(Emulator, CountsBankConflicts) {
-  EXPECT_EQ(count(KERNEL { load(local + me()); }).read_conflicts, 0);
-  EXPECT_EQ(count(KERNEL { load(local + me() / 8); }).read_conflicts, 0);
-  EXPECT_EQ(count(KERNEL { load(shared<char>() + me()); }).read_conflicts, 0);
-  EXPECT_EQ(count(KERNEL { load(local + 32 * lane_index()); }).read_conflicts, 2 * 31);
-  EXPECT_EQ(count(KERNEL { store(local + 2 * me(), 0); }).write_conflicts, 2 * 1);
-  EXPECT_EQ(count(KERNEL { load(as_pack<2>(local) + 2 * me()); }).read_conflicts, 2 * 2);
-  EXPECT_EQ(count(KERNEL { load_matrices(local + 32 * lane_index(), false); }).read_conflicts,
+  EXPECT_EQ(count([] { load(local + me()); }).read_conflicts, 0);
+  EXPECT_EQ(count([] { load(local + me() / 8); }).read_conflicts, 0);
+  EXPECT_EQ(count([] { load(shared<char>() + me()); }).read_conflicts, 0);
+  EXPECT_EQ(count([] { load(local + 32 * lane_index()); }).read_conflicts, 2 * 31);
+  EXPECT_EQ(count([] { store(local + 2 * me(), 0); }).write_conflicts, 2 * 1);
+  EXPECT_EQ(count([] { load(as_pack<2>(local) + 2 * me()); }).read_conflicts, 2 * 2);
+  EXPECT_EQ(count([] { load_matrices(local + 32 * lane_index(), false); }).read_conflicts,
             2 * 4 * 7);
-  const Counts wide = count(KERNEL { load(as_pack<4>(local) + me()); });
+  const Counts wide = count([] { load(as_pack<4>(local) + me()); });
   EXPECT_EQ(wide.read_conflicts, 0);
   EXPECT_EQ(wide.shared_words_read, 256);
 }
 
 TEST(Emulator, CountsArithmetic) {
-  const Counts counts = count(KERNEL {
+  const Counts counts = count([] {
     Pack<float, 4> sum{cuda::fma(1.0F, 2.0F, 3.0F)};
     mma(Half::f16, sum, {}, {});
   });
@@ -326,7 +297,7 @@ TEST(Emulator, CountsArithmetic) {
   EXPECT_EQ(counts.allocations, 1);
 }
 
-constexpr Body kIncrement = KERNEL { store_if(me() == 0, global, load_if(me() == 0, global) + 1); };
+constexpr Body kIncrement = [] { store_if(me() == 0, global, load_if(me() == 0, global) + 1); };
 
 TEST(Emulator, WorksOnlyWhenWaitedFor) {
   int* pinned = static_cast<int*>(runtime().allocate_pinned(sizeof(int)));
