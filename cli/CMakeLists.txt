@@ -5,18 +5,24 @@ ridgeblas_dependency(nlohmann_json nlohmann/json v3.11.3)
 
 # Optimising the rest would only lengthen the first build.
 set(hot calls.cpp check.cpp roofline.cpp)
-set(cold bench.cpp cases.cpp main.cpp peers.cpp report.cpp worker.cpp)
+set(cold bench.cpp cases.cpp cublas.cpp gpu_bench.cpp gpu_calls.cpp main.cpp peers.cpp report.cpp
+         worker.cpp)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(check.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # One function type stands for every BLAS signature, which Clang's sanitizer would report.
 set_source_files_properties(calls.cpp PROPERTIES COMPILE_OPTIONS
                             "-O1;$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")
+set_source_files_properties(cublas.cpp PROPERTIES COMPILE_OPTIONS
+                            "-O0;$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")
+# A short call's time is that of launching it, so making the views must not add to it.
+set_source_files_properties(gpu_calls.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(roofline.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
 add_executable(ridgeblas_cli ${hot} ${cold})
 set_target_properties(ridgeblas_cli PROPERTIES OUTPUT_NAME ridgeblas INSTALL_RPATH "$ORIGIN/../lib")
 target_link_libraries(ridgeblas_cli PRIVATE ridgeblas CLI11::CLI11 fmt::fmt
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(ridgeblas_cli PRIVATE ../src)  # For cuda/runtime.h alone.
 add_dependencies(ridgeblas_cli ridgeblas_blas)  # Loaded at run time, as the peers are.
 install(TARGETS ridgeblas_cli RUNTIME DESTINATION bin)
 

@@ -24,18 +24,7 @@ constexpr const char* kCoreCases =
     "sspr U 64  sspr L 512  sspr U 4096 "
     "add FFF 256  add 4096";
 
-constexpr double kBatchSeconds = 0.008;
 constexpr double kLongestCallSeconds = 60;
-
-// Batches grow until one is long enough to time. The short ones wake threads and fill caches.
-template <class Batch>
-double seconds_per_call(Batch batch) {
-  for (double calls = 1;;) {
-    const double seconds = batch(static_cast<Index>(calls));
-    if (seconds >= kBatchSeconds) return seconds / calls;
-    calls = std::ceil(calls * std::min(1.2 * kBatchSeconds / seconds, 10.0));
-  }
-}
 
 class Bench {
  public:

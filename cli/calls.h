@@ -11,6 +11,17 @@ inline double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+// Batches grow until one is long enough to time. The short ones wake threads and fill caches.
+template <class Batch>
+double seconds_per_call(Batch batch) {
+  constexpr double kBatchSeconds = 0.008;
+  for (double calls = 1;;) {
+    const double seconds = batch(static_cast<Index>(calls));
+    if (seconds >= kBatchSeconds) return seconds / calls;
+    calls = std::ceil(calls * std::min(1.2 * kBatchSeconds / seconds, 10.0));
+  }
+}
+
 // `routine` has the Fortran ABI. What it returns is stored as the operand C.
 double time_blas(const Case& c, char* memory, void* routine, Index calls);
 double time_add(const Case& c, char* memory, Index calls);

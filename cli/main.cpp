@@ -39,6 +39,9 @@ int run(int argc, char** argv) {
   bench->add_option("--peer", options.peers, "Another BLAS to compare with; may be repeated")
       ->type_name("[NAME=]FILE")
       ->allow_extra_args(false);
+  bench
+      ->add_option("--device", options.device, "cpu (the default), or cuda for a GPU beside cuBLAS")
+      ->transform(CLI::IsMember({"cpu", "cuda"}, CLI::ignore_case));
   bench->add_flag("--no-search", options.no_search, "Do not look for installed libraries");
   bench
       ->add_option("--rounds", options.rounds, "Turns for each library (default: 5); 0 only checks")
@@ -60,7 +63,9 @@ int run(int argc, char** argv) {
   }
   for (const std::string& word : words) options.cases += (options.cases.empty() ? "" : " ") + word;
   if (threads->count() == 0) options.threads = ridgeblas_get_num_threads();
-  return ridge::cli::bench(options) ? 0 : kWrongResult;
+  const bool on_gpu = options.device == "cuda";
+  if (on_gpu && threads->count() > 0) throw std::invalid_argument("--threads: not for a GPU");
+  return (on_gpu ? ridge::cli::bench_on_gpu : ridge::cli::bench)(options) ? 0 : kWrongResult;
 }
 
 }  // namespace

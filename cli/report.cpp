@@ -92,22 +92,29 @@ void print_info(bool json) {
 }
 
 Report::Report(const BenchOptions& options, const std::vector<Case>& cases,
-               const std::vector<Library>& peers, double peak_flops)
-    : options_(options), cases_(cases), peers_(peers), peak_flops_(peak_flops) {
+               const std::vector<Library>& peers, double peak_flops, std::string gpu)
+    : options_(options),
+      cases_(cases),
+      peers_(peers),
+      peak_flops_(peak_flops),
+      gpu_(std::move(gpu)) {
   if (options.json) return;
-  fmt::print("ridgeblas {}, {} kernels, {} thread{}\n{}, measured peak {:.0f} GFLOP/s in fp32\n",
-             info().version, info().isa, options.threads, options.threads == 1 ? "" : "s",
-             cpu_model(), peak_flops / 1e9);
+  if (!gpu_.empty())
+    fmt::print("ridgeblas {} on {}\n", info().version, gpu_);
+  else
+    fmt::print("ridgeblas {}, {} kernels, {} thread{}\n{}, measured peak {:.0f} GFLOP/s in fp32\n",
+               info().version, info().isa, options.threads, options.threads == 1 ? "" : "s",
+               cpu_model(), peak_flops / 1e9);
   for (const Library& peer : peers) {
     fmt::print("{}: {}{}\n  {}\n", peer.name,
                peer.problem.empty() ? peer.description : "left out: " + peer.problem,
                peer.correction.empty() ? "" : ", corrected with " + peer.correction, peer.path);
     if (peer.problem.empty()) columns_.push_back(peer.name);
   }
-  if (columns_.empty())
+  if (columns_.empty() && gpu_.empty())
     fmt::print("No other BLAS to compare with: install libopenblas0-pthread, or use --peer.\n");
   for (const Case& c : cases) width_ = std::max(width_, c.text.size());
-  if (std::ranges::any_of(cases, &Case::is_add)) columns_.emplace_back("memcpy");
+  if (gpu_.empty() && std::ranges::any_of(cases, &Case::is_add)) columns_.emplace_back("memcpy");
   fmt::print("\n{:{}}  check  GFLOP/s    GB/s  roofline", "case", width_);
   for (const std::string& name : columns_) fmt::print("  vs {:4}", name);
   fmt::print("\n");
@@ -159,6 +166,7 @@ void Report::finish() const {
   for (const Row& row : rows_) cases.push_back(row_as_json(row));
   print({{"version", info().version},
          {"cpu", cpu_model()},
+         {"gpu", or_null(gpu_)},
          {"isa", info().isa},
          {"threads", options_.threads},
          {"peak_gflops", peak_flops_ / 1e9},

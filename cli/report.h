@@ -27,7 +27,7 @@ void print_info(bool json);
 class Report {
  public:
   Report(const BenchOptions& options, const std::vector<Case>& cases,
-         const std::vector<Library>& peers, double peak_flops);
+         const std::vector<Library>& peers, double peak_flops, std::string gpu = "");
 
   void progress(std::size_t index, const std::string& step) const;
   void add(const Row& row);
@@ -38,6 +38,7 @@ class Report {
   const std::vector<Case>& cases_;
   const std::vector<Library>& peers_;
   double peak_flops_;
+  std::string gpu_;  // Its name, if the run is on one.
   std::size_t width_ = 4;
   std::vector<std::string> columns_;
   std::vector<Row> rows_;

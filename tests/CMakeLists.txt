@@ -7,6 +7,8 @@ if(CMAKE_CROSSCOMPILING AND EXISTS /usr/src/googletest/CMakeLists.txt)
 endif()
 ridgeblas_dependency(GTest google/googletest release-1.12.1)
 
+add_subdirectory(emulator)
+
 add_executable(
   ridgeblas_tests
   ops/add_test.cpp

@@ -14,6 +14,7 @@ from pathlib import Path
 
 COMMAND, MOCK = Path(sys.argv[1]), sys.argv[2]
 LIB = COMMAND.parent.parent / "lib"
+TWIN = LIB / "emulated" / "libridgeblas_cuda.so"
 CHECK_ONLY = ("--no-search", "--rounds", "0")
 
 
@@ -84,17 +85,68 @@ class Routines(Base):
         ("add", "FB FB FB", "19 11 pad=3"),
     )
 
-    def test_every_routine_and_flag_passes_without_a_peer(self):
+    @classmethod
+    def every_case(cls):
         cases = []
-        for names, flags, rest in self.KINDS:
+        for names, flags, rest in cls.KINDS:
             for pattern, s, r, c in itertools.product(names.split(), "sdcz", "sd", "cz"):
                 name = pattern.replace("?", s).replace("%", r).replace("@", c)
                 for chosen in itertools.product(*flags.split()):
                     cases.append(" ".join(f"{name} {''.join(chosen)} {rest}".split()))
-        cases = sorted(set(cases))
+        return sorted(set(cases))
+
+    def test_every_routine_and_flag_passes_without_a_peer(self):
+        cases = self.every_case()
         report = json.loads(run("bench", "--json", *CHECK_ONLY, " ".join(cases)).stdout)
         passed = [c["case"] for c in report["cases"] if not c["results"]["ridgeblas"]["problem"]]
         self.assertEqual(set(cases) ^ set(passed), set())
+
+
+class Gpu(Base):
+    """On the emulator. MOCK is a stand-in for cuBLAS, if it could be built."""
+
+    def on_gpu(self, *arguments):
+        return self.bench("--device=cuda", *arguments, LD_PRELOAD=str(TWIN))
+
+    def test_every_routine_and_flag_passes(self):
+        cases = [case for case in Routines.every_case() if "dsdot" not in case]
+        report = self.on_gpu(*CHECK_ONLY, " ".join(cases))
+        passed = [c["case"] for c in report["cases"] if not c["results"]["ridgeblas"]["problem"]]
+        self.assertEqual((report["gpu"], set(cases) ^ set(passed)), ("emulator", set()))
+
+    @unittest.skipUnless(MOCK, "needs cuBLAS's header")
+    def test_cublas_gets_its_arguments_in_both_modes(self):
+        cases = "dnrm2 9 inc=2 ctrmv LCU 9 pad=1 ctrmv UTN 9 sspr U 9 strmm RLTN 9 5 strmm LUNU 9 5"
+        last = "add FFF 9 5 pad=2 ssymv L 9 inc=-2 saxpy 9"
+        report = self.on_gpu("--rounds=0", f"--peer={MOCK}", cases, last)
+        self.assertEqual(report["peers"][0]["description"], "cuBLAS 12.3.4, atomics not allowed")
+        for peer, ssymv in (("cublas", None), ("cublas-atomics", "wrong result")):
+            expected = [None] * 7 + [ssymv, "lacks cublasSaxpy_v2"]
+            self.assertEqual(self.problems(report, peer), expected)
+
+    def test_every_library_is_timed(self):
+        peer = [f"--peer={MOCK}"] if MOCK else []
+        (case,) = self.on_gpu("sspr L 40", "--rounds=1", "--no-search", *peer)["cases"]
+        self.assertEqual(len(case["results"]), 3 if MOCK else 1)
+        for result in case["results"].values():
+            self.assertGreater(result["seconds"], 0)
+            self.assertGreater(result["roofline_share"], 0)
+
+    def test_what_cannot_run_is_named(self):
+        for typed, cause in (
+            ("--device tpu", "tpu"),
+            ("--device cuda --threads 2", "--threads"),
+            ("--device cuda dsdot 9 --no-search", "dsdot is not timed"),
+            ("--device cuda sdot 9 --peer libm.so.6", "lacks cublasCreate_v2"),
+        ):
+            result = run("bench", *typed.split(), LD_PRELOAD=str(TWIN))
+            self.assertEqual((result.returncode, result.stdout), (2, ""))
+            self.assertIn(cause, result.stderr)
+
+    def test_a_missing_gpu_is_an_error(self):
+        result = run("bench", "--device=cuda", "sdot 9", CUDA_VISIBLE_DEVICES="")
+        self.assertEqual((result.returncode, result.stdout), (2, ""))
+        self.assertRegex(result.stderr, "driver|back end is not installed")
 
 
 class Figures(Base):

@@ -25,7 +25,6 @@ set_source_files_properties(${sources} emulator_test.cu probes.cu PROPERTIES LAN
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS
                             $<$<BOOL:${RIDGEBLAS_HOST_FMA}>:-mfma>)
 
-find_package(GTest REQUIRED)
 add_executable(emulator_tests emulator_test.cu probes.cu)
 target_link_libraries(emulator_tests PRIVATE ridgeblas_emulator GTest::gtest_main ${CMAKE_DL_LIBS})
 set_source_files_properties(emulator_test.cu PROPERTIES COMPILE_OPTIONS -O0)
