@@ -37,6 +37,14 @@ RIDGE_DEVICE void finish(bool active, T alpha, T sum, T beta, T* y) {
   write_if(active, y, combine(alpha, sum, beta, read_if(active && !equals(beta, 0), y)));
 }
 
+// Memory moves in sectors of 32 bytes.
+template <class T>
+constexpr int kPerSector = 32 / sizeof(T);
+template <class T>
+RIDGE_DEVICE int place_in_sector(const T* address) {
+  return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) / sizeof(T) % kPerSector<T>);
+}
+
 constexpr int kBlock = 256;
 constexpr int kLogRows = 3;
 constexpr int kRows = 1 << kLogRows;  // That a lane takes of each column.
@@ -85,6 +93,17 @@ struct SweepTiles : Tiling<T> {
     Cell<T> across[kMostWidth];
   };
 
+  // A warp loads a column as if it were rotated down by `shift` rows, which starts all loads but
+  // one on a sector. This undoes that, so that a lane's rows, and so the bits, owe nothing to
+  // alignment.
+  RIDGE_DEVICE static void rotate_up(T (&column)[kRows], int shift) {
+    const T first = column[0];
+    RIDGE_UNROLLED for (int r = 0; r < kRows; ++r) {
+      const T next = r + 1 < kRows ? column[r + 1] : first;
+      column[r] = shuffle(lane_index() < shift ? next : column[r], lane_index() + shift);
+    }
+  }
+
   // A tile that is kWhole has 32 lanes to a column, and no edge or diagonal in it.
   template <bool kWhole>
   RIDGE_DEVICE void sweep(const Columns<const T>& a, Index top, Range cols,
@@ -106,20 +125,22 @@ struct SweepTiles : Tiling<T> {
       T elements[kAtOnce][kRows];
       int begin[kAtOnce] = {};
       int end[kAtOnce] = {};
-      const auto holds = [&](int u, int r) {
-        return kWhole || (row(r) >= begin[u] && row(r) < end[u]);
-      };
+      int shift[kAtOnce];
+      const auto holds = [&](int u, int i) { return kWhole || (i >= begin[u] && i < end[u]); };
       RIDGE_UNROLLED for (int u = 0; u < kAtOnce; ++u) {
         const Index j = cols.begin + first + u;
         const Range rows = rows_of(a, {j, j + 1});
         begin[u] = local(rows.begin);
         end[u] = first + u < count ? local(rows.end) : 0;
         const T* const column = a.column(j) + top;
+        shift[u] = log_lanes == 5 ? place_in_sector(column) : 0;
         RIDGE_UNROLLED for (int r = 0; r < kRows; ++r) {
-          elements[u][r] = read_if<Route::input>(holds(u, r), column + row(r));
+          const int i = r == 0 ? (lane - shift[u]) & (kWarp * kRows - 1) : row(r) - shift[u];
+          elements[u][r] = read_if<Route::input>(holds(u, i), column + i);
         }
       }
       RIDGE_UNROLLED for (int u = 0; u < kAtOnce; ++u) {
+        if (shift[u] != 0) rotate_up(elements[u], shift[u]);
         const bool exists = kWhole || first + u < count;
         const int diagonal = how.pass == Pass::both ? local(cols.begin + first + u) : -1;
         const auto is_diagonal = [&](int r) { return !kWhole && row(r) == diagonal; };
@@ -129,13 +150,13 @@ struct SweepTiles : Tiling<T> {
           const bool hermitian = how.conjugate_down != how.conjugate_across;
           RIDGE_UNROLLED for (int r = 0; r < kRows; ++r) {
             const T element = real_if(hermitian && is_diagonal(r), elements[u][r]);
-            if (holds(u, r)) sums[r] = fma(element, weight, sums[r]);
+            if (holds(u, row(r))) sums[r] = fma(element, weight, sums[r]);
           }
         }
         if (how.pass != Pass::down) {
           T sum{};
           RIDGE_UNROLLED for (int r = 0; r < kRows; ++r) {
-            if (holds(u, r) && !is_diagonal(r)) sum = fma(elements[u][r], x[r], sum);
+            if (holds(u, row(r)) && !is_diagonal(r)) sum = fma(elements[u][r], x[r], sum);
           }
           memory.across[first + u].set_if(exists && lane == 0, sum_over_lanes(sum, 1 << log_lanes));
         }
@@ -333,7 +354,7 @@ struct SaveBorders {
 template <class T>
 struct SweepBand {
   static constexpr int kThreads = kBlock;
-  static constexpr int kBlocksPerCore = sizeof(T) == 4 ? 4 : sizeof(T) == 8 ? 3 : 2;
+  static constexpr int kBlocksPerCore = sizeof(T) == 4 ? 3 : 2;
   static constexpr int kEach = 4;  // The most outputs for one thread.
   static constexpr int kSlab = sizeof(T) > 8 ? 2048 : 4096;
   struct Shared {
@@ -362,6 +383,9 @@ struct SweepBand {
     const auto below = static_cast<int>(how.a.below);
     const int diagonals = above + below + 1;
     const int pitch = diagonals | 1;  // Odd, so that a warp's columns fall in different banks.
+    // As long as a column in memory, give or take whole sectors.
+    const int span =
+        diagonals + static_cast<int>((how.a.step + 1 - diagonals) & (kPerSector<T> - 1));
     const bool down = how.pass != Pass::across;
     const bool across = how.pass != Pass::down;
     const bool reads = !equals(alpha, 0) && diagonals > 0;
@@ -379,23 +403,24 @@ struct SweepBand {
       if (left != begin) barrier();
       const auto right = static_cast<int>(least(left + kSlab / pitch, end));
       const T* const corner = how.a.column(origin + left) + origin;
-      // The slab is read as it lies in memory: diagonal d of column c.
-      int c = t / diagonals;
-      int d = t % diagonals;
-      for (int done = 0; done < (right - left) * diagonals; done += 8 * kThreads) {
+      // The slab is read as it lies in memory, from the start of a sector: diagonal d of column c.
+      const int shift = place_in_sector(corner + left - above);
+      int c = (t - shift + kPerSector<T> * span) / span - kPerSector<T>;
+      int d = t - shift - c * span;
+      for (int done = -shift; done < (right - left) * span; done += 8 * kThreads) {
         T elements[8];
         int places[8];
         RIDGE_UNROLLED for (int u = 0; u < 8; ++u) {
           const int j = left + c;
           const int i = j - above + d;
           const bool is_used =
-              j < right && i >= start && i < rows &&
+              c >= 0 && d < diagonals && j < right && i >= start && i < rows &&
               ((down && i >= 0 && i < outputs) || (across && j >= 0 && j < outputs));
           elements[u] = read_if<Route::input>(is_used, corner + c * how.a.step + i);
           places[u] = is_used ? c * pitch + d : -1;
-          d += kThreads % diagonals;
-          c += kThreads / diagonals + (d >= diagonals);
-          if (d >= diagonals) d -= diagonals;
+          d += kThreads % span;
+          c += kThreads / span + (d >= span);
+          if (d >= span) d -= span;
         }
         RIDGE_UNROLLED for (int u = 0; u < 8; ++u) memory.slab[places[u]].set_if(places[u] >= 0,
                                                                                  elements[u]);

@@ -55,6 +55,16 @@ struct UpdateTiles {
              {a.column(j) + top - shift, local(most(j - a.above, 0)),
               local(exists ? least(j + a.below + 1, a.rows) : -kWarp),
               local(job.real_diagonal ? j : -kWarp), shift});
+    barrier();
+
+    const int row = t & (height - 1);
+    const int first = (t >> log_height) * kEach;
+    T elements[kEach];
+    RIDGE_UNROLLED for (int u = 0; u < kEach; ++u) {
+      const Column column = load(memory.columns + first + u);
+      elements[u] = read_if(row >= column.begin && row < column.end, column.start + row);
+    }
+    // Only now, so that x and y arrive while the matrix is on its way.
     for (int term = 0; term < job.count; ++term) {
       const auto& [alpha, x, y] = job.terms[term];
       memory.weights[term][t].set_if(t < width,
@@ -65,14 +75,6 @@ struct UpdateTiles {
       }
     }
     barrier();
-
-    const int row = t & (height - 1);
-    const int first = (t >> log_height) * kEach;
-    T elements[kEach];
-    RIDGE_UNROLLED for (int u = 0; u < kEach; ++u) {
-      const Column column = load(memory.columns + first + u);
-      elements[u] = read_if(row >= column.begin && row < column.end, column.start + row);
-    }
     RIDGE_UNROLLED for (int u = 0; u < kEach; ++u) {
       const Column column = load(memory.columns + first + u);
       const int place = most_shift - column.shift + row;
