@@ -293,13 +293,14 @@ struct AddSlices : Plan<T> {
 };
 
 // Both tiles give the same bits, so the choice may depend on anything. The large one is for when
-// it is not mostly padding, and leaves few of a large GPU's cores idle.
+// it is not mostly padding, and leaves few of the GPU's cores idle.
 template <class T>
 void launch_tiles(Queue& queue, const Plan<T>& plan, Index members) {
   const MultiplyTiles<T, 8> large{plan};
   const MultiplyTiles<T, 4> small{plan};
   const Index parts = members * plan.slices;
-  if (large.tiles() * parts >= 96 && small.tiles() > 2 * large.tiles()) {
+  if (small.tiles() > 2 * large.tiles() &&
+      large.tiles() * parts >= runtime().multiprocessors() * 3 / 4) {
     launch(queue.stream(), large.tiles() * parts, large);
   } else {
     launch(queue.stream(), small.tiles() * parts, small);

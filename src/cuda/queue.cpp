@@ -8,7 +8,7 @@ namespace ridge::cuda {
 namespace {
 
 constexpr std::size_t kAlignment = 256;
-// Enough for most calls, which can then be captured without a run beforehand.
+// Enough for most calls, which then never wait for an allocation.
 constexpr std::size_t kFirstBytes = 4 << 20;
 
 // Never destroyed, so that a program's own destructors may still make calls.
@@ -59,14 +59,19 @@ Queue::~Queue() {
   }
 }
 
+// Nothing would keep two threads' streams from using the workspace at once.
+void Queue::check_thread() const {
+  if (is_per_thread(stream_) && std::this_thread::get_id() != maker_) {
+    throw Error("CUDA: a context on cudaStreamPerThread serves only the thread that made it");
+  }
+}
+
 void* Queue::reserve(Index bytes) {
   const auto wanted = static_cast<std::size_t>(bytes);
   if (wanted <= bytes_) return workspace_;
-  const std::string need = "CUDA: this call needs a workspace of " + std::to_string(bytes) +
-                           " bytes, aligned to 256; the context has " + std::to_string(bytes_);
-  if (owned_.empty()) throw Error(need);
-  if (runtime().is_capturing(stream_)) {
-    throw Error(need + ", and cannot grow during a capture: make the call once beforehand");
+  if (owned_.empty()) {
+    throw Error("CUDA: this call needs a workspace of " + std::to_string(bytes) +
+                " bytes, aligned to 256; the context has " + std::to_string(bytes_));
   }
   // The old blocks stay, as a captured graph may use them. Doubling bounds their sum.
   workspace_ = owned_.emplace_back(runtime().allocate(static_cast<Index>(std::bit_ceil(wanted))));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mutex>
+#include <thread>
 #include <typeinfo>
 #include <vector>
 
@@ -30,12 +31,14 @@ class Queue {
   /// With the device current and other threads kept out, since jobs share the workspace.
   template <class Job>
   static void enter(Queue& queue, const void* job) {
+    queue.check_thread();
     const std::lock_guard lock(queue.mutex_);
     const DeviceScope scope(runtime(), queue.device_);
     run(queue, *static_cast<const Job*>(job));
   }
 
  private:
+  void check_thread() const;
   void* reserve(Index bytes);
 
   int device_;
@@ -44,6 +47,7 @@ class Queue {
   std::size_t bytes_;
   std::vector<void*> owned_;
   std::mutex mutex_;
+  std::thread::id maker_ = std::this_thread::get_id();
 };
 
 void add_entry(const char* job_type, Entry entry);

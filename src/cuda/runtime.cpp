@@ -26,7 +26,8 @@ std::string reason(cudaError_t status) {
     return "the NVIDIA driver supports CUDA " + version_text(driver) + ", but this build needs " +
            version_text(CUDART_VERSION);
   }
-  return std::string(cudaGetErrorString(status)) + " (" + cudaGetErrorName(status) + ")";
+  return std::string(cudaGetErrorString(status)) + " (" + cudaGetErrorName(status) + ")" +
+         (status == cudaErrorIllegalAddress ? "; is every operand in the GPU's memory?" : "");
 }
 
 [[noreturn]] void fail(cudaError_t status, const std::string& action) {
@@ -67,10 +68,20 @@ class CudaRuntime final : public Runtime {
     return {device.name,        10 * device.major + device.minor, device.multiProcessorCount,
             device.l2CacheSize, static_cast<Index>(total),        static_cast<Index>(free)};
   }
+  int multiprocessors() const override {
+    int count = 0;
+    check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, current_device()),
+          "describe the device");
+    return count;
+  }
 
   void* allocate(Index bytes) const override {
+    // In the usual mode, allocating would spoil a capture in this thread or in any other.
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    check(cudaThreadExchangeStreamCaptureMode(&mode), "allocate memory");
     void* address = nullptr;
     const cudaError_t status = cudaMalloc(&address, bytes);
+    cudaThreadExchangeStreamCaptureMode(&mode);
     if (status != cudaSuccess) fail(status, "allocate " + std::to_string(bytes) + " bytes");
     return address;
   }

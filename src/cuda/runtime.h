@@ -13,6 +13,9 @@ using Stream = void*;
 using Event = void*;
 using Graph = void*;
 
+/// cudaStreamPerThread, which names another stream in each thread.
+inline bool is_per_thread(Stream stream) { return reinterpret_cast<std::uintptr_t>(stream) == 2; }
+
 enum class Memory : std::uint8_t { pageable, pinned, device, managed };
 
 struct Location {
@@ -49,9 +52,11 @@ class Runtime {
   virtual int current_device() const = 0;
   virtual void set_device(int device) const = 0;
   virtual DeviceInfo device_info() const = 0;
+  /// Unlike device_info, cheap enough for every call.
+  virtual int multiprocessors() const = 0;
 
-  // Allocating and releasing wait for the device, and are errors during a capture.
-  /// Aligned to 256 bytes, and not cleared.
+  // These may wait for the device, and all but the first are errors during a capture.
+  /// Aligned to 256 bytes, and not cleared. A graph that is being captured does not own the memory.
   virtual void* allocate(Index bytes) const = 0;
   virtual void release(void* address) const = 0;
   /// Host memory that kernels can use at the same address.

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "cuda/runtime.h"
 
@@ -20,6 +21,11 @@ struct Settings {
   bool finds_races = true;
   /// The counts of memory traffic, which are slow. The other counts are always kept.
   bool counts_traffic = false;
+  /// Few, so that small problems take the kernels that large ones take on a GPU.
+  int multiprocessors = 4;
+  /// Runs a sample of each launch, which includes its last block, and scales the counts up to the
+  /// whole. Results are then partial, and blocks must not wait for each other.
+  int one_block_in = 1;
 };
 
 struct Counts {
@@ -44,6 +50,8 @@ struct Counts {
   Index write_conflicts = 0;
   /// Both kinds, by the line of source that caused them.
   std::map<int, Index> conflicts_by_line;
+  /// Each launch by itself, if traffic is counted.
+  std::vector<Counts> by_launch;
 };
 
 class Emulator {

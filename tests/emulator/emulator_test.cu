@@ -297,6 +297,20 @@ TEST(Emulator, CountsArithmetic) {
   EXPECT_EQ(counts.allocations, 1);
 }
 
+TEST(Emulator, ScalesASampleOfBlocksUpToEachLaunch) {
+  constexpr Body kMark = [] { store_if(me() == 0, global + block_index(), 1); };
+  emulator().configure({.counts_traffic = true, .one_block_in = 3});
+  emulator().take_counts();
+  const Ints marks = run(kMark, 8);
+  run(kMark, 30);
+  const Counts counts = emulator().take_counts();
+  emulator().configure({});
+  EXPECT_EQ(Ints(marks.begin(), marks.begin() + 8), (Ints{0, 1, 0, 0, 1, 0, 0, 1}));
+  ASSERT_EQ(counts.by_launch.size(), 2U);
+  EXPECT_EQ(counts.by_launch[0].sectors_written, 8);
+  EXPECT_EQ(counts.sectors_written, 38);
+}
+
 constexpr Body kIncrement = [] { store_if(me() == 0, global, load_if(me() == 0, global) + 1); };
 
 TEST(Emulator, WorksOnlyWhenWaitedFor) {
@@ -340,7 +354,7 @@ TEST(Emulator, CapturesAndRefusesWhatCannotBe) {
 
   int pageable = 0;
   for (const auto& forbidden : std::vector<std::function<void()>>{
-           [&] { cuda.allocate(4); }, [&] { cuda.release(memory.data()); },
+           [&] { cuda.allocate_pinned(4); }, [&] { cuda.release(memory.data()); },
            [&] { cuda.synchronize(stream); },
            [&] { cuda.copy(stream, &pageable, memory.data(), 4); }}) {
     cuda.begin_capture(stream);

@@ -168,26 +168,11 @@ bool arrives_last(Meeting& meeting, int expected, Site site, const char* kind) {
   return true;
 }
 
-}  // namespace
-
-void reseed() { random_state = machine.settings.seed; }
-
-unsigned random_below(std::size_t bound) {
-  random_state = random_state * 6364136223846793005U + 1442695040888963407U;
-  return (random_state >> 32) * bound >> 32;
-}
-
-void run(const cuda::Launch& launch) {
-  current_launch = &launch;
-  registers.blocks = static_cast<int>(launch.blocks);
-  registers.arena = reinterpret_cast<void*>(machine.arena);  // NOLINT(performance-no-int-to-ptr)
-  std::vector<int> order(launch.blocks);
-  arrange(order, order.size());
-
+void run_blocks(const std::vector<int>& order) {
   // A further block starts only while the others wait or have let it, so most kernels keep one.
   const std::size_t places = machine.settings.order == Order::shuffled ? kMostLiveBlocks : 1;
   for (std::size_t place = 0; place < places; ++place) {
-    blocks[place].races.prepare(launch.shared_bytes);
+    blocks[place].races.prepare(current_launch->shared_bytes);
   }
   for (auto next = order.begin();;) {
     std::array<Block*, kMostLiveBlocks> choices;
@@ -209,6 +194,49 @@ void run(const cuda::Launch& launch) {
     if (block.unfinished == 0) start(block, *next++);
     resume(block);
   }
+}
+
+// Turns the counts of a sample of blocks into those of the launch, and adds that to `total`.
+void add_launch(Counts& total, Counts launch, double scale) {
+  for (Index Counts::*count :
+       {&Counts::fmas, &Counts::tensor_fmas, &Counts::sectors_read, &Counts::sectors_written,
+        &Counts::block_sectors_read, &Counts::block_sectors_written, &Counts::shared_words_read,
+        &Counts::shared_words_written, &Counts::read_conflicts, &Counts::write_conflicts}) {
+    total.*count += launch.*count = std::llround(static_cast<double>(launch.*count) * scale);
+  }
+  for (auto& [line, conflicts] : launch.conflicts_by_line) {
+    total.conflicts_by_line[line] += conflicts =
+        std::llround(static_cast<double>(conflicts) * scale);
+  }
+  total.launches += launch.launches = 1;
+  if (machine.settings.counts_traffic) total.by_launch.push_back(std::move(launch));
+}
+
+}  // namespace
+
+void reseed() { random_state = machine.settings.seed; }
+
+unsigned random_below(std::size_t bound) {
+  random_state = random_state * 6364136223846793005U + 1442695040888963407U;
+  return (random_state >> 32) * bound >> 32;
+}
+
+void run(const cuda::Launch& launch) {
+  current_launch = &launch;
+  registers.blocks = static_cast<int>(launch.blocks);
+  registers.arena = reinterpret_cast<void*>(machine.arena);  // NOLINT(performance-no-int-to-ptr)
+  const int step = machine.settings.one_block_in;
+  std::vector<int> order((launch.blocks - 1) / step + 1);
+  arrange(order, order.size());
+  for (int& index : order) index = index * step + (registers.blocks - 1) % step;
+
+  Counts total = std::exchange(machine.counts, {});
+  registers.fmas = 0;
+  run_blocks(order);
+  machine.counts.fmas = registers.fmas;
+  add_launch(total, std::move(machine.counts),
+             static_cast<double>(launch.blocks) / static_cast<double>(order.size()));
+  machine.counts = std::move(total);
 }
 
 void fault(Site site, const char* format, ...) {

@@ -46,12 +46,13 @@ struct Queue {
 std::mutex mutex;
 using Lock = std::lock_guard<std::mutex>;
 
-// Handles count up from 1, so that the order of streams is reproducible and none is used again.
-Address handles = 0;
+// Handles count up, so that the order of streams is reproducible and none is used again. The first
+// is cudaStreamPerThread.
+Address handles = 1;
 void* new_handle() {
   return reinterpret_cast<void*>(++handles);  // NOLINT(performance-no-int-to-ptr)
 }
-auto& streams = *new std::map<Stream, Queue>{{nullptr, {}}};
+auto& streams = *new std::map<Stream, Queue>{{nullptr, {}}, {new_handle(), {}}};
 auto& events = *new std::map<Event, std::shared_ptr<Moment>>;
 auto& graphs = *new std::map<Graph, std::vector<Step>>;
 
@@ -124,7 +125,7 @@ std::byte* resolve(const void* pointer, Index bytes, const char* action) {
 
 void* allocate_as(Kind kind, Index bytes) {
   const Lock lock(mutex);
-  forbid_in_capture("allocate memory");
+  if (kind == Kind::pinned) forbid_in_capture("pin memory");
   ++machine.counts.allocations;
   return machine.memory.allocate(kind, bytes);
 }
@@ -143,8 +144,14 @@ class EmulatedRuntime final : public cuda::Runtime {
   }
   cuda::DeviceInfo device_info() const override {
     const Lock lock(mutex);
-    return {"emulator", 90, 4, 1 << 20, GlobalMemory::kCapacity, machine.memory.free_bytes()};
+    return {"emulator",
+            90,
+            machine.settings.multiprocessors,
+            1 << 20,
+            GlobalMemory::kCapacity,
+            machine.memory.free_bytes()};
   }
+  int multiprocessors() const override { return device_info().multiprocessors; }
 
   void* allocate(Index bytes) const override { return allocate_as(Kind::device, bytes); }
   void release(void* address) const override { release_as(Kind::device, address); }
@@ -173,7 +180,6 @@ class EmulatedRuntime final : public cuda::Runtime {
     std::memcpy(argument.data(), launch.argument, launch.argument_bytes);
     const Lock lock(mutex);
     submit(stream, [launch = launch, argument = std::move(argument)]() mutable {
-      ++machine.counts.launches;
       launch.argument = argument.data();
       run(launch);
     });
@@ -314,7 +320,6 @@ class Controls final : public Emulator {
   }
   Counts take_counts() const override {
     const auto lock = idle();
-    machine.counts.fmas = std::exchange(cuda::native::registers.fmas, 0);
     return std::exchange(machine.counts, {});
   }
   void confine(const void* address, Index bytes, bool is_writable) const override {
