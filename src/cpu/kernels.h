@@ -100,10 +100,17 @@ struct SmallKernels {
   static constexpr Index kLongestBytes = 1024;
 
   Index largest_side;  ///< Zero if the instruction set has no such kernels.
-  Set sets[3];         ///< For each Shape.
+  Set sets[4];         ///< For each Shape.
 
   const Set& set_for(const Band& a) const { return sets[static_cast<int>(a.shape())]; }
   bool suit(const Band& a) const { return std::max(a.rows, a.cols) <= largest_side; }
+  bool suit(const Sweep<T>& sweep) const {
+    // gemm's tile does not align its loads, which costs little only in the first-level cache.
+    constexpr Index kMostForTile =
+        kComplex<T> ? kLongestBytes * kLongestBytes : (48 << 10) / kBytes<T>;
+    const Band& a = sweep.a;
+    return suit(a) && (a.rows * a.cols <= kMostForTile || sweep.pass != Pass::down || !a.is_full());
+  }
 };
 
 /// Rows in panels of `height`: element (i, j) is at (i / height) * panel_step + i % height +

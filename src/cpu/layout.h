@@ -34,8 +34,8 @@ struct Range {
   Index size() const { return end - begin; }
 };
 
-/// Any band, or a whole triangle of a square, with or without its diagonal.
-enum class Shape : std::uint8_t { band, upper, lower };
+/// Any band; a whole triangle of a square, with or without its diagonal; or a general matrix.
+enum class Shape : std::uint8_t { band, upper, lower, full };
 
 /// Which elements of a matrix exist: column j holds rows j - above to j + below. A triangle is a
 /// band with 0 on one side, and -1 there leaves out the diagonal.
@@ -50,6 +50,7 @@ struct Band {
   Index extent() const { return std::min<Index>(rows, 1 << 24) * std::min<Index>(cols, 1 << 24); }
   bool is_full() const { return above >= cols - 1 && below >= rows - 1; }
   Shape shape() const {
+    if (above >= cols && below >= rows) return Shape::full;
     if (rows != cols) return Shape::band;
     if (above >= cols) return below == 0 || below == -1 ? Shape::upper : Shape::band;
     return below >= rows && (above == 0 || above == -1) ? Shape::lower : Shape::band;
@@ -77,6 +78,14 @@ struct Band {
   Range share_of_columns(Index part, Index parts, Index unit) const {
     const auto cut = [&](Index index) {
       if (index == 0 || index == parts || is_full()) return share(cols, index, parts, unit);
+      if (const Shape kind = shape(); kind != Shape::band) {
+        // The area of a triangle grows with the square of the distance from its tip.
+        const Index nearer = kind == Shape::upper ? index : parts - index;
+        const double distance = std::sqrt(static_cast<double>(nearer) / static_cast<double>(parts));
+        const auto column = static_cast<Index>(distance * static_cast<double>(cols));
+        const Index nearest = ((kind == Shape::upper ? column : cols - column) + unit / 2) / unit;
+        return std::min(nearest, cols / unit) * unit;
+      }
       const double wanted = area(cols) * static_cast<double>(index) / static_cast<double>(parts);
       Index low = 0;
       for (Index high = cols / unit; low < high;) {

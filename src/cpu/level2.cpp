@@ -249,13 +249,28 @@ void update_block(const Columns<T>& a, std::span<const Term<T>> terms, Range row
   }
 }
 
+// An element's bits do not depend on the part that it falls in.
+template <class T>
+void update_small(const Context& ctx, const Columns<T>& a, const Term<T>& term) {
+  const auto& small = kernels<SmallKernels<T>>();
+  const Team team(ctx, cut<T>(a, 2 * kCutUnit, 2).pieces);
+  if (team.size() == 1) return small.set_for(a).update(a, term);
+  team.run([&small, a, term, parts = team.size()](int part) {
+    const auto [rows, cols] = Cut{parts, false}.piece(a, part);
+    if (rows.size() <= 0 || cols.size() <= 0) return;
+    const Columns<T> block = a.block(rows, cols);
+    small.set_for(block).update(block,
+                                {term.alpha, term.x.from(rows.begin), term.y.from(cols.begin)});
+  });
+}
+
 }  // namespace
 
 template <class T>
 void plan_and_multiply(const Context& ctx, const Sweep<T>& sweep, T alpha,
                        const Strided<const T>& x, T beta, const Strided<T>& y) {
   const auto& small = kernels<SmallKernels<T>>();
-  if (small.suit(sweep.a)) return multiply_small(small, sweep, alpha, x, beta, y);
+  if (small.suit(sweep)) return multiply_small(small, sweep, alpha, x, beta, y);
   if (!is_small<T>(sweep.a)) {
     // A window of rows costs about as much as two more columns.
     const Cut plan = cut<T>(sweep.a, sweep.pass == Pass::across ? kCutUnit : 96);
@@ -299,6 +314,7 @@ void solve(const Context& ctx, const Sweep<T>& sweep, bool unit, const Strided<T
 
 template <class T>
 void plan_and_update(const Context& ctx, const Columns<T>& a, std::span<const Term<T>> terms) {
+  if (suit_small_update(a, terms)) return update_small(ctx, a, terms[0]);
   if (is_small<T>(a, 2)) {
     if (terms.front().x.is_plain() && terms.back().x.is_plain()) {
       return kernels<SweepKernels<T>>().update(a, terms.data(), static_cast<int>(terms.size()));

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "cpu/kernels.h"
+#include "cpu/level1.h"
 
 namespace ridge::cpu {
 
@@ -21,7 +22,7 @@ RIDGE_INLINE void multiply(const Context& ctx, const Sweep<T>& sweep, T alpha,
                            const Strided<const T>& x, T beta, const Strided<T>& y) {
   // Each branch makes its own copies, so that nothing goes to memory before the test.
   const auto* small = kernels_if_chosen<SmallKernels<T>>();
-  if (small == nullptr || !x.is_plain() || !y.is_plain() || !small->suit(sweep.a)) [[unlikely]] {
+  if (small == nullptr || !x.is_plain() || !y.is_plain() || !small->suit(sweep)) [[unlikely]] {
     return plan_and_multiply(ctx, Sweep<T>(sweep), alpha, Strided<const T>(x), beta, Strided<T>(y));
   }
   small->set_for(sweep.a).multiply[static_cast<int>(sweep.pass)](Sweep<T>(sweep), alpha, x.first,
@@ -32,14 +33,19 @@ RIDGE_INLINE void multiply(const Context& ctx, const Sweep<T>& sweep, T alpha,
 template <class T>
 void solve(const Context& ctx, const Sweep<T>& sweep, bool unit, const Strided<T>& x);
 
+template <class T>
+RIDGE_INLINE bool suit_small_update(const Band& a, std::span<const Term<T>> terms) {
+  return terms.size() == 1 && kernels<SmallKernels<T>>().suit(a) && terms[0].x.is_plain() &&
+         terms[0].y.step == 1;
+}
+
 /// Adds one or two terms to the stored elements.
 template <class T>
 RIDGE_INLINE void update(const Context& ctx, const Columns<T>& a, std::span<const Term<T>> terms) {
-  const auto& small = kernels<SmallKernels<T>>();
-  if (terms.size() > 1 || !small.suit(a) || !terms[0].x.is_plain() || terms[0].y.step != 1) {
+  if (!suit_small_update(a, terms) || a.rows * a.cols * kBytes<T> >= kBytesPerThread) {
     return plan_and_update(ctx, a, terms);
   }
-  small.set_for(a).update(a, terms[0]);
+  kernels<SmallKernels<T>>().set_for(a).update(a, terms[0]);
 }
 
 }  // namespace ridge::cpu

@@ -56,8 +56,7 @@ constexpr std::integral_constant<int, kLanes<T>> kWideAndFlat;
 
 // Calls visit(i, rows, width, held, off_diagonal) for the squares in the columns from j.
 template <class T, bool kSymmetric, class Visit>
-RIDGE_INLINE void for_each_square_of_band(const Band& a, bool is_flat, Index j,
-                                          const Visit& visit) {
+RIDGE_INLINE void for_each_square_of_band(const Band& a, Index j, const Visit& visit) {
   using Masks = SquareMasks<T>;
   using Bits = typename Masks::Bits;
   constexpr Index kSide = kLanes<T>;
@@ -69,11 +68,7 @@ RIDGE_INLINE void for_each_square_of_band(const Band& a, bool is_flat, Index j,
     const Index height = std::min(kSide, a.rows - i);
     const Mask rows = first<T>(height);
     if (top + width - 1 + kSymmetric <= 0 && bottom - kSymmetric >= height) {
-      if (is_flat && height + width == 2 * kSide) {
-        visit(i, Whole{}, kWideAndFlat<T>, Alike<Whole>{}, Alike<Whole>{});
-      } else {
-        visit(i, rows, width, Alike<Mask>{rows}, Alike<Mask>{rows});
-      }
+      visit(i, rows, width, Alike<Mask>{rows}, Alike<Mask>{rows});
       continue;
     }
     const auto before = [&](Index row) RIDGE_LAMBDA {
@@ -131,10 +126,28 @@ RIDGE_INLINE void for_each_square_of_triangle(const Band& a, bool is_flat, Index
   }
 }
 
+template <class T, class Visit>
+RIDGE_INLINE void for_each_square_of_rectangle(const Band& a, bool is_flat, Index j,
+                                               const Visit& visit) {
+  const Index width = std::min<Index>(kLanes<T>, a.cols - j);
+  Index i = 0;
+  if (is_flat && width == kLanes<T>) {
+    for (const Index end = a.rows & -kLanes<T>; i != end; i += kLanes<T>) {
+      visit(i, Whole{}, kWideAndFlat<T>, Alike<Whole>{}, Alike<Whole>{});
+    }
+  }
+  for (; i < a.rows; i += kLanes<T>) {
+    const Alike<Mask> part{first<T>(std::min<Index>(a.rows - i, kLanes<T>))};
+    visit(i, part.rows, width, part, part);
+  }
+}
+
 template <class T, Shape kShape, bool kSymmetric, class E, class Visit>
 RIDGE_INLINE void for_each_square(const Columns<E>& a, Index j, const Visit& visit) {
   if constexpr (kShape == Shape::band) {
-    for_each_square_of_band<T, kSymmetric>(a, a.curve == 0, j, visit);
+    for_each_square_of_band<T, kSymmetric>(a, j, visit);
+  } else if constexpr (kShape == Shape::full) {
+    for_each_square_of_rectangle<T>(a, a.curve == 0, j, visit);
   } else {
     for_each_square_of_triangle<T, kSymmetric, kShape == Shape::lower>(a, a.curve == 0, j, visit);
   }
@@ -307,10 +320,24 @@ void update_squares(const Columns<T>& a, const Term<T>& term) {
   } while ((j += kLanes<T>) < a.cols);
 }
 
+// A general matrix times a vector is gemm's tile, which keeps its rows' sums in registers. Not
+// if it is complex: the tile would multiply an infinite sum by a real alpha's imaginary zero.
+template <class T>
+void multiply_down(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) {
+  const Columns<const T>& a = sweep.a;
+  if (kComplex<T> || a.curve != 0 || a.rows <= kLanes<T>) {
+    return multiply_squares<T, Pass::down, Shape::full>(sweep, alpha, x, beta, y);
+  }
+  const Columns<T> column{{a.rows, 1, 1, a.rows}, y, a.rows};
+  const Operand<T> matrix{a.base, 1, a.step};
+  kernels<TileKernels<T>>().multiply({column, a.cols, matrix, {x, 1, a.cols}, alpha, beta}, {});
+}
+
 template <class T, Shape kShape>
 constexpr typename SmallKernels<T>::Set kSet = {
-    {multiply_squares<T, Pass::down, kShape>, multiply_squares<T, Pass::across, kShape>,
-     multiply_squares<T, Pass::both, kShape>},
+    {kShape == Shape::full ? multiply_down<T> : multiply_squares<T, Pass::down, kShape>,
+     multiply_squares<T, Pass::across, kShape>,
+     multiply_squares<T, Pass::both, kShape == Shape::full ? Shape::band : kShape>},
     update_squares<T, kShape>};
 
 template <class T>
@@ -318,8 +345,9 @@ constexpr SmallKernels<T> make_table() {
   if constexpr (kIsa != Isa::avx512) {
     return {};
   } else {
-    return {kMostVectors<T> * kLanes<T>,
-            {kSet<T, Shape::band>, kSet<T, Shape::upper>, kSet<T, Shape::lower>}};
+    return {
+        kMostVectors<T> * kLanes<T>,
+        {kSet<T, Shape::band>, kSet<T, Shape::upper>, kSet<T, Shape::lower>, kSet<T, Shape::full>}};
   }
 }
 template <class T>
