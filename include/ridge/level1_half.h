@@ -12,40 +12,44 @@ template <class T>
 concept HalfScalar = std::same_as<const T, const Float16> || std::same_as<const T, const BFloat16>;
 
 // The dot product, or x's norm if y is null. `result` is in the device's memory if `stores`.
-template <HalfScalar T>
-RIDGE_API float reduce_halves(const Context& ctx, const Vector<const T>& x,
-                              const Vector<const T>* y, float* result, bool stores);
+// These are not templates, whose instances would be as hidden as their element types.
+RIDGE_API float reduce_halves(const Context& ctx, const Vector<const Float16>& x,
+                              const Vector<const Float16>* y, float* result, bool stores);
+RIDGE_API float reduce_halves(const Context& ctx, const Vector<const BFloat16>& x,
+                              const Vector<const BFloat16>* y, float* result, bool stores);
 
 }  // namespace detail
 
-template <detail::HalfScalar T>
-RIDGE_API void scal(const Context& ctx, const Factor<float>& alpha, const Vector<T>& x);
+RIDGE_API void scal(const Context& ctx, const Factor<float>& alpha, const Vector<Float16>& x);
+RIDGE_API void scal(const Context& ctx, const Factor<float>& alpha, const Vector<BFloat16>& x);
 
-template <detail::HalfScalar T>
-RIDGE_API void axpy(const Context& ctx, const Factor<float>& alpha,
-                    const detail::In<Vector<const T>>& x, const Vector<T>& y);
+RIDGE_API void axpy(const Context& ctx, const Factor<float>& alpha, const Vector<const Float16>& x,
+                    const Vector<Float16>& y);
+RIDGE_API void axpy(const Context& ctx, const Factor<float>& alpha, const Vector<const BFloat16>& x,
+                    const Vector<BFloat16>& y);
 
-template <detail::HalfScalar T>
-RIDGE_API void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
+RIDGE_API void rot(const Context& ctx, const Vector<Float16>& x, const Vector<Float16>& y,
+                   const Factor<float>& c, const Factor<float>& s);
+RIDGE_API void rot(const Context& ctx, const Vector<BFloat16>& x, const Vector<BFloat16>& y,
                    const Factor<float>& c, const Factor<float>& s);
 
 template <detail::HalfScalar T>
 float dot(const Context& ctx, const Vector<T>& x, const detail::In<Vector<const T>>& y) {
-  return detail::reduce_halves<std::remove_const_t<T>>(ctx, x, &y, nullptr, false);
+  return detail::reduce_halves(ctx, x, &y, nullptr, false);
 }
 template <detail::HalfScalar T>
 void dot(const Context& ctx, const Vector<T>& x, const detail::In<Vector<const T>>& y,
          float* result) {
-  detail::reduce_halves<std::remove_const_t<T>>(ctx, x, &y, result, true);
+  detail::reduce_halves(ctx, x, &y, result, true);
 }
 
 template <detail::HalfScalar T>
 float nrm2(const Context& ctx, const Vector<T>& x) {
-  return detail::reduce_halves<std::remove_const_t<T>>(ctx, x, nullptr, nullptr, false);
+  return detail::reduce_halves(ctx, x, nullptr, nullptr, false);
 }
 template <detail::HalfScalar T>
 void nrm2(const Context& ctx, const Vector<T>& x, float* result) {
-  detail::reduce_halves<std::remove_const_t<T>>(ctx, x, nullptr, result, true);
+  detail::reduce_halves(ctx, x, nullptr, result, true);
 }
 
 }  // namespace ridge

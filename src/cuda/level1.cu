@@ -313,5 +313,8 @@ template <class T>
 using PlainReduction = Reduction<T>;
 static const ScalarEntries<PlainMap, PlainReduction, MakeRotation> kEntries;
 static const Entries<MakeModifiedRotation<float>, MakeModifiedRotation<double>> kRealEntries;
+static const Entries<Map<Float16, float>, Map<BFloat16, float>, Reduction<Float16, float>,
+                     Reduction<BFloat16, float>>
+    kHalfEntries;
 
 }  // namespace ridge::cuda

@@ -100,28 +100,9 @@ double norm_on_cpu(const Context& ctx, Index n, Strided<const T> x) {
       }));
 }
 
-}  // namespace
-
-template <detail::HalfScalar T>
-void scal(const Context& ctx, const Factor<float>& alpha, const Vector<T>& x) {
-  map<T>(ctx, "scal", Formula::scale, x, x, alpha, 0);
-}
-
-template <detail::HalfScalar T>
-void axpy(const Context& ctx, const Factor<float>& alpha, const detail::In<Vector<const T>>& x,
-          const Vector<T>& y) {
-  map<T>(ctx, "axpy", Formula::combine, x, y, alpha, 1);
-}
-
-template <detail::HalfScalar T>
-void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y, const Factor<float>& c,
-         const Factor<float>& s) {
-  map<T>(ctx, "rot", Formula::rotate, x, y, c, s);
-}
-
-template <detail::HalfScalar T>
-float detail::reduce_halves(const Context& ctx, const Vector<const T>& x, const Vector<const T>* y,
-                            float* result, bool stores) {
+template <class T>
+float reduce(const Context& ctx, const Vector<const T>& x, const Vector<const T>* y, float* result,
+             bool stores) {
   const Vector<const T>& other = y != nullptr ? *y : x;
   const ops::Check check(y != nullptr ? "dot" : "nrm2", {{"x", x}, {"y", other}}, kRules);
   check.size({"y", other}, x.size());
@@ -143,15 +124,25 @@ float detail::reduce_halves(const Context& ctx, const Vector<const T>& x, const 
   return returned;
 }
 
-#define RIDGE_INSTANTIATE(T)                                                                     \
-  template void scal<T>(const Context&, const Factor<float>&, const Vector<T>&);                 \
-  template void axpy<T>(const Context&, const Factor<float>&, const Vector<const T>&,            \
-                        const Vector<T>&);                                                       \
-  template void rot<T>(const Context&, const Vector<T>&, const Vector<T>&, const Factor<float>&, \
-                       const Factor<float>&);                                                    \
-  template float detail::reduce_halves<T>(const Context&, const Vector<const T>&,                \
-                                          const Vector<const T>*, float*, bool);
-RIDGE_INSTANTIATE(Float16)
-RIDGE_INSTANTIATE(BFloat16)
+}  // namespace
+
+#define RIDGE_DEFINE(T)                                                                        \
+  void scal(const Context& ctx, const Factor<float>& alpha, const Vector<T>& x) {              \
+    map<T>(ctx, "scal", Formula::scale, x, x, alpha, 0);                                       \
+  }                                                                                            \
+  void axpy(const Context& ctx, const Factor<float>& alpha, const Vector<const T>& x,          \
+            const Vector<T>& y) {                                                              \
+    map<T>(ctx, "axpy", Formula::combine, x, y, alpha, 1);                                     \
+  }                                                                                            \
+  void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y, const Factor<float>& c, \
+           const Factor<float>& s) {                                                           \
+    map<T>(ctx, "rot", Formula::rotate, x, y, c, s);                                           \
+  }                                                                                            \
+  float detail::reduce_halves(const Context& ctx, const Vector<const T>& x,                    \
+                              const Vector<const T>* y, float* result, bool stores) {          \
+    return reduce<T>(ctx, x, y, result, stores);                                               \
+  }
+RIDGE_DEFINE(Float16)
+RIDGE_DEFINE(BFloat16)
 
 }  // namespace ridge
