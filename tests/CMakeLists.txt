@@ -12,7 +12,9 @@ add_subdirectory(emulator)
 add_executable(
   ridgeblas_tests
   ops/add_test.cpp
+  ops/batch_test.cpp
   ops/errors_test.cpp
+  ops/lapack_test.cpp
   ops/level1_test.cpp
   ops/sweeps_test.cpp
   ops/threads_test.cpp
@@ -25,6 +27,7 @@ add_executable(
   support/reference.cpp
   support/routines.cpp
   support/shapes.cpp
+  support/stack.cpp
   support/stage.cpp
   support/verify.cpp)
 target_include_directories(ridgeblas_tests PRIVATE . ../src)
@@ -50,6 +53,7 @@ endforeach()
 # The suites that take their context and memory from support/device.h run on a GPU too. The emulator
 # is slow, so it gets a part of each sweep.
 set(device_suites EveryRoutine.* EverySolve.*)
+list(APPEND device_suites Batch* HalfVectors.*)
 list(JOIN device_suites : filter)
 if(TARGET ridgeblas_cuda_emulated)
   add_dependencies(ridgeblas_tests ridgeblas_cuda_emulated)
