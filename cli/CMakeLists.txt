@@ -4,13 +4,13 @@ ridgeblas_dependency(fmt fmtlib/fmt 10.2.1)
 ridgeblas_dependency(nlohmann_json nlohmann/json v3.11.3)
 
 # Optimising the rest would only lengthen the first build.
-set(hot calls.cpp check.cpp roofline.cpp)
+set(hot batches.cpp calls.cpp check.cpp roofline.cpp)
 set(cold bench.cpp cases.cpp cublas.cpp gpu_bench.cpp gpu_calls.cpp main.cpp peers.cpp report.cpp
          worker.cpp)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(check.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # One function type stands for every BLAS signature, which Clang's sanitizer would report.
-set_source_files_properties(calls.cpp PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(batches.cpp calls.cpp PROPERTIES COMPILE_OPTIONS
                             "-O1;$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")
 set_source_files_properties(cublas.cpp PROPERTIES COMPILE_OPTIONS
                             "-O0;$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "batches.h"
 #include "bench.h"
 #include "report.h"
 
@@ -17,6 +18,7 @@ constexpr const char* kCaseHelp =
   ridgeblas bench dgemm NT 2000x1000x32
   ridgeblas bench ctrmv UCN 500 inc=-2  dsbmv L 5000 16 pad=3
   ridgeblas bench add FBB 4096x4096     (R, C and D are each F for fp32 or B for bf16)
+  ridgeblas bench sgemm_batch NT 8 count=1000  sgetrf_batch 16
 Flags may be left out, one size stands for all, and without sizes it tries three.
 Options: inc=I, pad=P (added to leading dimensions), offset=BYTES, beta=X.)";
 
@@ -65,6 +67,7 @@ int run(int argc, char** argv) {
   if (threads->count() == 0) options.threads = ridgeblas_get_num_threads();
   const bool on_gpu = options.device == "cuda";
   if (on_gpu && threads->count() > 0) throw std::invalid_argument("--threads: not for a GPU");
+  if (ridge::cli::names_batches(options)) return bench_batches(options) ? 0 : kWrongResult;
   return (on_gpu ? ridge::cli::bench_on_gpu : ridge::cli::bench)(options) ? 0 : kWrongResult;
 }
 

@@ -89,6 +89,23 @@ void strsv_(const char* uplo, const char* trans, const char* diag, const int* n,
   }
 }
 
+/* For members of order 1, and in these two the size is their count. The last is left out. */
+void cblas_sgemm_batch_strided(int layout, int ta, int tb, int m, int n, int k, float alpha,
+                               const float* a, int lda, int sa, const float* b, int ldb, int sb,
+                               float beta, float* c, int ldc, int sc, int count) {
+  (void)layout, (void)ta, (void)tb, (void)m, (void)n, (void)k, (void)lda, (void)ldb, (void)ldc;
+  for (long i = 0; i < count - (count > 8); ++i)
+    c[i * sc] = alpha * a[i * sa] * b[i * sb] + beta * c[i * sc];
+}
+
+/* The last member's U is slightly off. */
+void sgetrf_batch_strided(const int* m, const int* n, float* a, const int* lda, const int* stride,
+                          int* pivots, const int* pivot_stride, const int* count, int* info) {
+  (void)m, (void)n, (void)lda, (void)stride, (void)pivot_stride;
+  for (long i = 0; i < *count; ++i) pivots[i] = 1, info[i] = 0;
+  if (*count > 8) a[*count - 1] *= 1.00001F;
+}
+
 /* Single precision. */
 double ddot_(const int* n, const double* x, const int* incx, const double* y) {
   double sum = 0;

@@ -222,6 +222,38 @@ class Faults(Base):
         self.assertIn("ELF", report["peers"][0]["problem"])
 
 
+class Batches(Base):
+    def test_every_routine_and_flag_passes(self):
+        kinds = [f"{t}gemm_batch {a}{b}" for t in "sd" for a in "NT" for b in "NT"]
+        cases = [f"{kind} 5 count=70" for kind in (*kinds, "sgetrf_batch", "dgetrf_batch")]
+        typed = "CBLAS_SGEMM_BATCH_STRIDED nt 2 3 beta=-1"
+        report = self.bench(*CHECK_ONLY, *cases, typed)
+        cases += [f"sgemm_batch NT {n} count=1000 beta=-1" for n in (2, 3)]
+        self.assertEqual([case["case"] for case in report["cases"]], cases)
+        self.assertEqual(report["cases"][0]["flops"], 70 * 2 * 125)
+
+    def test_a_fault_in_the_last_member_is_found_and_not_timed(self):
+        cases = [f"{name}_batch 1 count={n}" for name in ("sgemm", "sgetrf") for n in (8, 99)]
+        report = self.bench(*cases, "--no-search", "--rounds=1", f"--peer=p={MOCK}")
+        self.assertEqual(self.problems(report, "p"), [None, "wrong result"] * 2)
+        timed = [case["results"]["p"]["seconds"] is not None for case in report["cases"]]
+        self.assertEqual(timed, [True, False] * 2)
+
+    def test_a_refusal_names_the_cause(self):
+        for typed, cause in {
+            "zgemm_batch": "[sd]gemm_batch",
+            "sgemm 4 sgemm_batch": "sgemm: a run of batches",
+            "sgemm_batch 0": "from 1 to 512",
+            "sgetrf_batch beta=1": "'beta=1'",
+            "sgemm_batch 512": "2^27",
+            "sgemm_batch --device cuda": "CPU only",
+        }.items():
+            with self.subTest(typed):
+                result = run("bench", *typed.split())
+                self.assertEqual((result.returncode, result.stdout), (2, ""))
+                self.assertIn(cause, result.stderr)
+
+
 class Fairness(Base):
     def test_peers_get_our_thread_count_and_lose_other_settings(self):
         names = "OPENBLAS_NUM_THREADS OPENBLAS_L2_SIZE MKL_ENABLE_INSTRUCTIONS BLIS_ARCH_TYPE"
