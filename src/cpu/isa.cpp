@@ -1,7 +1,5 @@
 #include "cpu/isa.h"
 
-#include <strings.h>
-
 #include <array>
 
 namespace ridge::cpu {
@@ -40,8 +38,8 @@ Decision decide() {
   const std::string_view wanted = environment("RIDGEBLAS_ISA");
   for (const Isa isa : kWidestFirst) {
     const std::string_view name = name_of(isa);
-    const bool matches =
-        wanted.size() == name.size() && strncasecmp(wanted.data(), name.data(), name.size()) == 0;
+    const bool matches = std::ranges::equal(
+        wanted, name, {}, [](unsigned char c) { return c >= 'A' && c <= 'Z' ? c | 0x20 : c; });
     if (matches && is_supported(isa)) return {isa, true, true};
   }
   static std::atomic_flag warned;

@@ -27,7 +27,7 @@ Index positive_number(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
   Index value = 0;
   const char* end = text.data() + text.size();
-  return std::from_chars(text.data(), end, value).ptr == end ? std::max<Index>(value, 0) : 0;
+  return std::from_chars(end - text.size(), end, value).ptr == end ? std::max<Index>(value, 0) : 0;
 }
 
 std::string_view read_file(const char* path, std::span<char> buffer) {

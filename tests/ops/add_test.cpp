@@ -144,8 +144,8 @@ void expect_large_output_to_match_small_ones() {
       Overflow::saturate);
   for (Index j = 0; j < kCols; ++j) {
     const void* const column = &d[j * kLd];
-    ASSERT_EQ(std::memcmp(column, &expected[j % kDistinct * kLd], kLd * sizeof(D)), 0)
-        << "column " << j;
+    const void* const wanted = &expected[j % kDistinct * kLd];
+    ASSERT_EQ(std::memcmp(column, wanted, kLd * sizeof(D)), 0) << "column " << j;
   }
 }
 

@@ -68,9 +68,9 @@ Shapes threaded_shapes(Family family) {
     case Family::vector:
       return {{130'003}};
     case Family::rectangle:
-      return {{331, 319}, {20'000, 8}, {7, 15'001}};
+      return {{331, 319}, {20'000, 8}, {7, 15'001}, {235, 219}, {127, 121}};
     case Family::triangle:
-      return {{467}};
+      return {{467}, {251}};
     case Family::band:
       return {{12'011, 12'000, 0, 4, 2}, {1100, 1200, 0, 70, 17}};
     case Family::product:

@@ -42,7 +42,7 @@ RIDGE_INLINE void compute(const AddRun<T>& run, Index i, Count count, Vec<T> (&r
     if constexpr (std::same_as<T, float>) {
       if (encoding == Encoding::bfloat16) {
         RIDGE_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
+        for (Index v = 0; v < kVectors; ++v) {
           const BFloat16* at = static_cast<const BFloat16*>(data) + i + v * kLanes<T>;
           if (v * sizeof(Halves) % kLineBytes == 0) prefetch_to_l2(at, kAhead);
           Halves halves = ~Halves{};  // NaN in the spare lanes, as load has it.
@@ -53,7 +53,7 @@ RIDGE_INLINE void compute(const AddRun<T>& run, Index i, Count count, Vec<T> (&r
       }
     }
     RIDGE_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
+    for (Index v = 0; v < kVectors; ++v) {
       const T* at = static_cast<const T*>(data) + i + v * kLanes<T>;
       if (v * kVectorBytes % kLineBytes == 0) prefetch_to_l2(at, kAhead);
       use(results[v], std::same_as<Count, Index> ? load(at, first<T>(count)) : load(at));

@@ -192,7 +192,7 @@ struct Walker {
     Index stride = step;
     RIDGE_UNROLL
     for (int k = 0; k < kLanes<T>; ++k, at += stride, stride += curve) {
-      if (k > 0 && k >= width) break;
+      if (k > 0 && k >= width) break;    // NOLINT(misc-redundant-expression): not for every Width.
       asm("" : "+r"(at), "+r"(stride));  // Or the compiler keeps every offset, on the stack.
       visit(k, at);
     }
