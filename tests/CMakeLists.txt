@@ -30,6 +30,8 @@ add_executable(
   support/stack.cpp
   support/stage.cpp
   support/verify.cpp)
+target_sources(ridgeblas_tests PRIVATE ops/convert_test.cpp ops/matmul_errors_test.cpp
+               ops/matmul_test.cpp support/any_matrix.cpp support/matmul_trial.cpp)
 target_include_directories(ridgeblas_tests PRIVATE . ../src)
 set_source_files_properties(support/device.cpp PROPERTIES COMPILE_DEFINITIONS
   RIDGE_EMULATED_LIBRARY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulated/libridgeblas_cuda.so")

@@ -267,6 +267,8 @@ void plan_and_multiply(const Context& ctx, const Product<T>& p) {
   multiply_part(ctx, p, std::numeric_limits<Index>::max());
 }
 
+BlockLimits float_block_limits() { return {deepest_block<float>(), a_block_bytes()}; }
+
 #define RIDGE_INSTANTIATE(T)                                          \
   template void plan_and_multiply(const Context&, const Product<T>&); \
   template void multiply_part(const Context&, const Product<T>&, Index);

@@ -34,6 +34,13 @@ RIDGE_INLINE void multiply(const Context& ctx, const Product<T>& p) {
 template <class T>
 void multiply_part(const Context& ctx, const Product<T>& product, Index threads);
 
+/// The deepest block of floats, and the most of A to pack at once.
+struct BlockLimits {
+  Index depth;
+  Index a_bytes;
+};
+BlockLimits float_block_limits();
+
 /// How many threads this many multiply-adds are worth.
 template <class T>
 Index threads_worth(double multiply_adds) {

@@ -2,18 +2,31 @@
 
 #include <array>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace ridge::cpu {
 namespace {
 
 constexpr std::array kNames = {"baseline", "avx2", "avx512", "neon"};
 constexpr std::array kWidestFirst = {Isa::neon, Isa::avx512, Isa::avx2, Isa::baseline};
 
+#ifdef __x86_64__
+// Clang 14's builtin does not know this feature.
+bool has_f16c() {
+  unsigned words[4] = {};
+  __get_cpuid(1, &words[0], &words[1], &words[2], &words[3]);
+  return (words[2] & bit_F16C) != 0;
+}
+#endif
+
 bool is_supported(Isa isa) {
 #ifdef __x86_64__
   // These builtins also check that the operating system saves the registers.
   __builtin_cpu_init();
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                    __builtin_cpu_supports("bmi2");
+                    __builtin_cpu_supports("bmi2") && has_f16c();
   if (isa == Isa::avx512) {
 #ifdef RIDGE_EMULATE_AVX512
     return true;

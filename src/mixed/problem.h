@@ -119,7 +119,7 @@ struct Matmul {
   template <class Memory = Direct>
   RIDGE_ANYWHERE Factors factors() const {
     const auto read = [](const Factor<float>& x) {
-      return x.is_on_device() ? Memory::read(x.address()) : x.value();
+      return x.is_on_device() ? Memory::read(static_cast<const float*>(x.address())) : x.value();
     };
     return {k == 0 || read(alpha) == 0 ? 0 : read(alpha) * read(a_scale) * read(b_scale),
             !c.is_present || read(beta) == 0 ? 0 : read(beta) * read(c_scale), read(d_scale),

@@ -1,0 +1,134 @@
+// Weights times a few columns. Each weight is read once, and widened in a register.
+#include "cpu/kernels/codes.h"
+
+RIDGE_BEGIN_KERNELS
+
+using mixed::kBlock;
+
+// Both tiles keep 4 x 6 sums in 32 registers, or 2 x 6 in 16.
+constexpr int kTall = kRegisters / 8;
+
+template <Encoding kEncoding>
+constexpr bool kMayBeScaled = mixed::bits_in(kEncoding) <= 8;
+
+template <Index kBytes>
+RIDGE_INLINE void fetch(const std::byte* from, Index ahead) {
+  RIDGE_UNROLL
+  for (Index line = 0; line < kBytes; line += kLineBytes) prefetch_to_l2(from, ahead + line);
+}
+
+// One block of the depth, for kVectors vectors of rows. It is summed apart, which is more accurate
+// than one running sum, and gives the same bits however the caller cuts the depth into blocks.
+template <Encoding kEncoding, int kCols, int kVectors>
+RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
+  const bool is_scaled = kMayBeScaled<kEncoding> && job.scales != nullptr;
+  Floats scales[kVectors] = {};
+  if (is_scaled) {
+    const float* from = job.scales + begin / kBlock * job.scale_step + top;
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; ++v) scales[v] = load(from + v * kWide);
+  }
+  Floats sums[kCols][kVectors];
+  RIDGE_UNROLL
+  for (int i = 0; i < kCols * kVectors; ++i) sums[i / kVectors][i % kVectors] = Floats{};
+
+  const std::byte* weights = job.weights + begin * job.step + bytes_for<kEncoding>(top);
+  const float* x = job.x + begin;
+  const float* const end = job.x + std::min(begin + kBlock, job.depth);
+  for (; x != end; ++x, weights += job.step) {
+    fetch<bytes_for<kEncoding>(kVectors * kWide)>(weights, job.ahead);
+    Floats column[kVectors];
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; v += 2) {
+      const Pair pair = decode_pair<kEncoding>(weights + bytes_for<kEncoding>(v * kWide));
+      column[v] = in_register(pair.half[0]);
+      column[v + 1] = in_register(pair.half[1]);
+    }
+    if (is_scaled) {
+      RIDGE_UNROLL
+      for (int v = 0; v < kVectors; ++v) column[v] *= scales[v];
+    }
+    RIDGE_UNROLL
+    for (int j = 0; j < kCols; ++j) {
+      const Floats factor = splat<Floats>(x[j * job.x_step]);
+      RIDGE_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[j][v] = mul_add(column[v], factor, sums[j][v]);
+    }
+  }
+  RIDGE_UNROLL
+  for (int i = 0; i < kCols * kVectors; ++i) {
+    float* total = job.sums + i / kVectors * job.sum_step + top + i % kVectors * kWide;
+    store(total, load(total) + sums[i / kVectors][i % kVectors]);
+  }
+}
+
+// Narrow tiles are four vectors tall with any number of registers, to hide the sums' latency.
+constexpr int kPanelVectors = 4;
+
+template <Encoding kEncoding, int kCols>
+void multiply_down(const Stream& shared) {
+  constexpr int kVectors = kCols <= 2 ? kPanelVectors : kTall;
+  const Stream job = shared;  // A copy that no store can alias.
+  for (Index begin = 0; begin < job.depth; begin += kBlock) {
+    for (Index top = 0; top < job.rows; top += Index{kVectors} * kWide) {
+      block_down<kEncoding, kCols, kVectors>(job, top, begin);
+    }
+  }
+}
+
+template <Encoding kEncoding, int kCols>
+void multiply_across(const Stream& shared) {
+  constexpr int kRows = kCols <= 2 ? 4 : kTall;
+  const Stream job = shared;
+  const bool is_scaled = kMayBeScaled<kEncoding> && job.scales != nullptr;
+  for (Index top = 0; top < job.rows; top += kRows) {
+    Floats sums[kCols][kRows];
+    RIDGE_UNROLL
+    for (int i = 0; i < kCols * kRows; ++i) sums[i / kRows][i % kRows] = Floats{};
+
+    const std::byte* weights = job.weights + top * job.step;
+    for (Index p = 0; p < job.depth; p += kPair, weights += bytes_for<kEncoding>(kPair)) {
+      RIDGE_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        fetch<bytes_for<kEncoding>(kPair)>(weights + r * job.step, job.ahead);
+        Pair pair = decode_pair<kEncoding>(weights + r * job.step);
+        if (is_scaled) {
+          const float scale = job.scales[(top + r) * job.scale_step + (p >> 5)];
+          pair = {{pair.half[0] * scale, pair.half[1] * scale}};
+        }
+        RIDGE_UNROLL
+        for (int h = 0; h < 2; ++h) {
+          const Floats row = in_register(pair.half[h]);
+          RIDGE_UNROLL
+          for (int j = 0; j < kCols; ++j) {
+            sums[j][r] = mul_add(row, load(job.x + j * job.x_step + p + h * kWide), sums[j][r]);
+          }
+        }
+      }
+    }
+    RIDGE_UNROLL
+    for (int j = 0; j < kCols; ++j) {
+      float* totals = job.sums + j * job.sum_step + top;
+      store(totals, load_as<Lanes<float, kRows>>(totals) + sum_each<kRows>(sums[j]));
+    }
+  }
+}
+
+template <bool kDown, Encoding kEncoding, int kCols>
+constexpr auto kKernel =
+    kDown ? multiply_down<kEncoding, kCols> : multiply_across<kEncoding, kCols>;
+
+template <bool kDown, int... kEncoding>
+constexpr StreamKernels::Set set_of(std::integer_sequence<int, kEncoding...>) {
+  return {kDown ? kPanelVectors * kWide : 4,
+          {std::array{
+              kKernel<kDown, Encoding{kEncoding}, 1>, kKernel<kDown, Encoding{kEncoding}, 2>,
+              kKernel<kDown, Encoding{kEncoding}, 4>, kKernel<kDown, Encoding{kEncoding}, 6>}...}};
+}
+
+template <class>
+constexpr StreamKernels kTable = {set_of<true>(std::make_integer_sequence<int, 6>()),
+                                  set_of<false>(std::make_integer_sequence<int, 6>())};
+
+RIDGE_END_KERNELS
+RIDGE_EXPORT_KERNELS(float)

@@ -1,0 +1,229 @@
+// The level-3 engine's tiles, with operands widened as they are packed. The sums of a block of D
+// stay in float until the last of k is in, and are finished while they are still in cache.
+#include "cpu/matmul.h"
+
+#include <cstring>
+#include <numeric>
+
+#include "cpu/epilogue.h"
+#include "cpu/gemm.h"
+#include "cpu/stream.h"
+#include "cpu/team.h"
+#include "cpu/workspace.h"
+
+namespace ridge::cpu {
+namespace {
+
+using mixed::Matmul;
+
+// Threads and blocks start at multiples of these, which keeps whole bytes of a narrower output
+// and the edges of `stream` the same however D is cut.
+constexpr Index kRowUnit = 64;
+constexpr Index kColUnit = 8;
+// The columns between two visits of the epilogue: a multiple of every tile's width.
+constexpr Index kStrip = 24;
+// Each operand is widened once for this many sums, which wait in the L3 cache.
+constexpr Index kMostSums = Index{1} << 20;
+constexpr Index kMostCols = 1056;
+constexpr Index kStreamedRows = 4096;
+
+// Sizes in floats. D is cut into blocks, and A's part of a block into slices that the L2 cache
+// holds.
+struct Plan {
+  bool streams = false;
+  Index rows = 0;
+  Index cols = 0;
+  Index depth = 0;
+  Index slice = 0;
+  Index panel_height = 0;
+  Index operands = 0;
+  Index sums = 0;
+
+  // The spare lines keep a tile's columns in different cache sets.
+  Index b_step() const { return round_up(depth, kPerLine<float>) | kPerLine<float>; }
+  Index sum_step() const {
+    return round_up(rows, streams ? kRowUnit : kPerLine<float>) | kPerLine<float>;
+  }
+};
+
+Plan plan_for(const Matmul& p, Index m, Index n) {
+  Plan plan;
+  if (p.k != 0 && can_stream(p)) {
+    plan.streams = true;
+    plan.rows = even_block(m, kStreamedRows, kRowUnit);
+    plan.cols = n;
+    plan.operands = streaming_memory(p);
+    plan.sums = plan.sum_step() * round_up(n, 2);
+    return plan;
+  }
+  const BlockLimits limits = float_block_limits();
+  plan.depth =
+      p.k <= limits.depth ? std::max<Index>(p.k, 1) : even_block(p.k, limits.depth, mixed::kBlock);
+  plan.cols = even_block(n, kMostCols, kColUnit);
+  plan.rows = even_block(m, std::min(kMostSums / plan.cols, kStreamedRows), kRowUnit);
+  const Index rows = std::min(m, plan.rows);
+  plan.panel_height = kernels<TileKernels<float>>().panel_height(rows);
+  const Index most =
+      std::clamp<Index>(limits.a_bytes / kBytes<float> / plan.depth, plan.panel_height, 1024);
+  plan.slice = even_block(rows, most, std::lcm(plan.panel_height, kColUnit));
+  plan.operands = round_up(plan.slice * plan.depth, kPerLine<float>) + plan.cols * plan.b_step();
+  plan.sums = plan.sum_step() * (p.k <= plan.depth ? std::min(kStrip, plan.cols) : plan.cols);
+  return plan;
+}
+
+Plan plan_without_memory() {
+  constexpr Index kSide = kPerLine<float>;
+  const Index lanes = kernels<TileKernels<float>>().lanes;
+  return {false,           kSide, kColUnit, kSide, kSide, lanes, kSide * (kSide + kColUnit),
+          kSide * kColUnit};
+}
+
+void multiply_block(const Matmul& p, const Plan& plan, Range rows, Range cols, float* memory,
+                    Epilogue& epilogue) {
+  const Index height = plan.panel_height;
+  float* const packed_b = memory + round_up(plan.slice * plan.depth, kPerLine<float>);
+  // With k in one piece, every strip has the same few sums.
+  const bool keeps_sums = p.k > plan.depth;
+  const bool in_d = keeps_sums && epilogue.has_room_in_d();
+  float* const sums = in_d ? float_at(p.d, rows.begin, cols.begin) : memory + plan.operands;
+  const Index step = in_d ? p.d.col_step : plan.sum_step();
+  const bool packs_b = !is_plain_float(p.b.elements) || p.b.elements.row_step != 1;
+
+  for (Index k = 0; k == 0 || k < p.k; k += plan.depth) {
+    const Range depth{k, std::min(k + plan.depth, p.k)};
+    const bool is_last = depth.end == p.k;
+    for (Index i = rows.begin; i < rows.end; i += plan.slice) {
+      const Range slice{i, std::min(i + plan.slice, rows.end)};
+      const Index panel_step = height * depth.size();
+      if (p.k != 0) widen(p.a, slice, depth, {memory, height, height, panel_step});
+      for (Index j = cols.begin; j < cols.end; j += kStrip) {
+        const Range strip{j, std::min(j + kStrip, cols.end)};
+        float* const c = sums + (keeps_sums ? i - rows.begin + (j - cols.begin) * step : 0);
+        if (p.k == 0) {
+          for (Index s = 0; s < strip.size(); ++s) std::fill_n(c + s * step, slice.size(), 0.0F);
+        } else {
+          // B is widened just before its first use, and kept only if there is another.
+          float* const b =
+              packed_b + (rows.size() > plan.slice ? j - cols.begin : 0) * plan.b_step();
+          if (packs_b && i == rows.begin) widen(p.b, depth, strip, plain_columns(b, plan.b_step()));
+          kernels<TileKernels<float>>().multiply(
+              {{{slice.size(), strip.size(), strip.size(), slice.size()}, c, step},
+               depth.size(),
+               {memory, 1, height},
+               packs_b ? Operand<float>{b, 1, plan.b_step()}
+                       : Operand<float>{float_at(p.b.elements, k, j), 1, p.b.elements.col_step},
+               1,
+               k == 0 ? 0.0F : 1.0F},
+              {height, panel_step, keeps_sums || slice.size() * depth.size() > 8192});
+        }
+        if (is_last) epilogue.finish(c, step, slice, strip);
+      }
+    }
+  }
+}
+
+// Returns the bits of the largest |Y|.
+std::uint32_t multiply_rectangle(const Matmul& p, const mixed::Factors& factors, Range rows,
+                                 Range cols) {
+  Plan plan = plan_for(p, rows.size(), cols.size());
+  const Workspace workspace(
+      (plan.operands + plan.sums + Epilogue::totals_for(p, plan.rows, plan.cols)) * kBytes<float>);
+  if (workspace.is_short()) plan = plan_without_memory();
+  auto* memory = workspace.as<float>();
+  Epilogue epilogue(p, factors, memory + plan.operands + plan.sums);
+
+  // The inner loop runs along the sums of a bias gradient.
+  const bool down = p.sums_columns;
+  const auto [outer, inner] = down ? std::pair(cols, rows) : std::pair(rows, cols);
+  const auto [width, length] =
+      down ? std::pair(plan.cols, plan.rows) : std::pair(plan.rows, plan.cols);
+  for (Index u = outer.begin; u < outer.end; u += width) {
+    const Range line{u, std::min(u + width, outer.end)};
+    epilogue.open_totals(line);
+    for (Index v = inner.begin; v < inner.end; v += length) {
+      const Range along{v, std::min(v + length, inner.end)};
+      const auto [some_rows, some_cols] = down ? std::pair(along, line) : std::pair(line, along);
+      if (plan.streams) {
+        stream(p, some_rows, memory + plan.operands, plan.sum_step(), memory);
+        epilogue.finish(memory + plan.operands, plan.sum_step(), some_rows, some_cols);
+      } else {
+        multiply_block(p, plan, some_rows, some_cols, memory, epilogue);
+      }
+    }
+    epilogue.close_totals();
+  }
+  return epilogue.largest();
+}
+
+// Vectors run down D's columns: along its memory if it is large, and along the weights if not.
+bool is_better_transposed(const Matmul& p) {
+  if (std::min(p.m, p.n) <= kMostStreamed && p.m != p.n) return p.m < p.n;
+  return !runs_down(p.d) && runs_across(p.d);
+}
+
+// Into how many rows of rectangles `pieces` of them are best arranged.
+Index pieces_down(const Matmul& p, Index pieces) {
+  // No thread may share a sum of the bias gradient.
+  if (p.bias_gradient.is_present) return p.sums_columns ? 1 : pieces;
+  if (p.n <= kMostStreamed) return pieces;
+  const auto cost = [&](Index down) {
+    return round_up(ceil_div(p.m, down), kRowUnit) + ceil_div(p.n, pieces / down);
+  };
+  Index best = 1;
+  for (Index down = 2; down <= pieces; ++down) {
+    if (pieces % down == 0 && cost(down) < cost(best)) best = down;
+  }
+  return best;
+}
+
+void select_member(const Matmul& all, Index index, Matmul& one) {
+  if (all.k != 0) {
+    one.a = all.a.member(index);
+    one.b = all.b.member(index);
+  }
+  for (const auto grid : {&Matmul::c, &Matmul::d, &Matmul::bias, &Matmul::pre_activation,
+                          &Matmul::gradient_at, &Matmul::bias_gradient}) {
+    if ((all.*grid).is_present) one.*grid = (all.*grid).member(index);
+  }
+}
+
+}  // namespace
+
+void run(const Context& ctx, const Matmul& problem) {
+  const mixed::Factors factors = problem.factors();
+  Matmul p = is_better_transposed(problem) ? problem.transposed() : problem;
+  if (factors.product == 0) p.k = 0;
+  if (factors.c == 0) p.c = {};
+
+  // Widening and finishing cost about as much as a few more columns, and a little more depth.
+  const double work =
+      static_cast<double>(p.m) * static_cast<double>(p.n + 8) * static_cast<double>(p.k + 16);
+  const Team team(ctx, threads_worth<float>(work * static_cast<double>(p.count)));
+  // Members are cut only as far as it takes to give every thread the same.
+  const Index pieces = std::clamp<Index>(threads_worth<float>(work), 1,
+                                         team.size() / std::gcd<Index>(p.count, team.size()));
+  const Index down = pieces_down(p, pieces);
+  const Index across = pieces / down;
+  std::atomic<std::uint32_t> largest = 0;
+  team.run([&](int part) {
+    Matmul member = p;
+    std::uint32_t mine = 0;
+    const Index end = share(p.count * pieces, part + 1, team.size());
+    for (Index job = share(p.count * pieces, part, team.size()); job < end; ++job) {
+      const Index i = job % pieces % down;
+      const Index j = job % pieces / down;
+      const Range rows{share(p.m, i, down, kRowUnit), share(p.m, i + 1, down, kRowUnit)};
+      const Range cols{share(p.n, j, across, kColUnit), share(p.n, j + 1, across, kColUnit)};
+      if (rows.size() == 0 || cols.size() == 0) continue;
+      select_member(p, job / pieces, member);
+      mine = std::max(mine, multiply_rectangle(member, factors, rows, cols));
+    }
+    for (std::uint32_t seen = 0; seen < mine && !largest.compare_exchange_weak(seen, mine);) {
+    }
+  });
+  if (p.amax != nullptr) set_code(p.amax, 0, 32, largest);
+}
+
+Index prepacked_width() { return kernels<StreamKernels>().down.height; }
+
+}  // namespace ridge::cpu

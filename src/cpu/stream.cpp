@@ -1,0 +1,165 @@
+#include "cpu/stream.h"
+
+#include "cpu/widen.h"
+
+namespace ridge::cpu {
+namespace {
+
+using mixed::Grid;
+using mixed::kBlock;
+
+// Floats for the scales of a piece of A, or for a piece that has to be widened first.
+constexpr Index kRoom = 2048;
+// Bytes between the prefetch of weights and their use, where they follow each other.
+constexpr Index kAhead = 4096;
+
+bool is_across(const Grid& a) { return a.storage == mixed::Storage::full && a.col_step == 1; }
+
+const StreamKernels::Set& set_for(const Grid& a) {
+  const auto& table = kernels<StreamKernels>();
+  return is_across(a) ? table.across : table.down;
+}
+
+// How much of B is widened at once. It stays in the L2 cache.
+Index chunk_depth(const mixed::Matmul& p) {
+  return std::min<Index>(round_up(p.k, kBlock), p.n == 1 ? 16384 : 4096);
+}
+Index x_step(const mixed::Matmul& p) { return chunk_depth(p) + kPerLine<float>; }
+
+// Multiplies pieces of A by one chunk of B.
+class Chunk {
+ public:
+  Chunk(const mixed::Matmul& p, Range depth, Range rows, float* sums, Index step, float* memory)
+      : a_(p.a),
+        set_(set_for(p.a.elements)),
+        across_(is_across(p.a.elements)),
+        cols_(p.n),
+        room_(memory),
+        whole_{.x = memory + kRoom, .x_step = x_step(p), .sums = sums, .sum_step = step},
+        first_row_(rows.begin),
+        first_depth_(depth.begin) {
+    // Kernels may take more columns than there are, and go on to the end of a block.
+    for (Index j = 0; j < round_up(p.n, 2); ++j) {
+      float* column = memory + kRoom + j * whole_.x_step;
+      std::fill(column + (j < p.n ? depth.size() : 0), column + round_up(depth.size(), kBlock),
+                0.0F);
+    }
+    widen(p.b, depth, {0, p.n}, plain_columns(memory + kRoom, whole_.x_step));
+  }
+
+  void multiply(Range rows, Range depth) const {
+    const Range tall{rows.begin, rows.begin + rows.size() / set_.height * set_.height};
+    const Range deep{depth.begin, across_ ? depth.end / kBlock * kBlock : depth.end};
+    in_place(tall, deep);
+    through_room(tall, {deep.end, depth.end});
+    through_room({tall.end, rows.end}, depth);
+  }
+
+ private:
+  template <class Visit>
+  static void for_each_piece(Range rows, Index height, Range depth, Index length,
+                             const Visit& visit) {
+    for (Index i = rows.begin; i < rows.end; i += height) {
+      for (Index p = depth.begin; p < depth.end; p += length) {
+        visit(Range{i, std::min(i + height, rows.end)}, Range{p, std::min(p + length, depth.end)});
+      }
+    }
+  }
+
+  void in_place(Range rows, Range depth) const {
+    if (depth.size() == 0) return;
+    const Grid& grid = a_.elements;
+    const bool in_panels = grid.storage == mixed::Storage::panels;
+    const Index height = in_panels ? set_.height
+                         : across_ ? kRoom * kBlock / depth.size() / set_.height * set_.height
+                                   : kRoom;
+    const Index length = across_ ? depth.size() : kRoom / height * kBlock;
+    Stream job = whole_;
+    const Index step = across_ ? grid.row_step : in_panels ? 1 << grid.panel_shift : grid.col_step;
+    job.step = step * grid.bits() / 8;
+    // Otherwise a kernel fetches the place that it will be at in its next lines.
+    job.ahead = in_panels ? kAhead : job.step * (across_ ? set_.height : kBlock);
+    for_each_piece(rows, height, depth, length, [&](Range some, Range part) {
+      job.weights = run_from(grid, some.begin, part.begin, 1).address(grid);
+      if (a_.scales.is_present) {
+        const Range blocks{part.begin / kBlock, ceil_div(part.end, kBlock)};
+        job.scales = room_;
+        job.scale_step = across_ ? blocks.size() : some.size();
+        lay_out({a_.scales, {}}, some, blocks, job.scale_step);
+      }
+      job.rows = some.size();
+      job.depth = part.size();
+      launch(job, grid.encoding, some.begin, part.begin);
+    });
+  }
+
+  // The edges, widened and padded with zeros.
+  void through_room(Range rows, Range depth) const {
+    if (depth.size() == 0) return;
+    const Index length = std::min(kRoom / set_.height, round_up(depth.size(), kBlock));
+    const Index step = across_ ? length : set_.height;
+    Stream job = whole_;
+    job.weights = reinterpret_cast<const std::byte*>(room_);
+    job.step = step * kBytes<float>;
+    job.rows = set_.height;
+    for_each_piece(rows, set_.height, depth, length, [&](Range some, Range part) {
+      std::fill_n(room_, set_.height * length, 0.0F);
+      lay_out(a_, some, part, step);
+      job.depth = across_ ? round_up(part.size(), kBlock) : part.size();
+      launch(job, mixed::Encoding::wide, some.begin, part.begin);
+    });
+  }
+
+  // Widens a block into the room, by rows or by columns as A is.
+  void lay_out(const mixed::Scaled& from, Range rows, Range cols, Index step) const {
+    if (across_) return widen(from.transposed(), cols, rows, plain_columns(room_, step));
+    widen(from, rows, cols, plain_columns(room_, step));
+  }
+
+  void launch(Stream job, mixed::Encoding encoding, Index row, Index depth) const {
+    constexpr auto& kWidths = StreamKernels::kWidths;
+    job.x += depth - first_depth_;
+    job.sums += row - first_row_;
+    for (Index left = cols_; left > 0;) {
+      const auto width = std::ranges::lower_bound(kWidths, left > kWidths.back() ? 4 : left);
+      set_.multiply[static_cast<int>(encoding)][width - kWidths.begin()](job);
+      left -= *width;
+      job.x += *width * job.x_step;
+      job.sums += *width * job.sum_step;
+    }
+  }
+
+  const mixed::Scaled& a_;
+  const StreamKernels::Set& set_;
+  bool across_;
+  Index cols_;
+  float* room_;
+  Stream whole_;
+  Index first_row_;
+  Index first_depth_;
+};
+
+}  // namespace
+
+bool can_stream(const mixed::Matmul& p) {
+  const Grid& a = p.a.elements;
+  const Index height = set_for(a).height;
+  if (p.n > kMostStreamed || p.m < height || a.encoding == mixed::Encoding::ones) return false;
+  if (is_across(a)) return p.k >= kBlock;
+  return runs_down(a) && (a.storage == mixed::Storage::full ||
+                          (a.storage == mixed::Storage::panels && 1 << a.panel_shift >= height));
+}
+
+Index streaming_memory(const mixed::Matmul& p) { return kRoom + round_up(p.n, 2) * x_step(p); }
+
+void stream(const mixed::Matmul& member, Range rows, float* sums, Index step, float* memory) {
+  for (Index j = 0; j < round_up(member.n, 2); ++j) {
+    std::fill_n(sums + j * step, round_up(rows.size(), 64), 0.0F);
+  }
+  for (Index p = 0; p < member.k; p += chunk_depth(member)) {
+    const Range depth{p, std::min(p + chunk_depth(member), member.k)};
+    Chunk(member, depth, rows, sums, step, memory).multiply(rows, depth);
+  }
+}
+
+}  // namespace ridge::cpu

@@ -1,0 +1,36 @@
+#include "cpu/widen.h"
+
+namespace ridge::cpu {
+
+void widen(const mixed::Scaled& from, Range rows, Range cols, const Panels<float>& to) {
+  const mixed::Grid& grid = from.elements;
+  const auto widen_down = kernels<RecodeKernels>().widen;
+  if (runs_down(grid) || !runs_across(grid) || cols.size() < 4) {
+    return widen_down(from, rows, cols, to);
+  }
+  const auto pack = kernels<PackKernels<float>>().pack;
+  if (is_plain_float(grid)) {
+    return pack({float_at(grid, rows.begin, cols.begin), grid.row_step, 1}, rows.size(),
+                cols.size(), to);
+  }
+
+  // A few rows are widened as they lie, and transposed while they are in the L1 cache.
+  constexpr Index kLongest = 256;
+  constexpr Index kStep = kLongest + kPerLine<float>;
+  alignas(kLineBytes) float lines[kPerLine<float> * kStep];
+  const Index lanes = kernels<TileKernels<float>>().lanes;
+  const Index length = even_block(cols.size(), kLongest, mixed::kBlock);
+  const mixed::Scaled flipped = from.transposed();
+  for (Index i = 0; i < rows.size(); i += lanes) {
+    const Range few{rows.begin + i, std::min(rows.begin + i + lanes, rows.end)};
+    float* first = to.data + i / to.height * to.panel_step + i % to.height;
+    for (Index j = 0; j < cols.size(); j += length) {
+      const Range part{cols.begin + j, std::min(cols.begin + j + length, cols.end)};
+      widen_down(flipped, part, few, plain_columns(lines, kStep));
+      pack({lines, kStep, 1}, few.size(), part.size(),
+           {first + j * to.col_step, to.col_step, to.height, to.panel_step});
+    }
+  }
+}
+
+}  // namespace ridge::cpu

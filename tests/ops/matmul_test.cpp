@@ -1,0 +1,300 @@
+// matmul against its definition in double, on whichever device the tests run on.
+#include <cmath>
+
+#include "support/device.h"
+#include "support/matmul_trial.h"
+
+namespace ridge::test {
+namespace {
+
+using enum detail::Encoding;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+
+struct Shape {
+  Index m;
+  Index n;
+  Index k;
+};
+
+FactorType any_factor(Random& random) {
+  return kFactorTypes[random.below(std::size(kFactorTypes))];
+}
+
+// Random in all but its shape.
+MatmulTrial any_trial(Random& random, Shape shape, bool is_exact, Index count = 1) {
+  MatmulTrial trial(random, shape.m, shape.n, shape.k, is_exact);
+  const auto arrangement = [&](bool is_batch) {
+    Arrangement chosen = any_arrangement(random, wide);
+    if (count == 1 || !is_batch) return chosen;
+    chosen.batching = random.among({Batching::strided, Batching::pointers});
+    chosen.count = count;
+    return chosen;
+  };
+  trial.choose_a(any_factor(random), arrangement(random.below(4) != 0));
+  trial.choose_b(any_factor(random), arrangement(random.below(4) != 0));
+  trial.d = {random.among({wide, wide, bfloat16, float16, e4m3, e5m2}), shape.m, shape.n,
+             arrangement(true)};
+  trial.prepacks = random.below(4) == 0;
+  trial.choose_epilogue();
+  return trial;
+}
+
+AnyMatrix column_of(Encoding type, const std::vector<float>& values) {
+  AnyMatrix column(type, std::ssize(values), 1);
+  column.fill([&](Index i, Index, Index) { return values[i]; });
+  return column;
+}
+
+// What the options make of each of these values of Z.
+std::vector<double> finished(const std::vector<float>& z, const MatmulOptions& options,
+                             Encoding type = wide) {
+  AnyMatrix d(type, std::ssize(z), 1);
+  matmul(context(), column_of(wide, z).view(), column_of(wide, {1}).view(), d.view(), options);
+  d.download();
+  std::vector<double> values;
+  d.for_each([&](Index i, Index, Index) { values.push_back(d.value(i, 0)); });
+  return values;
+}
+
+TEST(Matmul, MultipliesEveryPairOfTypesExactly) {
+  Random random("pairs");
+  for (const FactorType a : kFactorTypes) {
+    for (const FactorType b : kFactorTypes) {
+      for (int layouts = 0; layouts < 8; ++layouts) {
+        if (layouts != 0 && random.below(thinning()) != 0) continue;
+        MatmulTrial trial(random, 67, 35, 75, true);
+        trial.choose_a(a, {.transposed = (layouts & 1) != 0});
+        trial.choose_b(b, {.transposed = (layouts & 2) != 0});
+        trial.d = {wide, trial.m, trial.n, {.transposed = (layouts & 4) != 0}};
+        trial.run();
+        ASSERT_TRUE(trial.is_right());
+      }
+    }
+  }
+}
+
+TEST(Matmul, StreamsEveryTypeOfWeightsInEveryLayout) {
+  Random random("streams");
+  for (const FactorType weights : kFactorTypes) {
+    for (Index rows = 1; rows <= 9; ++rows) {
+      for (int layout = 0; layout < 3; ++layout) {
+        if (random.below(thinning()) != 0) continue;
+        MatmulTrial trial(random, rows, random.among<Index>({64, 135, 202}),
+                          random.among<Index>({32, 97, 160}), true);
+        trial.choose_a(any_factor(random), any_arrangement(random, wide));
+        trial.choose_b(weights, {.transposed = layout == 1, .gap = random.below(2)});
+        trial.prepacks = layout == 2;
+        trial.d = {wide, trial.m, trial.n, any_arrangement(random, wide)};
+        trial.run();
+        ASSERT_TRUE(trial.is_right());
+      }
+    }
+  }
+}
+
+TEST(Matmul, MatchesDoubleWithAnyOptions) {
+  Random random("options");
+  const auto size = [&] { return random.among<Index>({1, 2, 5, 8, 17, 32, 63, 64, 70, 129}); };
+  for (Index i = 0; i < 1000 / thinning(); ++i) {
+    MatmulTrial trial =
+        any_trial(random, {size(), size(), size()}, false, random.among({1, 1, 1, 3}));
+    trial.run();
+    ASSERT_TRUE(trial.is_right());
+  }
+}
+
+TEST(Matmul, TakesEmptyShapesAndBatches) {
+  Random random("empty");
+  const auto size = [&] { return random.among<Index>({0, 3, 70}); };
+  for (Index i = 0; i < 200 / thinning(); ++i) {
+    MatmulTrial trial =
+        any_trial(random, {size(), size(), random.below(2) * 5}, true, random.among({0, 1, 1, 2}));
+    trial.run();
+    ASSERT_TRUE(trial.is_right());
+  }
+}
+
+// Each shape crosses a different kind of block.
+TEST(Matmul, GivesTheSameBitsOnAnyThreadsAndEveryRun) {
+  Random random("threads");
+  for (const Shape shape : {Shape{150, 130, 800},
+                            {1100, 30, 400},
+                            {30, 1100, 400},
+                            {4200, 12, 40},
+                            {3, 4300, 70},
+                            {7, 70, 4200},
+                            {1, 130, 17000},
+                            {600, 5, 1100},
+                            {1100, 1100, 9}}) {
+    for (Index i = 0; i < (shape.m == shape.n ? 1 : 4); ++i) {
+      if (random.below(thinning()) != 0) continue;
+      MatmulTrial trial = any_trial(random, shape, i % 2 == 1, i == 3 ? 2 : 1);
+      const auto alone = trial.run();
+      ASSERT_TRUE(trial.is_right());
+      ASSERT_TRUE(trial.run(random.among({2, 3, 4, 6})) == alone) << trial.d.describe();
+    }
+  }
+}
+
+TEST(Matmul, SumsABiasGradientInAFixedOrder) {
+  Random random("bias gradient");
+  for (int variant = 0; variant < 4; ++variant) {
+    MatmulTrial trial(random, on_gpu() ? 200 : 4300, 150, 20, false);
+    trial.choose_a({bfloat16}, kByColumns);
+    trial.choose_b({bfloat16}, kByColumns);
+    trial.d = {bfloat16, trial.m, trial.n, variant < 2 ? kByColumns : kByRows};
+    trial.bias_gradient =
+        variant % 2 == 0 ? AnyMatrix(wide, 1, trial.n) : AnyMatrix(wide, trial.m, 1);
+    const auto alone = trial.run();
+    ASSERT_TRUE(trial.is_right());
+    ASSERT_TRUE(trial.run(3) == alone);
+  }
+}
+
+// The decoders in the kernels are not those of convert, and must know the same codes.
+TEST(Matmul, WidensEveryEightBitWeight) {
+  for (const Encoding type : {e4m3, e5m2}) {
+    for (const Index rows : {1, 16}) {
+      for (const Arrangement layout : {kByColumns, kByRows}) {
+        AnyMatrix a(bfloat16, rows, 64);
+        AnyMatrix b(type, 64, 256, layout);
+        AnyMatrix d(wide, rows, 256, kByRows);
+        a.fill([](Index, Index, Index) { return 1; });
+        b.for_each([&](Index p, Index j, Index) { b.set_code(p, j, 0, p == j % 64 ? j : 0); });
+        b.upload();
+        matmul(context(), a.view(), b.view(), d.view());
+        d.download();
+        for (Index j = 0; j < 256; ++j) {
+          const double found = d.value(rows - 1, j);
+          ASSERT_TRUE(std::isnan(b.value_of(j)) ? std::isnan(found) : found == b.value_of(j)) << j;
+        }
+      }
+    }
+  }
+}
+
+TEST(Matmul, KeepsAllOfAFloatsDigits) {
+  AnyMatrix a(wide, 40, 64);
+  AnyMatrix b(bfloat16, 64, 40);
+  AnyMatrix d(wide, 40, 40);
+  a.fill([](Index i, Index p, Index) { return i == p ? 1 + 0x1p-23 : 0; });
+  b.fill([](Index, Index, Index) { return 1; });
+  matmul(context(), a.view(), b.view(), d.view());
+  d.download();
+  d.for_each([&](Index i, Index j, Index) { ASSERT_EQ(d.value(i, j), 1 + 0x1p-23); });
+}
+
+// Rounded after any part of k, the sum would lose its small terms.
+TEST(Matmul, RoundsALongSumOnce) {
+  for (const Index m : {1, 20}) {
+    AnyMatrix a(bfloat16, m, 4097);
+    AnyMatrix b(bfloat16, 4097, 64);
+    AnyMatrix d(bfloat16, m, 64);
+    a.fill([](Index, Index p, Index) { return p == 0 ? 256 : 0x1p-11; });
+    b.fill([](Index, Index, Index) { return 1; });
+    matmul(context(), a.view(), b.view(), d.view());
+    d.download();
+    d.for_each([&](Index i, Index j, Index) { ASSERT_EQ(d.value(i, j), 258); });
+  }
+}
+
+// Rounding the exponent's argument costs its size in units, as one unit in z would.
+TEST(Matmul, ActivationsKeepTheirSmallTails) {
+  std::vector<float> z;
+  for (int step = -1400; step <= 1400; ++step) z.push_back(static_cast<float>(step) / 100);
+  for (const Activation kind :
+       {Activation::gelu_tanh, Activation::gelu_erf, Activation::sigmoid, Activation::swish}) {
+    const MatmulOptions options{.activation = kind};
+    const std::vector<double> found = finished(z, options);
+    for (std::size_t i = 0; i < z.size(); ++i) {
+      const double wanted = activation_in_double(options, z[i]);
+      const double units = 4 + (z[i] < -1 ? 2 * std::abs(std::log(std::abs(wanted))) : 0);
+      ASSERT_NEAR(found[i], wanted, units * 0x1p-23 * std::abs(wanted) + 1e-36)
+          << static_cast<int>(kind) << " at " << z[i];
+    }
+  }
+}
+
+TEST(Matmul, ActivationsGiveNaNForNaNAlone) {
+  const std::vector<float> z = {-kInfinity, -3e38F, -1e20F,    -200, 200,
+                                1e20F,      3e38F,  kInfinity, kNaN};
+  for (const Activation kind : {Activation::relu, Activation::gelu_tanh, Activation::gelu_erf,
+                                Activation::swish, Activation::sigmoid}) {
+    const AnyMatrix at = column_of(wide, z);
+    const auto values = finished(z, {.activation = kind});
+    const auto slopes =
+        finished(std::vector<float>(z.size(), 1), {.activation = kind, .gradient_at = at.view()});
+    for (std::size_t i = 0; i + 1 < z.size(); ++i) {
+      SCOPED_TRACE(testing::Message() << static_cast<int>(kind) << " at " << z[i]);
+      EXPECT_EQ(values[i], z[i] < 0 ? 0 : kind == Activation::sigmoid ? 1 : z[i]);
+      EXPECT_EQ(slopes[i], z[i] > 0 && kind != Activation::sigmoid);
+    }
+    EXPECT_TRUE(std::isnan(values.back()));
+  }
+}
+
+TEST(Matmul, SaturatesOnlyOnRequest) {
+  const std::vector<float> z = {1e6, -kInfinity, kNaN};
+  const MatmulOptions saturate{.overflow = Overflow::saturate};
+  EXPECT_EQ(finished(z, {}, float16)[0], kInfinity);
+  EXPECT_TRUE(std::isnan(finished(z, {}, e4m3)[0]));
+  for (const auto& [type, largest] : {std::pair(float16, 65504), {e4m3, 448}, {e5m2, 57344}}) {
+    const auto found = finished(z, saturate, type);
+    EXPECT_EQ(found[0], largest);
+    EXPECT_EQ(found[1], -largest);
+    EXPECT_TRUE(std::isnan(found[2]));
+  }
+}
+
+TEST(Matmul, AmaxIsNaNIfAnyResultIs) {
+  const DeviceArray<float> amax(std::vector<float>{1e9});
+  finished({1, -7, 2}, {.d_scale = 100, .amax = amax.data()});
+  EXPECT_EQ(amax.values()[0], 7);
+  finished({kInfinity, kNaN, 2}, {.amax = amax.data()});
+  EXPECT_TRUE(std::isnan(amax.values()[0]));
+}
+
+// Every element of a fresh AnyMatrix is NaN.
+TEST(Matmul, DoesNotReadWhatZeroMultiplies) {
+  const DeviceArray<float> zero(std::vector<float>{0});
+  for (const Factor<float> factor : {Factor<float>(0), on_device<float>(zero.data())}) {
+    const AnyMatrix nan(bfloat16, 3, 3);
+    const AnyMatrix bias = column_of(wide, {1, 2, 3});
+    AnyMatrix d(wide, 3, 3);
+    matmul(context(), nan.view(), nan.view(), d.view(),
+           {.alpha = factor, .beta = factor, .c = d.view(), .bias = bias.view()});
+    d.download();
+    d.for_each([&](Index i, Index j, Index) { EXPECT_EQ(d.value(i, j), i + 1); });
+  }
+}
+
+TEST(Matmul, TakesAGradientInPlace) {
+  AnyMatrix a(bfloat16, 20, 500);
+  AnyMatrix b(bfloat16, 500, 20);
+  AnyMatrix d(wide, 20, 20);
+  a.fill([](Index, Index, Index) { return 1; });
+  b.fill([](Index, Index, Index) { return 1; });
+  d.fill([](Index i, Index j, Index) { return i - j; });
+  matmul(context(), a.view(), b.view(), d.view(),
+         {.activation = Activation::relu, .gradient_at = d.view()});
+  d.download();
+  d.for_each([&](Index i, Index j, Index) { ASSERT_EQ(d.value(i, j), i > j ? 500 : 0); });
+}
+
+// More members than a GPU's grid has in its second or third dimension.
+TEST(Matmul, ComputesAHugeBatch) {
+  if (emulator() != nullptr) GTEST_SKIP() << "It would take the emulator minutes.";
+  Random random("huge batch");
+  const Arrangement many{.batching = Batching::strided, .count = 70000};
+  MatmulTrial trial(random, 2, 1, 2, true);
+  trial.choose_a({float16}, many);
+  trial.choose_b({float16}, many);
+  trial.d = {float16, 2, 1, many};
+  trial.run(2);
+  EXPECT_TRUE(trial.is_right());
+}
+
+}  // namespace
+}  // namespace ridge::test
