@@ -32,6 +32,7 @@ add_executable(
   support/verify.cpp)
 target_sources(ridgeblas_tests PRIVATE ops/convert_test.cpp ops/matmul_errors_test.cpp
                ops/matmul_test.cpp support/any_matrix.cpp support/matmul_trial.cpp)
+target_sources(ridgeblas_tests PRIVATE gpu/matmul_test.cpp)
 target_include_directories(ridgeblas_tests PRIVATE . ../src)
 set_source_files_properties(support/device.cpp PROPERTIES COMPILE_DEFINITIONS
   RIDGE_EMULATED_LIBRARY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulated/libridgeblas_cuda.so")
@@ -56,6 +57,7 @@ endforeach()
 # is slow, so it gets a part of each sweep.
 set(device_suites EveryRoutine.* EverySolve.*)
 list(APPEND device_suites Batch* HalfVectors.*)
+list(APPEND device_suites Matmul.* Convert.* GpuMatmul.*)
 list(JOIN device_suites : filter)
 if(TARGET ridgeblas_cuda_emulated)
   add_dependencies(ridgeblas_tests ridgeblas_cuda_emulated)

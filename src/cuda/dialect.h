@@ -170,6 +170,16 @@ RIDGE_DEVICE void mma(Half type, Pack<float, 4>& sum, Fragment4 a, Fragment2 b, 
   }
 }
 
+// Compute capability 8.0 has no plain product of bfloat16, and adding -0 changes nothing.
+RIDGE_DEVICE std::uint32_t multiply_pairs(Half type, std::uint32_t a, std::uint32_t b) {
+  if (type == Half::f16) {
+    asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  } else {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(0x80008000U));
+  }
+  return a;
+}
+
 template <class Kernel, int kBlocksPerCore>
 __global__ void __launch_bounds__(Kernel::kThreads, kBlocksPerCore)
     enter(const __grid_constant__ Kernel kernel) {
@@ -266,6 +276,11 @@ RIDGE_HOST_DEVICE bool is_aligned(const void* address, int bytes) {
 RIDGE_DEVICE float fma(float a, float b, float c) { return native::count_fma(), fmaf(a, b, c); }
 RIDGE_DEVICE double fma(double a, double b, double c) {
   return native::count_fma(), ::fma(a, b, c);
+}
+
+/// Two 16-bit products at once, rounded to nearest even, with subnormal numbers.
+RIDGE_DEVICE std::uint32_t multiply_pairs(Half type, std::uint32_t a, std::uint32_t b) {
+  return native::multiply_pairs(type, a, b);
 }
 
 /// Orders this thread's global accesses, as other blocks see them.

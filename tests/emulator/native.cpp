@@ -128,7 +128,8 @@ void* write(void* address, Site site) {
   template const void* read<bytes>(const void*, Route, Site); \
   template void* write<bytes>(void*, Site);
 RIDGE_WIDTH(1)
-RIDGE_WIDTH(2) RIDGE_WIDTH(4) RIDGE_WIDTH(8) RIDGE_WIDTH(16)
+RIDGE_WIDTH(2)
+RIDGE_WIDTH(4) RIDGE_WIDTH(8) RIDGE_WIDTH(16)
 
     void skip(bool is_write, int bytes, Site site) {
   if (!machine.settings.counts_traffic) return;
@@ -237,6 +238,15 @@ void mma(Half type, Pack<float, 4>& sum, Fragment4 a, Fragment2 b, Site site) {
     sum[i] = truncate((exact[0] + exact[1]) + (exact[2] + exact[3]) + sum[i]);
   }
   machine.counts.tensor_fmas += 16 * 8 * 16 / kWarp;
+}
+
+std::uint32_t multiply_pairs(Half type, std::uint32_t a, std::uint32_t b) {
+  const auto product = [&](int shift) -> std::uint32_t {
+    const float exact = widen(type, a >> shift & 0xFFFF) * widen(type, b >> shift & 0xFFFF);
+    if (std::isnan(exact)) return 0x7FFF;
+    return type == Half::f16 ? Float16(exact).bits() : BFloat16(exact).bits();
+  };
+  return product(0) | product(16) << 16;
 }
 
 }  // namespace ridge::cuda::native

@@ -44,6 +44,7 @@ int await(const int* flag, int least, Site site);
 void commit_copies();
 Fragment4 load_matrices(const void* row, bool transposed, Site site);
 void mma(Half type, Pack<float, 4>& sum, Fragment4 a, Fragment2 b, Site site);
+std::uint32_t multiply_pairs(Half type, std::uint32_t a, std::uint32_t b);
 
 inline int thread() { return registers.thread; }
 inline int block() { return registers.block; }

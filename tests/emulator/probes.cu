@@ -56,6 +56,13 @@ struct Probes {
     store(to + 3, std::sqrt(std::abs(c)));
   }
 
+  // Half of the first factors are subnormal, and again no result is NaN.
+  RIDGE_DEVICE void pairs(Half type, int first) const {
+    const Word a = load(in + lane_index()) & (lane_index() % 2 == 0 ? 0xBFFFBFFF : 0x807F807F);
+    const Word b = load(in + kWarp + lane_index()) & 0xFBFFFBFF;
+    store(out + first + lane_index(), multiply_pairs(type, a, b));
+  }
+
   RIDGE_DEVICE void atomics() const {
     int* counters = reinterpret_cast<int*>(out);
     const int value = static_cast<int>(load(in + lane_index()));
@@ -116,6 +123,7 @@ struct Probes {
       case Probe::shuffles:
         return shuffles();
       case Probe::arithmetic:
+        pairs(Half::f16, 384), pairs(Half::bf16, 416);
         return arithmetic<float>(0), arithmetic<double>(128);
       case Probe::atomics:
         return atomics();
