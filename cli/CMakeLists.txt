@@ -18,11 +18,11 @@ set_source_files_properties(cublas.cpp PROPERTIES COMPILE_OPTIONS
 set_source_files_properties(gpu_calls.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(roofline.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
-add_executable(ridgeblas_cli ${hot} ${cold})
+add_executable(ridgeblas_cli ${hot} ${cold} $<TARGET_OBJECTS:ridgeblas_device_choice>)
 set_target_properties(ridgeblas_cli PROPERTIES OUTPUT_NAME ridgeblas INSTALL_RPATH "$ORIGIN/../lib")
 target_link_libraries(ridgeblas_cli PRIVATE ridgeblas CLI11::CLI11 fmt::fmt
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(ridgeblas_cli PRIVATE ../src)  # For cuda/runtime.h alone.
+target_include_directories(ridgeblas_cli PRIVATE ../src)  # For the GPU's runtime and choice.
 add_dependencies(ridgeblas_cli ridgeblas_blas)  # Loaded at run time, as the peers are.
 install(TARGETS ridgeblas_cli RUNTIME DESTINATION bin)
 

@@ -8,6 +8,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "abi/aclblas/choice.h"
+
 namespace ridge::cli {
 namespace {
 
@@ -79,16 +81,20 @@ Json row_as_json(const Row& row) {
 
 void print_info(bool json) {
   const Info found = info();
+  const acl::Choice& device = acl::chosen_device();
   if (json)
     return print({{"version", found.version},
                   {"cpu", cpu_model()},
                   {"isa", found.isa},
                   {"isa_reason", found.isa_reason},
                   {"threads", found.threads},
-                  {"threads_reason", found.threads_reason}});
+                  {"threads_reason", found.threads_reason},
+                  {"device", device.name()},
+                  {"device_reason", device.reason}});
   fmt::print("version          {}\ncpu              {}\n", found.version, cpu_model());
   fmt::print("instruction set  {} ({})\n", found.isa, found.isa_reason);
   fmt::print("threads          {} ({})\n", found.threads, found.threads_reason);
+  fmt::print("aclblas device   {} ({})\n", device.name(), device.reason);
 }
 
 Report::Report(const BenchOptions& options, const std::vector<Case>& cases,

@@ -81,3 +81,5 @@ endforeach()
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/abi/CMakeLists.txt)
   add_subdirectory(abi)
 endif()
+
+add_subdirectory(aclblas)

@@ -54,6 +54,14 @@ class Info(Base):
             self.assertIn(facts[key], text)
         self.assertEqual(run("--version").stdout.strip(), facts["version"])
 
+    def test_names_the_device_of_aclblas(self):
+        self.assertIn("cpu (the default)", run("info", RIDGEBLAS_DEVICE="").stdout)
+        facts = json.loads(run("info", "--json", RIDGEBLAS_DEVICE=" CPU").stdout)
+        self.assertEqual((facts["device"], facts["device_reason"]), ("cpu", "RIDGEBLAS_DEVICE"))
+        result = run("info", RIDGEBLAS_DEVICE="cuda", CUDA_VISIBLE_DEVICES="")
+        self.assertRegex(result.stdout, "device +cpu .*cannot be used")
+        self.assertRegex(result.stderr, r"\A.*ignoring RIDGEBLAS_DEVICE=cuda: .*no GPU.*\n\Z")
+
     def test_no_subcommand_gets_the_help(self):
         result = run()
         self.assertEqual(result.returncode, 2)

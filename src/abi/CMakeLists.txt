@@ -40,3 +40,5 @@ foreach(target ridgeblas_abi_common ridgeblas_blas ridgeblas_blas64)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endforeach()
+
+add_subdirectory(aclblas)
