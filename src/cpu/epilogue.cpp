@@ -41,7 +41,17 @@ void Epilogue::close_totals() {
   kernels<RecodeKernels>().narrow(totals_, 1, false, column, line_, 0);
 }
 
+bool Epilogue::changes_sums() const {
+  return p_.k == 0 || factors_.product != 1 || factors_.c != 0 || p_.bias.is_present ||
+         p_.activation.kind != Activation::none;
+}
+
 void Epilogue::finish(float* sums, Index step, Range rows, Range cols) {
+  const bool has_more = p_.pre_activation.is_present || p_.gradient_at.is_present ||
+                        p_.bias_gradient.is_present || p_.amax != nullptr;
+  if (!changes_sums() && !has_more && factors_.d == 1 && is_plain_float(p_.d) &&
+      sums == float_at(p_.d, rows.begin, cols.begin))
+    return;
   alignas(kLineBytes) float room[kLongestRun];
   const bool is_column = p_.bias.is_present && p_.bias.row_step != 0;
   // Adding this zero changes nothing, not even the sign of a zero.
@@ -64,17 +74,25 @@ void Epilogue::finish_run(float* y, const float* bias, Index bias_step, Range ro
   const Index n = rows.size();
   alignas(kLineBytes) float room[kLongestRun];
 
+  // Z = fma(factor, x, addend).
+  float factor = factors_.product;
+  const float* x = y;
   const float* addend = bias;
   Index addend_step = bias_step;
-  if (factors_.c != 0) {
+  if (p_.k == 0 && factors_.c == 0) {
+    std::fill_n(y, n, 0.0F);
+  } else if (p_.k == 0) {
+    factor = factors_.c;
+    x = floats_of(p_.c, rows, j, y);
+  } else if (factors_.c != 0) {
     curves.activate(kIdentity, factors_.c, floats_of(p_.c, rows, j, room), bias, bias_step, room,
                     n);
     addend = room;
     addend_step = 1;
   }
-  float factor = factors_.product;
   if (p_.pre_activation.is_present || p_.gradient_at.is_present) {
-    curves.activate(kIdentity, factor, y, addend, addend_step, y, n);
+    curves.activate(kIdentity, factor, x, addend, addend_step, y, n);
+    x = y;
     factor = 1;
     std::fill_n(room, kPerLine<float>, -0.0F);
     addend = room;
@@ -90,9 +108,8 @@ void Epilogue::finish_run(float* y, const float* bias, Index bias_step, Range ro
     curves.differentiate(p_.activation, factors_.z, floats_of(p_.gradient_at, rows, j, room), y, n);
   } else {
     float* out = writes_d ? float_at(p_.d, rows.begin, j) : y;
-    const bool changes = factor != 1 || factors_.c != 0 || p_.bias.is_present ||
-                         p_.activation.kind != Activation::none;
-    if (changes || out != y) curves.activate(p_.activation, factor, y, addend, addend_step, out, n);
+    if (changes_sums() || out != x)
+      curves.activate(p_.activation, factor, x, addend, addend_step, out, n);
     y = out;
   }
 

@@ -25,13 +25,15 @@ class Epilogue {
   void open_totals(Range line);
   void close_totals();
 
-  /// Overwrites `sums`, whose first row must be a multiple of the vector length.
+  /// Overwrites `sums`, which is not read if k is 0. `rows` starts at a multiple of the vector
+  /// length.
   void finish(float* sums, Index step, Range rows, Range cols);
 
   /// The bits of the largest |Y| so far, if that was asked for.
   std::uint32_t largest() const { return largest_; }
 
  private:
+  bool changes_sums() const;
   void finish_run(float* y, const float* bias, Index bias_step, Range rows, Index j);
 
   const mixed::Matmul& p_;

@@ -82,12 +82,16 @@ void multiply_block(const Matmul& p, const Plan& plan, Range rows, Range cols, f
                     Epilogue& epilogue) {
   const Index height = plan.panel_height;
   float* const packed_b = memory + round_up(plan.slice * plan.depth, kPerLine<float>);
-  // With k in one piece, every strip has the same few sums.
-  const bool keeps_sums = p.k > plan.depth;
-  const bool in_d = keeps_sums && epilogue.has_room_in_d();
+  // Otherwise every strip has the same few sums.
+  const bool in_d = epilogue.has_room_in_d();
+  const bool keeps_sums = in_d || p.k > plan.depth;
   float* const sums = in_d ? float_at(p.d, rows.begin, cols.begin) : memory + plan.operands;
   const Index step = in_d ? p.d.col_step : plan.sum_step();
   const bool packs_b = !is_plain_float(p.b.elements) || p.b.elements.row_step != 1;
+
+  // The columns of B that are widened at once. Rows of them should fill whole vectors.
+  const Index group = runs_down(p.b.elements) ? kStrip : 4 * kStrip;
+  const bool is_far = rows.size() * (p.k + cols.size()) > 32768;
 
   for (Index k = 0; k == 0 || k < p.k; k += plan.depth) {
     const Range depth{k, std::min(k + plan.depth, p.k)};
@@ -99,13 +103,13 @@ void multiply_block(const Matmul& p, const Plan& plan, Range rows, Range cols, f
       for (Index j = cols.begin; j < cols.end; j += kStrip) {
         const Range strip{j, std::min(j + kStrip, cols.end)};
         float* const c = sums + (keeps_sums ? i - rows.begin + (j - cols.begin) * step : 0);
-        if (p.k == 0) {
-          for (Index s = 0; s < strip.size(); ++s) std::fill_n(c + s * step, slice.size(), 0.0F);
-        } else {
+        if (p.k != 0) {
           // B is widened just before its first use, and kept only if there is another.
-          float* const b =
-              packed_b + (rows.size() > plan.slice ? j - cols.begin : 0) * plan.b_step();
-          if (packs_b && i == rows.begin) widen(p.b, depth, strip, plain_columns(b, plan.b_step()));
+          const Index at = j - cols.begin;
+          float* const b = packed_b + (rows.size() > plan.slice ? at : at % group) * plan.b_step();
+          if (packs_b && i == rows.begin && at % group == 0) {
+            widen(p.b, depth, {j, std::min(j + group, cols.end)}, plain_columns(b, plan.b_step()));
+          }
           kernels<TileKernels<float>>().multiply(
               {{{slice.size(), strip.size(), strip.size(), slice.size()}, c, step},
                depth.size(),
@@ -114,7 +118,7 @@ void multiply_block(const Matmul& p, const Plan& plan, Range rows, Range cols, f
                        : Operand<float>{float_at(p.b.elements, k, j), 1, p.b.elements.col_step},
                1,
                k == 0 ? 0.0F : 1.0F},
-              {height, panel_step, keeps_sums || slice.size() * depth.size() > 8192});
+              {height, panel_step, is_far});
         }
         if (is_last) epilogue.finish(c, step, slice, strip);
       }

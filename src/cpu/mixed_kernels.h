@@ -78,9 +78,16 @@ struct CurveKernels {
 
 /// sums += W X, where the weights W are read once and X has few columns.
 struct Stream {
+  /// One core of Ice Lake reads a fifth faster from four places in memory than from one.
+  static constexpr Index kPlaces = 4;
+
   const std::byte* weights = nullptr;
-  Index step = 0;   ///< In bytes: between the columns of a W that runs down, or else its rows.
-  Index ahead = 0;  ///< Bytes from a load to what is prefetched with it.
+  Index step = 0;  ///< In bytes: between the columns of a W that runs down, or else its rows.
+  /// Prefetching starts `ahead` bytes into W. If W runs down, it is at kPlaces that are `spread`
+  /// apart, and these `advance` after that many columns.
+  Index ahead = 0;
+  Index spread = 0;
+  Index advance = 0;
   Index rows = 0;   ///< A multiple of the kernel's height.
   Index depth = 0;  ///< If W runs across, a multiple of 32.
   /// Null, or one for each 32 of the depth, laid out as W is.

@@ -10,8 +10,6 @@ using mixed::kBlock;
 
 // Floats for the scales of a piece of A, or for a piece that has to be widened first.
 constexpr Index kRoom = 2048;
-// Bytes between the prefetch of weights and their use, where they follow each other.
-constexpr Index kAhead = 4096;
 
 bool is_across(const Grid& a) { return a.storage == mixed::Storage::full && a.col_step == 1; }
 
@@ -77,10 +75,18 @@ class Chunk {
     Stream job = whole_;
     const Index step = across_ ? grid.row_step : in_panels ? 1 << grid.panel_shift : grid.col_step;
     job.step = step * grid.bits() / 8;
-    // Otherwise a kernel fetches the place that it will be at in its next lines.
-    job.ahead = in_panels ? kAhead : job.step * (across_ ? set_.height : kBlock);
+    job.spread = job.step;
+    job.ahead = job.advance = job.step * Stream::kPlaces;
     for_each_piece(rows, height, depth, length, [&](Range some, Range part) {
       job.weights = run_from(grid, some.begin, part.begin, 1).address(grid);
+      if (in_panels) {
+        // Its columns follow each other, so a piece fetches the quarters of the next one.
+        const Run next = part.end < depth.end ? run_from(grid, some.begin, part.end, 1)
+                                              : run_from(grid, some.end, depth.begin, 1);
+        job.ahead = next.address(grid) - job.weights;
+        job.spread = job.step * (part.size() / Stream::kPlaces);
+        job.advance = job.step;
+      }
       if (a_.scales.is_present) {
         const Range blocks{part.begin / kBlock, ceil_div(part.end, kBlock)};
         job.scales = room_;

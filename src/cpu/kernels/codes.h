@@ -37,6 +37,29 @@ RIDGE_INLINE Floats lesser(Floats candidate, Floats best) {
 #endif
 }
 
+// GCC 12 would take the bytes one by one.
+RIDGE_INLINE Words load_bytes(const std::byte* from) {
+#if defined(RIDGE_USE_AVX512)
+  return as<Words>(_mm512_maskz_cvtepu8_epi32(0xFFFF, load_as<__m128i>(from)));
+#elif defined(RIDGE_AVX2)
+  return as<Words>(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load_as<std::int64_t>(from))));
+#else
+  using Bytes = Lanes<std::uint8_t, kWide>;
+  return to_words(__builtin_convertvector(load_as<Bytes>(from), Halves));
+#endif
+}
+RIDGE_INLINE void store_bytes(std::byte* to, Words codes) {
+#if defined(RIDGE_USE_AVX512)
+  store(to, _mm512_maskz_cvtepi32_epi8(0xFFFF, as<__m512i>(codes)));
+#elif defined(RIDGE_AVX2)
+  const __m128i halves = _mm_packus_epi32(_mm256_castsi256_si128(as<__m256i>(codes)),
+                                          _mm256_extracti128_si256(as<__m256i>(codes), 1));
+  store(to, _mm_cvtsi128_si64(_mm_packus_epi16(halves, halves)));
+#else
+  store(to, __builtin_convertvector(codes, Lanes<std::uint8_t, kWide>));
+#endif
+}
+
 /// Each code in the low bits of a lane, under bits that may be anything.
 template <int kBits>
 RIDGE_INLINE Words load_codes(const std::byte* from) {
@@ -44,7 +67,7 @@ RIDGE_INLINE Words load_codes(const std::byte* from) {
   if constexpr (kBits == 16) {
     return to_words(load_as<Halves>(from));
   } else if constexpr (kBits == 8) {
-    return __builtin_convertvector((load_as<Lanes<std::uint8_t, kWide>>(from)), Words);
+    return load_bytes(from);
   } else {
     using Chunk = std::conditional_t<(kWide * kBits > 16), std::uint32_t, std::uint16_t>;
     Words all = splat<Words>(load_as<Chunk>(from));
@@ -195,17 +218,6 @@ RIDGE_INLINE Words encode_vector(Floats value, bool saturate) {
 template <int kOffset>
 constexpr int alternate_lane(int lane) {
   return 2 * lane + kOffset;
-}
-
-RIDGE_INLINE void store_bytes(std::byte* to, Words codes) {
-#ifdef RIDGE_AVX2
-  // GCC 12 would take the lanes out one by one.
-  const __m128i halves = _mm_packus_epi32(_mm256_castsi256_si128(as<__m256i>(codes)),
-                                          _mm256_extracti128_si256(as<__m256i>(codes), 1));
-  store(to, _mm_cvtsi128_si64(_mm_packus_epi16(halves, halves)));
-#else
-  store(to, __builtin_convertvector(codes, Lanes<std::uint8_t, kWide>));
-#endif
 }
 
 /// Writes exactly the bytes of kPair codes.

@@ -8,6 +8,8 @@ using mixed::kBlock;
 // Both tiles keep 4 x 6 sums in 32 registers, or 2 x 6 in 16.
 constexpr int kTall = kRegisters / 8;
 
+constexpr Index kPlaces = Stream::kPlaces;
+
 template <Encoding kEncoding>
 constexpr bool kMayBeScaled = mixed::bits_in(kEncoding) <= 8;
 
@@ -33,10 +35,17 @@ RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
   for (int i = 0; i < kCols * kVectors; ++i) sums[i / kVectors][i % kVectors] = Floats{};
 
   const std::byte* weights = job.weights + begin * job.step + bytes_for<kEncoding>(top);
-  const float* x = job.x + begin;
-  const float* const end = job.x + std::min(begin + kBlock, job.depth);
-  for (; x != end; ++x, weights += job.step) {
-    fetch<bytes_for<kEncoding>(kVectors * kWide)>(weights, job.ahead);
+  const std::byte* upcoming =
+      job.weights + begin / kPlaces * job.advance + bytes_for<kEncoding>(top);
+  const Index end = std::min(begin + kBlock, job.depth);
+  for (Index p = begin; p < end; ++p, weights += job.step) {
+    if (p % kPlaces == 0) {
+      RIDGE_UNROLL
+      for (int place = 0; place < kPlaces; ++place) {
+        fetch<bytes_for<kEncoding>(kVectors * kWide)>(upcoming, job.ahead + place * job.spread);
+      }
+      upcoming += job.advance;
+    }
     Floats column[kVectors];
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; v += 2) {
@@ -50,7 +59,7 @@ RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
     }
     RIDGE_UNROLL
     for (int j = 0; j < kCols; ++j) {
-      const Floats factor = splat<Floats>(x[j * job.x_step]);
+      const Floats factor = splat<Floats>(job.x[p + j * job.x_step]);
       RIDGE_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[j][v] = mul_add(column[v], factor, sums[j][v]);
     }
