@@ -480,6 +480,11 @@ void cblas_zgemm_batch_strided(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE transa, CBLA
                                CBLAS_INT ldb, CBLAS_INT strideb, const void* beta, void* c,
                                CBLAS_INT ldc, CBLAS_INT stridec, CBLAS_INT count);
 
+/* sgemm where A and B hold bfloat16, the upper halves of floats, as OpenBLAS has it. */
+void cblas_sbgemm(CBLAS_LAYOUT layout, CBLAS_TRANSPOSE transa, CBLAS_TRANSPOSE transb, CBLAS_INT m,
+                  CBLAS_INT n, CBLAS_INT k, float alpha, const uint16_t* a, CBLAS_INT lda,
+                  const uint16_t* b, CBLAS_INT ldb, float beta, float* c, CBLAS_INT ldc);
+
 /* gemm on groups of problems, as MKL has it. a, b and c have an entry for each problem, group after
  * group, and the other arrays one for each group. */
 void cblas_sgemm_batch(CBLAS_LAYOUT layout, const CBLAS_TRANSPOSE* transa,

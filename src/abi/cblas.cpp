@@ -268,6 +268,13 @@ RIDGE_COMPLEX(SPR2, hpr2)
   }
 RIDGE_ALL(GEMM, gemm)
 
+RIDGE_CBLAS(void, sbgemm, CBLAS_LAYOUT layout, CBLAS_TRANSPOSE op_a, CBLAS_TRANSPOSE op_b, Int m,
+            Int n, Int k, float alpha, const std::uint16_t* a, Int lda, const std::uint16_t* b,
+            Int ldb, float beta, float* c, Int ldc) {
+  gemm<float, BFloat16>(CALL(sbgemm), letter(op_a), letter(op_b), m, n, k, alpha, a, lda, b, ldb,
+                        beta, c, ldc);
+}
+
 #define GEMMT(name, T)                                                                            \
   RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE op_a,             \
               CBLAS_TRANSPOSE op_b, Int n, Int k, Value<T> alpha, Read<T> a, Int lda, Read<T> b,  \

@@ -257,6 +257,13 @@ RIDGE_COMPLEX(SPR2, hpr2)
   }
 RIDGE_ALL(GEMM, gemm)
 
+RIDGE_FORTRAN(void, sbgemm, Option op_a, Option op_b, Integer m, Integer n, Integer k,
+              Value<float> alpha, Read<BFloat16> a, Integer lda, Read<BFloat16> b, Integer ldb,
+              Value<float> beta, Write<float> c, Integer ldc) {
+  gemm<float, BFloat16>(Call("sbgemm"), capital(op_a), capital(op_b), m, n, k, alpha, a, lda, b,
+                        ldb, beta, c, ldc);
+}
+
 #define GEMMT(name, T)                                                                         \
   RIDGE_FORTRAN(void, name, Option uplo, Option op_a, Option op_b, Integer n, Integer k,       \
                 Value<T> alpha, Read<T> a, Integer lda, Read<T> b, Integer ldb, Value<T> beta, \

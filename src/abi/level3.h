@@ -5,17 +5,22 @@
 
 namespace ridge::abi {
 
-template <class T>
+// A and B are of type In.
+template <class T, class In = T>
 RIDGE_INLINE void gemm(Call call, char op_a, char op_b, Index m, Index n, Index k, T alpha,
                        const void* a, Index lda, const void* b, Index ldb, T beta, void* c,
                        Index ldc) {
-  const auto left = call.matrix<const T>(a, m, k, lda, op_a);
-  const auto right = call.matrix<const T>(b, k, n, ldb, op_b);
+  const auto left = call.matrix<const In>(a, m, k, lda, op_a);
+  const auto right = call.matrix<const In>(b, k, n, ldb, op_b);
   const auto result = call.matrix<T>(c, m, n, ldc);
   if (call.layout() && call.op(1, op_a) && call.op(2, op_b) && call.size(3, m) && call.size(4, n) &&
       call.size(5, k) && call.leading(8, left) && call.leading(10, right) &&
       call.leading(13, result)) {
-    ridge::gemm(context, alpha, left, right, beta, result);
+    if constexpr (std::same_as<In, T>) {
+      ridge::gemm(context, alpha, left, right, beta, result);
+    } else {
+      matmul(context, left, right, result, {.alpha = alpha, .beta = beta, .c = result});
+    }
   }
 }
 

@@ -22,7 +22,8 @@ target_compile_definitions(abi_calls PUBLIC
 target_compile_options(abi_calls PRIVATE -O1)
 
 add_executable(abi_interface_test interface_test.cpp)
-add_executable(abi_host_test host_test.cpp process.cpp settings_test.cpp size_test.cpp)
+add_executable(abi_host_test host_test.cpp process.cpp sbgemm_test.cpp settings_test.cpp
+               size_test.cpp)
 add_executable(abi_batch_test batch_test.cpp)
 foreach(target abi_interface_test abi_host_test abi_batch_test)
   target_link_libraries(${target} PRIVATE abi_calls GTest::gtest_main Threads::Threads)
@@ -38,7 +39,7 @@ endif()
 add_test(NAME abi.Interface COMMAND abi_interface_test)
 add_test(NAME abi.Batch COMMAND abi_batch_test)
 set_tests_properties(abi.Interface abi.Batch PROPERTIES LABELS abi)
-foreach(suite Host Settings Size)
+foreach(suite Host Sbgemm Settings Size)
   add_test(NAME abi.${suite} COMMAND abi_host_test --gtest_filter=${suite}.*)
   set_tests_properties(abi.${suite} PROPERTIES LABELS "abi;host")
 endforeach()

@@ -42,6 +42,7 @@ class Symbols(unittest.TestCase):
         self.assertGreaterEqual(len(debian), 324)
         patterns = ["{}gemmtr", "{}gemmt", "{}axpby", "i{}amin", "{}omatcopy", "{}imatcopy"]
         extensions = [pattern.format(letter) for pattern in patterns for letter in "sdcz"]
+        extensions.append("sbgemm")
         debian |= {f"cblas_{t}gemm_batch{form}" for t in "sdcz" for form in ("", "_strided")}
         return debian | {f"{name}_" for name in extensions} | {f"cblas_{n}" for n in extensions}
 
