@@ -7,6 +7,7 @@ ridgeblas_dependency(nlohmann_json nlohmann/json v3.11.3)
 set(hot batches.cpp calls.cpp check.cpp roofline.cpp)
 set(cold bench.cpp cases.cpp cublas.cpp gpu_bench.cpp gpu_calls.cpp main.cpp peers.cpp report.cpp
          worker.cpp)
+list(APPEND cold layer.cpp matmul_bench.cpp)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(check.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # One function type stands for every BLAS signature, which Clang's sanitizer would report.

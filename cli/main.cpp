@@ -6,6 +6,7 @@
 
 #include "batches.h"
 #include "bench.h"
+#include "matmul_bench.h"
 #include "report.h"
 
 namespace {
@@ -19,6 +20,7 @@ constexpr const char* kCaseHelp =
   ridgeblas bench ctrmv UCN 500 inc=-2  dsbmv L 5000 16 pad=3
   ridgeblas bench add FBB 4096x4096     (R, C and D are each F for fp32 or B for bf16)
   ridgeblas bench sgemm_batch NT 8 count=1000  sgetrf_batch 16
+  ridgeblas bench matmul bf16 mxfp4 NT 1x8192x8192 packed gelu
 Flags may be left out, one size stands for all, and without sizes it tries three.
 Options: inc=I, pad=P (added to leading dimensions), offset=BYTES, beta=X.)";
 
@@ -68,6 +70,7 @@ int run(int argc, char** argv) {
   const bool on_gpu = options.device == "cuda";
   if (on_gpu && threads->count() > 0) throw std::invalid_argument("--threads: not for a GPU");
   if (ridge::cli::names_batches(options)) return bench_batches(options) ? 0 : kWrongResult;
+  if (ridge::cli::names_matmul(options)) return bench_matmul(options) ? 0 : kWrongResult;
   return (on_gpu ? ridge::cli::bench_on_gpu : ridge::cli::bench)(options) ? 0 : kWrongResult;
 }
 

@@ -52,7 +52,8 @@ struct Summary {
     for (const Row& row : rows) {
       double ratio = NAN;
       for (std::size_t i = 1; i < row.outcomes.size(); ++i)
-        ratio = std::fmin(ratio, row.outcomes[i].seconds / row.outcomes[0].seconds);
+        if (row.outcomes[i].is_peer)
+          ratio = std::fmin(ratio, row.outcomes[i].seconds / row.outcomes[0].seconds);
       if (std::isnan(ratio) || row.subject->is_add()) continue;
       logarithms += std::log(ratio), worst = std::fmin(worst, ratio), ++count;
     }

@@ -13,6 +13,7 @@ struct Outcome {
 
   std::string name, problem;
   double seconds = NAN;  // For one call, in the best round.
+  bool is_peer = true;   // And not another way to do the case with ridgeblas.
 };
 
 struct Row {

@@ -344,5 +344,37 @@ class Input(Base):
                 self.assertIn(cause, result.stderr)
 
 
+class Matmul(Base):
+    def test_every_type_and_way_is_checked(self):
+        types = ["fp32", "bf16", "fp16", "e4m3", "e5m2", "mxfp8", "mxfp4"]
+        cases = [f"matmul {t} {flags} 9x67x35" for t in types for flags in ("NN", "TT packed")]
+        cases += ["MATMUL fp32 mxfp4 NT 1 70 99", "matmul e4m3 fp16 bf16 20 gelu_erf"]
+        report = self.bench(*cases, *CHECK_ONLY)
+        self.assertEqual(self.problems(report, "ridgeblas"), [None] * 16)
+        ways = [{n: r["problem"] for n, r in c["results"].items()} for c in report["cases"]]
+        self.assertEqual(ways[0], dict.fromkeys(["ridgeblas", "sgemm"]))
+        self.assertEqual(ways[-2], dict.fromkeys(["ridgeblas", "bf16"]))
+        self.assertEqual(ways[-1], dict.fromkeys(["ridgeblas", "plain", "unfused"]))
+        self.assertEqual(report["cases"][-2]["case"], "matmul fp32 mxfp4 fp32 NT 1x70x99")
+
+    def test_the_summary_counts_peers_alone(self):
+        peer = f"twin={LIB / 'ridgeblas' / 'libblas.so.3'}"
+        cases = ("matmul bf16 16", "matmul fp16 16")
+        report = self.bench(*cases, "--no-search", "--rounds", "1", "--peer", peer)
+        self.assertAlmostEqual(report["geomean"], report["cases"][0]["results"]["twin"]["ratio"])
+
+    def test_a_bad_case_is_named(self):
+        for case, message in [
+            ("matmul int8", "'int8'"),
+            ("matmul 3x4", "m, n and k"),
+            ("matmul fp32 fp32 mxfp4", "with D fp32"),
+            ("matmul 100000", "over 2^29"),
+            ("sgemm matmul", "sgemm: a run of matmul"),
+        ]:
+            result = run("bench", case, *CHECK_ONLY)
+            self.assertEqual(result.returncode, 2)
+            self.assertIn(message, result.stderr)
+
+
 if __name__ == "__main__":
     unittest.main(argv=sys.argv[:1] + sys.argv[3:])
