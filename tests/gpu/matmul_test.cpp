@@ -1,4 +1,6 @@
 // The paths of matmul that only a GPU has, and what matmul and convert cost there.
+#include <sys/mman.h>
+
 #include <cmath>
 
 #include "support/counters.h"
@@ -36,6 +38,7 @@ TEST_F(GpuMatmul, CopiesAndWidensEveryPairOfTypes) {
   for (const FactorType a : kFactorTypes) {
     for (const FactorType b : kFactorTypes) {
       for (const auto& shape : {std::array<Index, 3>{36, 68, 452}, {4, 68, 900}}) {
+        if (random.below(std::min<Index>(thinning(), 2)) != 0) continue;
         MatmulTrial trial = padded_trial(random, shape, a, b, true);
         trial.run();
         ASSERT_TRUE(trial.is_right());
@@ -102,6 +105,96 @@ TEST_F(GpuMatmul, AppliesEveryScale) {
     }
     EXPECT_TRUE(std::isnan(d.value(0, 255)));
   }
+}
+
+// The parts of this bias gradient fill more than half of the workspace, so members take turns.
+TEST_F(GpuMatmul, TakesABatchInSeveralLaunches) {
+  Random random("turns");
+  const Arrangement pair{.batching = Batching::pointers, .count = 2};
+  MatmulTrial trial(random, 1, (1 << 19) + 1, 0, true);
+  trial.choose_a({bfloat16}, pair);
+  trial.choose_b({bfloat16}, pair);
+  trial.d = {bfloat16, 1, trial.n, pair};
+  trial.bias_gradient = {wide, 1, trial.n, pair};
+  trial.bias = {wide, 1, 1, pair};
+  trial.bias.fill([](Index, Index, Index member) { return 3 + member; });
+  trial.run();
+  EXPECT_TRUE(trial.is_right());
+}
+
+TEST_F(GpuMatmul, ComputesAtAddressesThatSplitElements) {
+  Random random("askew");
+  for (const Encoding type : {wide, float16}) {
+    MatmulTrial trial = padded_trial(random, {36, 40, 20}, {type}, {type}, true);
+    trial.run();
+    ASSERT_TRUE(trial.is_right());
+    std::vector<std::shared_ptr<std::byte>> rooms;
+    const auto moved = [&](const AnyMatrix& matrix, bool is_input) {
+      std::vector<std::uint8_t> bytes = matrix.bytes();
+      if (!is_input) std::ranges::fill(bytes, 0xFF);
+      std::byte* const odd = rooms.emplace_back(allocate(std::ssize(bytes) + 1)).get() + 1;
+      copy_bytes(odd, bytes.data(), std::ssize(bytes));
+      MatrixOut view = matrix.view();
+      view.elements.data = odd;
+      return view;
+    };
+    const MatrixOut d = moved(trial.d, false);
+    matmul(context(), moved(trial.a, true), moved(trial.b, true), d);
+    std::vector<std::uint8_t> found(trial.d.bytes().size());
+    copy_bytes(found.data(), d.elements.data, std::ssize(found));
+    EXPECT_TRUE(found == trial.d.bytes());
+  }
+}
+
+// Slices and amax both keep state in memory, which each replay must start afresh.
+TEST_F(GpuMatmul, CanBeCapturedAndReplayed) {
+  const cuda::Stream stream = runtime().create_stream();
+  const Context ctx = Context::cuda(0, stream);
+  AnyMatrix a(bfloat16, 1, 2048);
+  AnyMatrix d(wide, 1, 1);
+  const DeviceArray<float> amax(std::vector<float>{1e9});
+  runtime().begin_capture(stream);
+  MatrixOut column = a.view();
+  column.elements.form.transposed = true;
+  matmul(ctx, a.view(), column, d.view(), {.amax = amax.data()});
+  const cuda::Graph graph = runtime().end_capture(stream);
+  for (const float value : {3.0F, 2.0F}) {
+    a.fill([&](Index, Index, Index) { return value; });
+    runtime().replay(stream, graph);
+    runtime().synchronize(stream);
+    d.download();
+    EXPECT_EQ(d.value(0, 0), 2048 * value * value);
+    EXPECT_EQ(amax.values()[0], 2048 * value * value);
+  }
+  runtime().destroy_graph(graph);
+  runtime().destroy_stream(stream);
+}
+
+// The last rows are more than 2^32 elements from the first. Only touched pages have memory.
+TEST_F(GpuMatmul, OffsetsMayPass32Bits) {
+  if (emulator() == nullptr) GTEST_SKIP() << "needs the emulator's sparse memory";
+  constexpr Index kSide = 40;
+  constexpr Index kBytes = Index{11} << 30;
+  void* const vast = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (vast == MAP_FAILED) GTEST_SKIP() << "there is too little address space";
+  madvise(vast, kBytes, MADV_NOHUGEPAGE);
+  emulator()->adopt(vast, kBytes);
+  for (const Index ld : {Index{1} << 27, (Index{1} << 27) + 1}) {
+    auto* const a = static_cast<BFloat16*>(vast);
+    for (Index i = 0; i < kSide; ++i) std::fill_n(a + i * ld, kSide, BFloat16(i % 3));
+    const auto square = [&](Index which) { return row_major(a + 64 * which, kSide, kSide, ld); };
+    convert(context(), square(0), transposed(square(1)));
+    matmul(context(), square(0), square(1), square(2));
+    runtime().synchronize(nullptr);
+    for (Index n = 0; n < kSide * kSide; ++n) {
+      const Index i = n / kSide;
+      const Index j = n % kSide;
+      EXPECT_EQ(static_cast<float>(a[128 + i * ld + j]), kSide * (i % 3) * (j % 3));
+    }
+  }
+  emulator()->disown(vast);
+  munmap(vast, kBytes);
 }
 
 class MatmulCounters : public CounterTest {};
@@ -195,6 +288,17 @@ TEST_F(MatmulCounters, OneRowReadsEachWeightOnce) {
       EXPECT_LE(traffic, type.is_scaled ? 1.2 : 1.06);
     }
   }
+}
+
+TEST_F(MatmulCounters, KIsSlicedOnlyIfTheGpuWouldBeIdle) {
+  const auto launches = [](Index members) {
+    const Blank a({bfloat16}, 64, 1024, true);
+    const Blank b({bfloat16}, 1024, 64, false);
+    const AnyMatrix d(bfloat16, 64, 64, {.batching = Batching::strided, .count = members});
+    return count([&] { matmul(context(), a.view(), b.view(), d.view()); }, 256).launches;
+  };
+  EXPECT_EQ(launches(1), 2);
+  EXPECT_EQ(launches(256), 1);
 }
 
 TEST_F(MatmulCounters, TheEpilogueTouchesEachOperandOnceInOneLaunch) {

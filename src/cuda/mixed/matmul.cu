@@ -169,12 +169,12 @@ Matmul for_bias_gradient(const Matmul& job) {
   return row;
 }
 
-// A small D with a long k would leave most of the GPU idle. The shape alone fixes the slices.
+// A small D with a long k would leave most of the GPU idle. The sizes alone fix the slices.
 template <class Core>
 Index slice_depth(const Matmul& job, Index tiles) {
   constexpr Index kDepth = Core::Shape::kDepth;
-  const Index to_fill = least(Core::kBlocksPerCore * 128 / tiles, 128);
-  const Index that_fit = kMostSliceBytes / Index{sizeof(float)} / job.m / job.n;
+  const Index to_fill = least(Core::kBlocksPerCore * 128 / tiles / job.count, 128);
+  const Index that_fit = kMostSliceBytes / Index{sizeof(float)} / job.m / job.n / job.count;
   const Index slices = most(least(least(to_fill, that_fit), job.k / (4 * kDepth)), 1);
   return ceil_div(most(job.k, 1), slices * kDepth) * kDepth;
 }

@@ -143,6 +143,7 @@ class Runs {
       return codes;
     };
     if (bits_ == 0) return {};
+    if (is_askew(data)) return gather_bytes(data, run);
     return bits_ == 32 ? as(32) : bits_ == 16 ? as(16) : as(((bits_ - 1) & 7) + 1);
   }
 
@@ -174,10 +175,35 @@ class Runs {
     return is_dense_ && run.count == kRunLength && misalignment == 0 ? address : nullptr;
   }
 
+  // Whether not even single elements are aligned, as in a file's packed records.
+  RIDGE_DEVICE bool is_askew(const void* data) const {
+    return bits_ > 8 && (reinterpret_cast<std::uintptr_t>(data) & (bits_ / 8 - 1)) != 0;
+  }
+
+  RIDGE_DEVICE Codes gather_bytes(const void* data, const Run& run) const {
+    Codes codes = {};
+    RIDGE_ROLLED for (int e = 0; e < kRunLength; ++e) {
+      const auto* const bytes =
+          static_cast<const std::uint8_t*>(data) + (grid_.place(run.line, run.at + e) * bits_ >> 3);
+      std::uint32_t code = 0;
+      RIDGE_ROLLED for (int low = 0; low < bits_ && e < run.count; low += 8) {
+        code |= std::uint32_t{load(bytes + low / 8)} << low;
+      }
+      shift(codes, code);
+    }
+    return codes;
+  }
+
   RIDGE_DEVICE void write_one(void* data, Index place, std::uint32_t code, Site site) const {
+    std::uint8_t* const byte = static_cast<std::uint8_t*>(data) + (place * bits_ >> 3);
+    if (is_askew(data)) {
+      RIDGE_ROLLED for (int low = 0; low < bits_; low += 8) {
+        store(byte + low / 8, code >> low, site);
+      }
+      return;
+    }
     if (bits_ == 32) return store(static_cast<std::uint32_t*>(data) + place, code, site);
     if (bits_ == 16) return store(static_cast<std::uint16_t*>(data) + place, code, site);
-    std::uint8_t* const byte = static_cast<std::uint8_t*>(data) + (place * bits_ >> 3);
     const int low = static_cast<int>(place * bits_ & 7);
     const std::uint32_t others = load_if(bits_ < 8, byte, site) & ~(((1U << bits_) - 1) << low);
     store(byte, others | code << low, site);
