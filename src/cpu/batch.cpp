@@ -19,11 +19,12 @@ double cost(const Products<T>& p) {
   const auto m = static_cast<double>(p.c.shape.rows);
   const auto n = static_cast<double>(p.c.shape.cols);
   const auto k = static_cast<double>(p.a.shape.cols);
-  return 600 + 8 * (m * k + k * n + m * n) + m * n * k;
+  return 200 + 8 * (m * k + k * n + m * n) + m * n * k;
 }
 
 template <class T>
 void multiply_members(const Context& ctx, const Products<T>& p, Range members) {
+  if (members.size() == 0) return;
   const Block<T>& c = p.c.shape;
   const Block<const T>& a = p.a.shape;
   const T alpha = p.alpha;
@@ -34,7 +35,13 @@ void multiply_members(const Context& ctx, const Products<T>& p, Range members) {
         combine<T>(c.rows, 0, {}, beta, {p.c[i].at(0, j), c.row_step});
       }
     }
-  } else if (p.is_gemv) {
+    return;
+  }
+  if constexpr (!kComplex<T>) {
+    const bool is_small = std::max({c.rows, c.cols, a.cols}) <= ShallowKernels<T>::kLargestSide;
+    if (is_small && kernels<ShallowKernels<T>>().multiply(p, members)) return;
+  }
+  if (p.is_gemv) {
     const bool down = a.row_step == 1;
     const Block<const T> stored = down ? a : a.transposed();
     Sweep<T> sweep{{{stored.rows, stored.cols, stored.cols, stored.rows}, nullptr, stored.col_step},

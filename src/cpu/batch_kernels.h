@@ -2,8 +2,19 @@
 #pragma once
 
 #include "batch/jobs.h"
+#include "cpu/layout.h"
 
 namespace ridge::cpu {
+
+/// kernels/shallow.cpp, for real types.
+template <class T>
+struct ShallowKernels {
+  static constexpr int kLargestSide = 32;
+
+  /// No size is zero or above kLargestSide. Returns false, with nothing done, if it has no kernel
+  /// for their shape and layout.
+  bool (*multiply)(const batched::Products<T>& products, Range members);
+};
 
 /// kernels/factor.cpp. Both ways give the same bits. `memory` is for the job's copy.
 template <class T>

@@ -114,7 +114,8 @@ class BatchCheck : public ops::Check {
     if ((a.is_strided ? a.data : a.pointers) == nullptr) fail(a, "is a null pointer");
     for (Index i = 0; !a.is_strided && !on_gpu_ && i < a.count; ++i) {
       const void* member = nullptr;
-      std::memcpy(&member, static_cast<const void* const*>(a.pointers) + i, sizeof member);
+      std::memcpy(static_cast<void*>(&member),
+                  static_cast<const char*>(a.pointers) + i * sizeof member, sizeof member);
       if (member == nullptr) fail(a, "has a null pointer for member " + to_string(i));
     }
     return true;

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <ridge/batched.h>
 #include <ridge/level1_half.h>
+#include <ridge/level3.h>
 
 #include <cfenv>
 #include <functional>
@@ -117,10 +118,10 @@ void expect_right(Type type, bool is_gemv, const std::vector<Shape>& shapes, Ran
 
 TEST(BatchProducts, AreExactInEveryArrangementAndReadNothingThatAZeroMultiplies) {
   Random random("batch products");
-  const Shape shapes[] = {{1, 1, 1, 1},   {150, 3, 3, 3},  {19, 4, 5, 7}, {5, 17, 9, 2},
-                          {3, 32, 32, 8}, {2, 7, 31, 32},  {3, 1, 6, 5},  {3, 6, 1, 5},
-                          {2, 33, 5, 9},  {2, 40, 35, 37}, {2, 3, 2, 70}, {3, 5, 4, 0},
-                          {2, 35, 4, 0},  {3, 0, 4, 5},    {3, 4, 0, 5}};
+  const Shape shapes[] = {{1, 1, 1, 1},   {150, 3, 3, 3}, {19, 4, 5, 7},   {5, 17, 9, 2},
+                          {3, 32, 32, 8}, {2, 7, 31, 32}, {3, 1, 6, 5},    {3, 6, 1, 5},
+                          {5, 27, 15, 6}, {2, 33, 5, 9},  {2, 40, 35, 37}, {2, 3, 2, 70},
+                          {3, 5, 4, 0},   {2, 35, 4, 0},  {3, 0, 4, 5},    {3, 4, 0, 5}};
   for (int round = 0; round < (on_gpu() ? 2 : 8); ++round) {
     for (const Type type : kTypes) {
       for (const Shape& shape : shapes) {
@@ -130,10 +131,39 @@ TEST(BatchProducts, AreExactInEveryArrangementAndReadNothingThatAZeroMultiplies)
   }
 }
 
+// Small members have a kernel for each depth, and for each height and width.
+template <class T>
+void expect_bits_of_gemm(Type type) {
+  Random random("small members");
+  for (const Index m : {3, 4, 7, 8, 13, 16, 17, 24, 29, 32, 33}) {
+    for (Index n = 1; n <= 25; ++n) {
+      for (const bool by_rows : {false, true}) {
+        const Index k = by_rows ? 33 - n : 26 - n;
+        const T beta = random.among<T>({0, -0.3});
+        const Arrangement how{.at_back = true, .padding = random.among({0, 2})};
+        const Members before = make_members(2, m, n, random, fraction);
+        Stack a(type, make_members(2, m, k, random, fraction), how);
+        Stack b(type, make_members(2, k, n, random, fraction), {.by_rows = by_rows});
+        Stack c(type, before, how, beta == 0), alone(type, {before[0]}, how);
+        const auto as = a.matrices<const T>(), bs = b.matrices<const T>();
+        gemm(context(), 0.7, as, bs, beta, c.matrices<T>());
+        gemm(context(), 0.7, as.first(), bs.first(), beta, alone.matrices<T>().first());
+        ASSERT_TRUE(same_bits(c.values()[0], alone.values()[0])) << m << " x " << n << " x " << k;
+      }
+    }
+  }
+}
+
+TEST(BatchProducts, HaveTheBitsOfSingleCallsOnTheCpu) {
+  if (on_gpu()) GTEST_SKIP() << "A GPU sums a small member in another order";
+  expect_bits_of_gemm<float>(Type::s);
+  expect_bits_of_gemm<double>(Type::d);
+}
+
 // Enough work for three threads, whose shares end inside groups.
 TEST(BatchProducts, ComputeEveryMemberOfEveryGroupOnce) {
   Random random("groups");
-  const Index many = on_gpu() ? 9 : 901;
+  const Index many = on_gpu() ? 9 : 1501;
   for (const Type type : kTypes) {
     for (const bool is_gemv : {false, true}) {
       expect_right(type, is_gemv,

@@ -300,6 +300,22 @@ RIDGE_INLINE Vec<T> load(const T* address, Mask mask) {
 #endif
 }
 
+/// As load, for a V that may be half of a 512-bit vector.
+template <class V>
+RIDGE_INLINE V load_as(const LaneOf<V>* address, Mask mask) {
+  if constexpr (sizeof(V) == kVectorBytes) {
+    return load(address, mask);
+  } else {
+    V v = as<V>(splat<BitsOf<V>>(-1));
+#ifdef RIDGE_USE_AVX512
+    if constexpr (sizeof *address == 4) return _mm256_mask_loadu_ps(v, mask, address);
+    if constexpr (sizeof *address == 8) return _mm256_mask_loadu_pd(v, mask, address);
+#endif
+    for (int i = 0; i < kCountOf<V>; ++i) v[i] = (mask >> i & 1) != 0 ? address[i] : v[i];
+    return v;
+  }
+}
+
 /// For use under the same mask only. AVX-512 then raises no flag whatever the other lanes hold.
 template <class T, class M>
 RIDGE_INLINE Vec<T> load_for_masked(const T* address, M mask) {
@@ -314,8 +330,10 @@ template <class V>
 RIDGE_INLINE void store(void* address, V v, Mask mask) {
   auto* reals = static_cast<LaneOf<V>*>(address);
 #if defined(RIDGE_USE_AVX512)
-  if constexpr (sizeof *reals == 4) _mm512_mask_storeu_ps(reals, mask, v);
-  if constexpr (sizeof *reals == 8) _mm512_mask_storeu_pd(reals, mask, v);
+  if constexpr (sizeof v == 64 && sizeof *reals == 4) _mm512_mask_storeu_ps(reals, mask, v);
+  if constexpr (sizeof v == 64 && sizeof *reals == 8) _mm512_mask_storeu_pd(reals, mask, v);
+  if constexpr (sizeof v == 32 && sizeof *reals == 4) _mm256_mask_storeu_ps(reals, mask, v);
+  if constexpr (sizeof v == 32 && sizeof *reals == 8) _mm256_mask_storeu_pd(reals, mask, v);
 #elif defined(RIDGE_AVX2)
   const auto lanes = as<__m256i>(spread<V>(mask, kEachLane<V>));
   if constexpr (sizeof *reals == 4) _mm256_maskstore_ps(reals, lanes, v);
