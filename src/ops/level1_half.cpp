@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "cpu/level1.h"
+#include "cpu/mixed_kernels.h"
 #include "ops/check.h"
 
 namespace ridge {
@@ -17,13 +18,20 @@ using cuda::Formula;
 constexpr ops::Rules kRules{.zero_strides = true, .in_place = true};
 
 template <class T>
+mixed::Grid as_column(Strided<T> x) {
+  return {.data = const_cast<std::remove_const_t<T>*>(x.first),
+          .row_step = x.step,
+          .encoding = detail::kEncodingOf<std::remove_const_t<T>>};
+}
+
+template <class T>
 void widen(Index n, Strided<T> x, float* wide) {
-  for (Index i = 0; i < n; ++i) wide[i] = static_cast<float>(x[i]);
+  kernels<cpu::RecodeKernels>().widen({as_column(x), {}}, {0, n}, {0, 1}, {wide, n, n, n});
 }
 
 template <class T>
 void narrow(Index n, const float* wide, Strided<T> x) {
-  for (Index i = 0; i < n; ++i) x[i] = T(wide[i]);
+  kernels<cpu::RecodeKernels>().narrow(wide, 1, false, as_column(x), {0, n}, 0);
 }
 
 template <class T>
