@@ -1,5 +1,6 @@
 // LU, QR and their solves, for every back end. A kernel file includes this inside its own
-// namespace, after jobs.h and <cmath>, with RIDGE_SHARED defined as its functions' attribute.
+// namespace, after jobs.h and <cmath>, with RIDGE_SHARED defined as its functions' attribute and
+// RIDGE_EACH_STEP as the pragma that unrolls a loop.
 //
 // A crew works on one matrix. On the CPU it is one thread whose vector lanes hold different members
 // or different columns; on a GPU it is several threads that each take columns. So the data never
@@ -9,6 +10,7 @@
 //
 // A Crew has:
 //   T, V, Count       an element; one for each of kMembers members; a whole number for each
+//   kSteps            how many steps of an elimination share one pass over a column
 //   rank, size        this thread's place among the crew's
 //   get, set, sync    memory, as any type of lanes; a barrier
 //   columns(b, visit) calls visit(Column) for this thread's share of b's columns
@@ -33,6 +35,7 @@ class Factoriser {
   using Count = typename Crew::Count;
   using Matrix = Block<T>;
   static constexpr int kMembers = Crew::kMembers;
+  static constexpr int kSteps = Crew::kSteps;
 
  public:
   /// For the members from `first`. Nothing is reported for those past the batch's end.
@@ -110,16 +113,51 @@ class Factoriser {
     }
   }
 
-  /// x[i] -= source[i] factor, for i from `begin` up to `end`.
-  template <class X, class W>
-  RIDGE_SHARED static void subtract(X x, Column<Crew, V> source, W factor, Index begin, Index end) {
-    for (Index i = begin; i < end; ++i) x.set(i, x[i] - source[i] * factor);
+  /// kCount steps, from step k, of solving L y = x in place. Each element is loaded and stored
+  /// once, but has the roundings of one step after another.
+  template <int kCount, class X>
+  RIDGE_SHARED static void substitute(const Matrix l, bool unit, X x, Index k) {
+    decltype(x[k]) known[kCount];
+    const auto remainder = [&](Index i, int steps) {
+      auto value = x[i];
+      RIDGE_EACH_STEP
+      for (int s = 0; s < kCount; ++s) {
+        if (s < steps) value -= column(l, k + s)[i] * known[s];
+      }
+      return value;
+    };
+    RIDGE_EACH_STEP
+    for (int s = 0; s < kCount; ++s) {
+      known[s] = unit ? remainder(k + s, s) : remainder(k + s, s) / column(l, k + s)[k + s];
+      if (s > 0 || !unit) x.set(k + s, known[s]);
+    }
+    for (Index i = k + kCount; i < l.rows; ++i) x.set(i, remainder(i, kCount));
+  }
+
+  /// Whether step k is taken, given the zero pivots up to it.
+  RIDGE_SHARED auto takes(Index k, Count info) const {
+    return (info == 0 ? index(k + 2) : job_.stops ? info : index(k + 2)) > index(k + 1);
+  }
+
+  /// Applies the steps from `begin` up to `end` to some later columns of A.
+  RIDGE_SHARED void eliminate(const Matrix& a, Index begin, Index end, Count info,
+                              const Matrix& later) const {
+    if (end - begin == kSteps && !Crew::any(!takes(end - 1, info))) {
+      return crew_.columns(later, [&](auto x) { substitute<kSteps>(a, true, x, begin); });
+    }
+    for (Index k = begin; k < end; ++k) {
+      const auto l = column(a, k);
+      const auto taken = takes(k, info);
+      crew_.columns(later, [&](auto x) {
+        const auto factor = x[k];
+        for (Index i = k + 1; i < a.rows; ++i) x.set(i, taken ? x[i] - l[i] * factor : x[i]);
+      });
+    }
   }
 
   /// B's rows are interchanged with A's.
   RIDGE_SHARED Count factor_lu(const Matrix& a, const Matrix& b) const {
     const bool searches = job_.pivots != nullptr || job_.task == Task::invert;
-    const Count never = index(job_.stops ? 0 : 1);
     Count info{};
     for (Index k = 0; k < diagonal(a); ++k) {
       const auto l = column(a, k);
@@ -130,27 +168,29 @@ class Factoriser {
         row = candidate > size ? index(i) : row;
         size = candidate > size ? candidate : size;
       }
-      if (job_.pivots != nullptr) report(job_.pivots + k, diagonal(a), row + 1, going(info, never));
+      if (job_.pivots != nullptr) report(job_.pivots + k, diagonal(a), row + 1, takes(k, info));
       info = info == 0 ? (size == 0 ? index(k + 1) : info) : info;
-      const auto goes_on = going(info, never);
-      row = goes_on ? row : index(k);
+      const auto taken = takes(k, info);
+      row = taken ? row : index(k);
       crew_.sync();
       for (int member = 0; member < kMembers; ++member) {
         swap_rows(a, member, k, lane(row, member));
         swap_rows(b, member, k, lane(row, member));
       }
       crew_.sync();
-      divide_below(l, k, a.rows, goes_on ? (size == 0 ? all(1) : l[k]) : all(1));
+      divide_below(l, k, a.rows, taken ? (size == 0 ? all(1) : l[k]) : all(1));
       crew_.sync();
-      crew_.columns(a.from_column(k + 1), [&](auto x) {
-        subtract(x, l, goes_on ? x[k] : decltype(x[k]){}, k + 1, a.rows);
-      });
+      // The columns beyond a panel of kSteps wait for its last step.
+      const Index begin = k / kSteps * kSteps;
+      const Index end = begin + kSteps < diagonal(a) ? begin + kSteps : diagonal(a);
+      if (k + 1 < end) {
+        eliminate(a, k, k + 1, info, a.left(end).from_column(k + 1));
+      } else {
+        eliminate(a, begin, end, info, a.from_column(end));
+      }
       crew_.sync();
     }
     return info;
-  }
-  RIDGE_SHARED static auto going(Count info, Count never) {
-    return never != 0 ? never != 0 : info == 0;
   }
 
   /// As LAPACK, by the reciprocal unless that might overflow.
@@ -167,10 +207,9 @@ class Factoriser {
   RIDGE_SHARED void solve_triangle(Matrix a, bool lower, bool unit, Matrix b) const {
     if (!lower) a = a.reversed(), b = b.upside_down();
     crew_.columns(b, [&](auto x) {
-      for (Index k = 0; k < b.rows; ++k) {
-        if (!unit) x.set(k, x[k] / column(a, k)[k]);
-        subtract(x, column(a, k), x[k], k + 1, b.rows);
-      }
+      Index k = 0;
+      for (; k + kSteps <= a.rows; k += kSteps) substitute<kSteps>(a, unit, x, k);
+      for (; kSteps > 1 && k < a.rows; ++k) substitute<1>(a, unit, x, k);
     });
   }
 
@@ -202,7 +241,7 @@ class Factoriser {
       for (Index i = k + 1; i < b.rows; ++i) sum += v[i] * x[i];
       sum *= tau;
       x.set(k, x[k] - sum);
-      subtract(x, v, sum, k + 1, b.rows);
+      for (Index i = k + 1; i < b.rows; ++i) x.set(i, x[i] - v[i] * sum);
     });
   }
 

@@ -17,6 +17,7 @@ struct Block {
   constexpr T* at(Index i, Index j) const { return data + i * row_step + j * col_step; }
   constexpr Block transposed() const { return {data, cols, rows, col_step, row_step}; }
   constexpr Block top(Index count) const { return {data, count, cols, row_step, col_step}; }
+  constexpr Block left(Index count) const { return {data, rows, count, row_step, col_step}; }
   constexpr Block from_column(Index j) const {
     return {at(0, j), rows, cols - j, row_step, col_step};
   }

@@ -70,6 +70,7 @@ struct MultiplySmall {
 };
 
 #define RIDGE_SHARED RIDGE_DEVICE
+#define RIDGE_EACH_STEP RIDGE_UNROLLED
 #include "batch/factorise.h"
 
 // A power of two of neighbouring threads: part of a warp, or a whole block.
@@ -79,6 +80,7 @@ struct Crew {
   using V = T;
   using Count = std::int32_t;
   static constexpr int kMembers = 1;
+  static constexpr int kSteps = 1;  // A panel would keep most threads waiting.
 
   int rank;
   int size;

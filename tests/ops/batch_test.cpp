@@ -34,9 +34,8 @@ struct Group {
     const Members as = make_members(s.count, s.m, s.k, random, element);
     const Members bs = make_members(s.count, s.k, s.n, random, element);
     expected = make_members(s.count, s.m, s.n, random, element);
-    const Arrangement how[] = {Arrangement::drawn(random, true),
-                               Arrangement::drawn(random, true, is_gemv),
-                               Arrangement::drawn(random, false, is_gemv)};
+    const Stacking how[] = {Stacking::drawn(random, true), Stacking::drawn(random, true, is_gemv),
+                            Stacking::drawn(random, false, is_gemv)};
     const bool is_left_alone = is_gemv && s.k == 0;
     a.emplace(type, as, how[0], alpha == 0.0);
     b.emplace(type, bs, how[1], alpha == 0.0);
@@ -140,7 +139,7 @@ void expect_bits_of_gemm(Type type) {
       for (const bool by_rows : {false, true}) {
         const Index k = by_rows ? 33 - n : 26 - n;
         const T beta = random.among<T>({0, -0.3});
-        const Arrangement how{.at_back = true, .padding = random.among({0, 2})};
+        const Stacking how{.at_back = true, .padding = random.among({0, 2})};
         const Members before = make_members(2, m, n, random, fraction);
         Stack a(type, make_members(2, m, k, random, fraction), how);
         Stack b(type, make_members(2, k, n, random, fraction), {.by_rows = by_rows});

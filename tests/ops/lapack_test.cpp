@@ -58,8 +58,8 @@ State run(Op op, Type type, State s, Options options = {}) {
   if (!reads_b) s.b.assign(count, Values({order, op == Op::geqrf ? 1 : order * (op != Op::getrf)}));
   if (op == Op::getrf || s.pivots.empty()) s.pivots.assign(count * order, 0);
   s.info.assign(count, -1);
-  Stack a(type, s.a, Arrangement::drawn(random));
-  Stack b(type, s.b, Arrangement::drawn(random, false, op == Op::geqrf), !reads_b);
+  Stack a(type, s.a, Stacking::drawn(random));
+  Stack b(type, s.b, Stacking::drawn(random, false, op == Op::geqrf), !reads_b);
   const Fenced pivots(s.pivots.data(), std::ssize(s.pivots) * 4, true);
   const Fenced info(s.info.data(), count * 4, true);
   (type == Type::s ? call<float> : call<double>)(op, a, b,
@@ -161,6 +161,17 @@ TEST(BatchLapack, GetrfHasTheTextbooksBitsPivotsAndInfo) {
         ASSERT_EQ(found.pivots, pivots);
       }
     }
+  }
+}
+
+TEST(BatchLapack, AStopLeavesInfinitiesWhereTheyWere) {
+  Random random("stop");
+  for (const Index count : {1, 9}) {
+    Members a = make_members(count, 7, 7, random, fraction);
+    for (Index i = 0; i < 7; ++i) a[0](i, 0) = 0;
+    a[0](5, 1) = a[0](6, 4) = kInfinity;
+    const State found = run(Op::getrf, Type::s, {a}, {.other_way = true});
+    EXPECT_TRUE(found.info[0] == 1 && same_bits(found.a[0], a[0]));
   }
 }
 

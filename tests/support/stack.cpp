@@ -25,7 +25,7 @@ std::byte* Fenced::lend(bool is_input) const {
 
 void Fenced::read(void* to) const { copy_bytes(to, data_, bytes_); }
 
-Arrangement Arrangement::drawn(Random& random, bool may_conjugate, bool is_vector) {
+Stacking Stacking::drawn(Random& random, bool may_conjugate, bool is_vector) {
   const auto toss = [&] { return random.below(2) == 0; };
   return {toss(),
           toss(),
@@ -36,7 +36,7 @@ Arrangement Arrangement::drawn(Random& random, bool may_conjugate, bool is_vecto
           random.among({0, 5})};
 }
 
-std::string Arrangement::text() const {
+std::string Stacking::text() const {
   return (testing::Message() << " {by_rows " << by_rows << ", by_pointers " << by_pointers
                              << ", conjugated " << conjugated << ", padding " << padding
                              << ", step " << step << ", gap " << gap << "}")
@@ -61,7 +61,7 @@ bool same_bits(const Values& a, const Values& b) {
   return same;
 }
 
-Stack::Stack(Type type, const Members& members, const Arrangement& how, bool are_unread)
+Stack::Stack(Type type, const Members& members, const Stacking& how, bool are_unread)
     : type_(type),
       how_(how),
       count_(std::ssize(members)),

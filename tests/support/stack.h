@@ -29,7 +29,7 @@ class Fenced {
   std::byte* data_;
 };
 
-struct Arrangement {
+struct Stacking {
   bool by_rows = false;
   bool by_pointers = false;  ///< Then the members lie in reverse order.
   bool at_back = false;
@@ -38,7 +38,7 @@ struct Arrangement {
   Index step = 0;     ///< If not zero, the members are vectors with this stride.
   Index gap = 0;      ///< Between members.
 
-  static Arrangement drawn(Random& random, bool may_conjugate = false, bool is_vector = false);
+  static Stacking drawn(Random& random, bool may_conjugate = false, bool is_vector = false);
   std::string text() const;
 };
 
@@ -53,7 +53,7 @@ bool same_bits(const Values& a, const Values& b);
 class Stack {
  public:
   /// There is at least one member. Poison stands in for the values if they `are_unread`.
-  Stack(Type type, const Members& members, const Arrangement& how, bool are_unread = false);
+  Stack(Type type, const Members& members, const Stacking& how, bool are_unread = false);
 
   /// Read-only memory if T is const.
   template <class T>
@@ -84,7 +84,7 @@ class Stack {
   Index offset(Index member, Index i, Index j) const;
 
   Type type_;
-  Arrangement how_;
+  Stacking how_;
   Index count_, rows_, cols_, ld_, stride_;
   std::vector<std::byte> image_;
   std::optional<Fenced> memory_, pointers_;

@@ -5,7 +5,19 @@
 RIDGE_BEGIN_KERNELS
 
 #define RIDGE_SHARED
+#define RIDGE_EACH_STEP RIDGE_UNROLL
 #include "batch/factorise.h"
+
+// Fewer columns than a vector has lanes.
+template <class T>
+struct LastColumns {
+  T* top;
+  Index step;
+  Mask mask;
+
+  RIDGE_INLINE Vec<T> operator[](Index i) const { return load(top + i * step, mask); }
+  RIDGE_INLINE void set(Index i, Vec<T> v) const { store(top + i * step, v, mask); }
+};
 
 // Either a member in each lane, or one member with a column in each lane.
 template <class Element, bool kInterleaved>
@@ -14,6 +26,7 @@ struct Crew {
   using V = std::conditional_t<kInterleaved, Vec<T>, T>;
   using Count = std::conditional_t<kInterleaved, BitsOf<Vec<T>>, std::int32_t>;
   static constexpr int kMembers = kInterleaved ? kLanes<T> : 1;
+  static constexpr int kSteps = 4;
   static constexpr int rank = 0;
   static constexpr int size = 1;
 
@@ -47,6 +60,10 @@ struct Crew {
     constexpr Index kAtOnce = kLanes<T> / kMembers;
     Index j = 0;
     for (; j + kAtOnce <= b.cols; j += kAtOnce) visit(Column<Crew, Vec<T>>{b.at(0, j), b.row_step});
+    if constexpr (!kInterleaved && kVectorBytes > 16) {
+      if (j + 1 < b.cols)
+        return visit(LastColumns<T>{b.at(0, j), b.row_step, first<T>(b.cols - j)});
+    }
     if constexpr (!kInterleaved) {
       for (; j < b.cols; ++j) visit(Column<Crew, T>{b.at(0, j), b.row_step});
     }
