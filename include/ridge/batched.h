@@ -6,6 +6,8 @@
 #pragma once
 
 #include <ridge/context.h>
+#include <ridge/level1_half.h>
+#include <ridge/matmul.h>
 #include <ridge/views.h>
 
 #include <span>
@@ -38,7 +40,7 @@ RIDGE_API void gemm(const Context& ctx, std::span<const GemmGroup<T>> groups);
 template <Scalar T>
 RIDGE_API void gemv(const Context& ctx, std::span<const GemvGroup<T>> groups);
 
-/// C = alpha A B + beta C for each member. matmul does this for narrow types.
+/// C = alpha A B + beta C for each member.
 template <Scalar T>
 void gemm(const Context& ctx, const detail::In<Factor<T>>& alpha,
           const detail::In<Batch<Matrix<const T>>>& a, const detail::In<Batch<Matrix<const T>>>& b,
@@ -54,6 +56,25 @@ void gemv(const Context& ctx, const detail::In<Factor<T>>& alpha,
           const detail::In<Factor<T>>& beta, const Batch<Vector<T>>& y) {
   const GemvGroup<T> group{alpha, a, x, beta, y};
   gemv<T>(ctx, {&group, 1});
+}
+
+// The same for Float16 or BFloat16 inputs, with float or 16-bit outputs. They are calls of matmul.
+
+template <detail::HalfScalar T, class Out>
+void gemm(const Context& ctx, const Factor<float>& alpha, const Batch<Matrix<T>>& a,
+          const detail::In<Batch<Matrix<const T>>>& b, const Factor<float>& beta,
+          const Batch<Matrix<Out>>& c) {
+  matmul(ctx, a, b, c, {.alpha = alpha, .beta = beta, .c = c});
+}
+
+template <detail::HalfScalar T, class Out>
+void gemv(const Context& ctx, const Factor<float>& alpha, const Batch<Matrix<T>>& a,
+          const detail::In<Batch<Vector<const T>>>& x, const Factor<float>& beta,
+          const Batch<Vector<Out>>& y) {
+  if (a.first().cols() == 0 && x.first().size() == 0) return;
+  MatrixIn rows = a;  // To matmul a vector is a row, and y^T is x^T A^T.
+  rows.elements.form = detail::Access::form(transposed(a.first()));
+  matmul(ctx, x, rows, y, {.alpha = alpha, .beta = beta, .c = y});
 }
 
 // LAPACK's routines, in its storage, for float and double and for either layout.

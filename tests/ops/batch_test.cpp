@@ -220,6 +220,30 @@ TEST(BatchProducts, DoNotFollowPointersThatTheyDoNotNeed) {
   }
 }
 
+// No result is above 256, so each is exact in bf16.
+TEST(BatchProducts, TakeHalfInputs) {
+  Random random("half products");
+  for (int round = 0; round < 12; ++round) {
+    for (const Shape s : {Shape{5, 3, 1, 7}, {3, 70, 1, 6}, {2, 4, 1, 0}, {4, 9, 11, 7}}) {
+      const float beta = random.among({0, -3});
+      Group g(Type::bf16, s.n == 1, s, 2, beta, random);
+      const auto a = g.a->matrices<const BFloat16>();
+      if (s.n == 1) {
+        gemv(context(), 2, a, g.b->vectors<const BFloat16>(), beta, g.c->vectors<BFloat16>());
+      } else {
+        gemm(context(), 2, a, g.b->matrices<const BFloat16>(), beta, g.c->matrices<BFloat16>());
+      }
+      EXPECT_TRUE(g.is_right());
+    }
+  }
+  // A Float16 cannot hold 2049.
+  const DeviceArray<Float16> halves({Float16(2048), Float16(1), Float16(1)});
+  const DeviceArray<float> y({0, 0});
+  gemv(context(), 1, batch(row_major(halves.data(), 1, 2), 2, 1),
+       batch(vector(halves.data() + 1, 2), 2, 0), 0, batch(vector(y.data(), 1), 2, 1));
+  EXPECT_EQ(y.values(), (std::vector<float>{2049, 2}));
+}
+
 std::string error_of(const std::function<void()>& call) {
   try {
     call();
