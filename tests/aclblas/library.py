@@ -211,6 +211,11 @@ def expect(name, arguments, status=OK, tolerance=0, **changed):
 
 
 assert lib.aclInit(None) == OK and lib.aclrtSetDevice(0) == OK
+heard = []
+listener = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(heard.append)
+lib.aclblasSetLoggerCallback(listener)
 DEFAULTS = {"handle": created(lib.aclblasCreate), "stream": created(lib.aclrtCreateStream)}
+lib.aclblasSetLoggerCallback(None)
+assert (b"device is cuda" in heard[0]) == ON_GPU, heard
 DEFAULTS["lightHandle"] = created(lib.aclblasLtCreate)
 assert lib.aclblasSetStream(DEFAULTS["handle"], DEFAULTS["stream"]) == OK

@@ -112,6 +112,9 @@ class Results(unittest.TestCase):
         arguments, changed = grouped([gemms(K.OP_N, K.OP_N, alpha=0.0)])
         absent = Host([None] * COUNT)
         expect("SgemmGroupedBatched", arguments | dict(Aarray=absent, Barray=absent), **changed)
+        for name, types in ("SgemmGroupedBatched", None), ("GemmGroupedBatchedEx", GEMM_TYPES[0]):
+            arguments = grouped([gemms(K.OP_N, K.OP_N, types, m=0)], types)[0]
+            expect(name, arguments | dict.fromkeys(["Aarray", "Barray", "Carray"], absent))
         for name in "Sger", "Sspr", "Sspr2":
             check(name, dict(alpha=0.0, x=blank(M)))
         check("Strmm", dict(alpha=0.0, A=nowhere, B=nowhere), C=rows(np.zeros((M, N))))
@@ -185,7 +188,9 @@ class Results(unittest.TestCase):
         options = SIDES, UPLOS, (K.OP_N, K.OP_T), (K.NON_UNIT, K.UNIT)
         for (name, operand, value), n, *flags in product(spoilt, (5, 70), *options):
             given = {v: random.uniform(0.5, 1, (n, n)).astype(np.float32) for v in "AB"}
-            given["A"] *= random.choice([-1, 1], (n, n)) if n == 5 else 1
+            # Mixed signs make most results NaN, so the larger order has those that make none.
+            same = 2 * np.eye(n) - 1 if name == "Strsm" else 1
+            given["A"] *= random.choice([-1, 1], (n, n)) if n == 5 else same
             given[operand][:] = value
             b = given["B"].copy()
             layout = 101 if name == "Strmm" else 102

@@ -364,6 +364,10 @@ class Matmul(Base):
         self.check(arguments | dict(C="D", D=arguments["C"]), self.z)
         self.check(arguments | dict(C=None, beta=0.0), 2 * self.a @ self.b)
 
+    def test_a_depth_of_zero_scales_c(self):
+        empty = dict(Adesc=self.layout(K.FLOAT, (M, 0), 0), Bdesc=self.layout(K.FLOAT, (0, N), 0))
+        self.check(self.problem() | empty, -3 * self.c)
+
     def test_a_bf16_result_is_rounded_once_and_saturates(self):
         largest = float.fromhex("0x1.fep127")
         c = np.array([256, 256.5, 258, 3.4e38, -np.inf, NAN, 0])

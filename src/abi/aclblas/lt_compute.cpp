@@ -58,7 +58,8 @@ struct Operand : Layout {
     expect_order();
     const Index per_unit = is_fp4(type) ? 2 : 1;
     const Index least = ceil_div(least_ld(), per_unit);
-    expect(ld >= least && ld <= Index{1} << 56, "LD", ld, std::to_string(least) + " to 2^56");
+    const Index step = rows == 0 || cols == 0 ? least : ld;
+    expect(step >= least && step <= Index{1} << 56, "LD", ld, std::to_string(least) + " to 2^56");
     const auto finish = [&](const auto& stored) {
       const auto one = trans == ACLBLAS_OP_N ? stored : transposed(stored);
       if (batch_count <= 1) return typed(encoding_of(type), one);
@@ -66,12 +67,14 @@ struct Operand : Layout {
     };
     const auto height = static_cast<Index>(rows);
     const auto width = static_cast<Index>(cols);
-    if (order == ACLBLASLT_ORDER_COL) return finish(col_major(data, height, width, ld * per_unit));
-    if (order == ACLBLASLT_ORDER_ROW) return finish(row_major(data, height, width, ld * per_unit));
+    if (order == ACLBLASLT_ORDER_COL)
+      return finish(col_major(data, height, width, step * per_unit));
+    if (order == ACLBLASLT_ORDER_ROW)
+      return finish(row_major(data, height, width, step * per_unit));
     const Tiles tiles = order == ACLBLASLT_ORDER_COL32         ? Tiles::col32
                         : order == ACLBLASLT_ORDER_COL4_4R2_8C ? Tiles::col4_4r2_8c
                                                                : Tiles::col32_2r_4r4;
-    return finish(tiled(data, height, width, ld * per_unit, tiles));
+    return finish(tiled(data, height, width, step * per_unit, tiles));
   }
 
   const char* name;
