@@ -60,12 +60,16 @@ enum class Pass : std::uint8_t {
   both,    ///< Both at once and the diagonal once, which is the product with a symmetric matrix.
 };
 
+/// What a thread can expect to find in its L2 cache.
+inline constexpr Index kNearBytes = Index{1} << 20;
+
 template <class T>
 struct Sweep {
   Columns<const T> a;
   Pass pass;
   bool conjugate_down = false;
   bool conjugate_across = false;  ///< If it differs from conjugate_down, `both` is Hermitian.
+  bool is_far = false;            ///< A hint: `a` is a piece of something larger than kNearBytes.
 };
 
 /// One term alpha x y^T of a rank update.

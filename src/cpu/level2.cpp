@@ -33,6 +33,11 @@ bool is_small(const Band& a, int visits = 1) {
   return a.extent() * kBytes<T> * visits < 2 * kBytesPerThread;
 }
 
+template <class T>
+bool is_far(const Band& a, int threads) {
+  return a.area(a.cols) * sizeof(T) > static_cast<double>(kNearBytes * threads);
+}
+
 struct Piece {
   Range rows;
   Range cols;
@@ -170,9 +175,11 @@ void multiply_in_pieces(const Context& ctx, const Sweep<T>& sweep, Cut plan, T a
   const T* plain_x = gathered(inputs(sweep), x, memory.as<T>() + all_rooms);
 
   std::array<Window<T>, kMostPieces> windows;
+  const bool far = is_far<T>(sweep.a, team.size());
   for_each_piece(team, plan.pieces, [&](Index p, int part) {
     const auto [rows, cols] = pieces[p];
     Sweep<T> piece = sweep;
+    piece.is_far |= far;
     piece.a = sweep.a.block(rows, cols);
     T* sums = sums_in(memory.as<T>() + room * (separate ? part : p), piece.a);
     kernels<SweepKernels<T>>().multiply(piece, cols.begin - rows.begin,
@@ -298,6 +305,7 @@ void solve(const Context& ctx, const Sweep<T>& sweep, bool unit, const Strided<T
   const auto part = [&](Range rows, Range cols) {
     Sweep<T> result = sweep;
     result.a = a.block(rows, cols);
+    result.is_far |= is_far<T>(a, 1);
     return result;
   };
   solve(ctx, part(earlier, earlier), unit, x.from(earlier.begin));

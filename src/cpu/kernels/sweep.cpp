@@ -46,10 +46,20 @@ struct Interior {
   }
 };
 
-// Which way the next group lies, or 0 if the matrix is too small to need prefetching.
-template <class T>
-RIDGE_INLINE Index prefetch_direction(const Band& a, bool forward = true) {
-  return a.extent() * kBytes<T> <= 64 << 10 ? 0 : forward ? 1 : -1;
+template <class E>
+RIDGE_INLINE bool has_aligned_columns(const Columns<E>& a) {
+  return a.curve == 0 && a.step % kLanes<std::remove_const_t<E>> == 0;
+}
+
+// A smaller matrix is mostly in the L1 cache.
+constexpr Index kInnermostBytes = 64 << 10;
+
+// Which way the next group lies, or 0 if prefetching would only take the loads' turn. From the L2
+// cache, it pays just for stores, and for loads that straddle two lines.
+template <class E>
+RIDGE_INLINE Index prefetch_direction(const Columns<E>& a, bool is_far, bool forward = true) {
+  const Index most = has_aligned_columns(a) ? kNearBytes : kInnermostBytes;
+  return !is_far && a.extent() * kBytes<E> <= most ? 0 : forward ? 1 : -1;
 }
 
 // Calls visit(i, place) for each vector of rows that columns j to j + kCols reach into. Vectors lie
@@ -200,11 +210,11 @@ template <class T, Pass kPass>
 void multiply_all(const Sweep<T>& shared, Index diagonal, const T* x, T* sums) {
   const Sweep<T> sweep = shared;  // A copy that no store can alias.
   const Index phase = sweep.a.phase();
+  const Index onward = prefetch_direction(sweep.a, sweep.is_far);
   if constexpr (kPass != Pass::across) clear(sums, sweep.a.rows, phase);
   for_each_group<kGroup<T, kPass == Pass::both ? 2 : 1>>(
       0, sweep.a.cols, [&](auto width, Index j) RIDGE_LAMBDA {
-        multiply_group<T, kPass, width>(sweep, j, phase, prefetch_direction<T>(sweep.a), diagonal,
-                                        x, sums);
+        multiply_group<T, kPass, width>(sweep, j, phase, onward, diagonal, x, sums);
       });
 }
 
@@ -227,8 +237,8 @@ RIDGE_INLINE void solve_group(const Sweep<T>& sweep, Index j, Index phase, bool 
     Sweep<T> rest = sweep;
     rest.a = sweep.a.block(rows, {j, j + kCols});
     multiply_group<T, kPass, kCols>(rest, 0, phase + rows.begin,
-                                    prefetch_direction<T>(sweep.a, kForward), j - rows.begin,
-                                    x + rows.begin, sums + rows.begin);
+                                    prefetch_direction(sweep.a, sweep.is_far, kForward),
+                                    j - rows.begin, x + rows.begin, sums + rows.begin);
   };
   if constexpr (kPass == Pass::across) multiply_rest();
 
@@ -293,6 +303,7 @@ template <class T, int kTerms>
 void update_all(const Columns<T>& shared, const Term<T>* terms) {
   const Columns<T> a = shared;
   const Index phase = a.phase();
+  const Index onward = a.extent() * kBytes<T> > kInnermostBytes ? 1 : 0;
   for_each_group<kGroup<T, kTerms>>(0, a.cols, [&](auto width, Index j) RIDGE_LAMBDA {
     constexpr int kCols = width;
     const auto columns = starts<kCols>(a, j);
@@ -306,7 +317,7 @@ void update_all(const Columns<T>& shared, const Term<T>* terms) {
         factors[t][k] = Multiplier<T>::of(times(terms[t].alpha, terms[t].y.value(j + k)));
       }
     }
-    for_each_vector<T, kCols>(a, j, columns, phase, prefetch_direction<T>(a), 0,
+    for_each_vector<T, kCols>(a, j, columns, phase, onward, 0,
                               [&](Index i, auto place) RIDGE_LAMBDA {
                                 const auto held = place.template held<T, kCols>();
                                 // Loads go first: one that overlaps a masked store, as packed
