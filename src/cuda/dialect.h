@@ -82,6 +82,11 @@ RIDGE_DEVICE void warp_barrier(Site) { __syncwarp(); }
 RIDGE_DEVICE void fence() { __threadfence(); }
 RIDGE_DEVICE void count_fma() {}
 RIDGE_DEVICE void skip(bool, int, Site) {}
+RIDGE_DEVICE BFloat16 to_bfloat16(float value) {
+  std::uint16_t bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return BFloat16::from_bits(bits);
+}
 
 template <int kBytes, Route kRoute>
 RIDGE_DEVICE Word<kBytes> load(const void* from, Site) {
@@ -90,9 +95,12 @@ RIDGE_DEVICE Word<kBytes> load(const void* from, Site) {
   if constexpr (kRoute == Route::fresh) return __ldcg(word);
   return *word;
 }
+// As one integer: nvcc takes a uint4 apart, and does not always put its four stores together again.
 template <int kBytes>
 RIDGE_DEVICE void store(void* to, Word<kBytes> word, Site) {
-  *static_cast<Word<kBytes>*>(to) = word;
+  using Whole = std::conditional_t<kBytes == 16, unsigned __int128,
+                                   std::conditional_t<kBytes == 8, std::uint64_t, Word<kBytes>>>;
+  *static_cast<Whole*>(to) = bits_as<Whole>(word);
 }
 
 template <bool kXor, class T>
@@ -229,7 +237,7 @@ template <Route kRoute = Route::plain, class T>
 RIDGE_DEVICE T load(const T* from, RIDGE_SITE) {
   constexpr int kBytes = alignof(T);
   native::Word<kBytes> words[sizeof(T) / kBytes];
-  RIDGE_UNROLLED for (unsigned word = 0; word < sizeof(T) / kBytes; ++word) {
+  RIDGE_UNROLLED for (std::size_t word = 0; word < sizeof(T) / kBytes; ++word) {
     words[word] =
         native::load<kBytes, kRoute>(reinterpret_cast<const char*>(from) + word * kBytes, site);
   }
@@ -240,7 +248,7 @@ RIDGE_DEVICE void store(T* to, const std::type_identity_t<T>& value, RIDGE_SITE)
   constexpr int kBytes = alignof(T);
   native::Word<kBytes> words[sizeof(T) / kBytes];
   memcpy(static_cast<void*>(words), &value, sizeof(T));
-  RIDGE_UNROLLED for (unsigned word = 0; word < sizeof(T) / kBytes; ++word) {
+  RIDGE_UNROLLED for (std::size_t word = 0; word < sizeof(T) / kBytes; ++word) {
     native::store<kBytes>(reinterpret_cast<char*>(to) + word * kBytes, words[word], site);
   }
 }
@@ -283,6 +291,9 @@ RIDGE_DEVICE std::uint32_t multiply_pairs(Half type, std::uint32_t a, std::uint3
   return native::multiply_pairs(type, a, b);
 }
 
+/// As BFloat16(value), in one instruction. Which NaN comes out is not fixed.
+RIDGE_DEVICE BFloat16 to_bfloat16(float value) { return native::to_bfloat16(value); }
+
 /// Orders this thread's global accesses, as other blocks see them.
 RIDGE_DEVICE void fence() { native::fence(); }
 /// In global memory. They return the old value, and order nothing.
@@ -306,6 +317,11 @@ template <int kBytes>
 RIDGE_DEVICE void copy_async(void* to, const void* from, int bytes = kBytes, RIDGE_SITE) {
   static_assert(kBytes == 4 || kBytes == 8 || kBytes == 16);
   native::copy_async<kBytes>(to, from, bytes, site);
+}
+template <int kBytes>
+RIDGE_DEVICE void copy_async_if(bool active, void* to, const void* from, int bytes, RIDGE_SITE) {
+  if (active) return copy_async<kBytes>(to, from, bytes, site);
+  native::skip(true, kBytes, site), native::skip(false, kBytes, site);
 }
 RIDGE_DEVICE void commit_copies() { native::commit_copies(); }
 template <int kPending>

@@ -52,6 +52,14 @@ Source<T> source_of(const Operand<T>& a, Index lines, bool transposes) {
           a.uplo == Uplo::upper};
 }
 
+// A thread's place in a run of slabs that are whole and lie the same way. Working that out anew for
+// each slab would add a tenth to the instructions of the main loop.
+template <class T>
+struct Cursor {
+  const T* next = nullptr;
+  int slabs = 0;  // That are left. Negative unless they lie by lines, which saves a register.
+};
+
 // kDepth columns of kSize lines in shared memory. kLanes lanes of a warp share out a group of
 // lines, taking every kLanes-th so that they store adjacent elements of C. The lines are permuted
 // to make each lane's adjacent here. The padding spreads the copies of one line over the banks.
@@ -83,41 +91,59 @@ struct Slab {
     return by_lines ? Spot{u / kEights * (kLoaders / 8), u % kEights * 8}
                     : Spot{0, u * (kLoaders / kSize)};
   }
-  RIDGE_DEVICE static void copy(T* to, const T* from, bool exists) {
+  RIDGE_DEVICE void copy(bool active, Spot to, const T* from, bool exists) {
     const int part = thread_index() & (kParts<T> - 1);
-    copy_async<sizeof(R)>(reinterpret_cast<R*>(to) + part, reinterpret_cast<const R*>(from) + part,
-                          exists ? sizeof(R) : 0);
+    copy_async_if<sizeof(R)>(active, reinterpret_cast<R*>(&at[to.k][to.place]) + part,
+                             reinterpret_cast<const R*>(from) + part, exists ? sizeof(R) : 0);
   }
 
+  // Moves `next` on to the following slab.
   template <bool kByLines>
-  RIDGE_DEVICE void fetch_whole(const T* data, Index ld, Index top, Index k) {
+  RIDGE_DEVICE void fetch_whole(const T*& next, Index ld) {
     const Spot own = base(kByLines);
-    top += line_at(own.place);
-    k += own.k;
-    const T* const first = data + (kByLines ? top * ld + k : k * ld + top);
     RIDGE_UNROLLED for (int u = 0; u < kCopies; ++u) {
       const Spot more = offset(kByLines, u);
-      copy(&at[own.k + more.k][own.place + more.place],
-           first + (kByLines ? more.place * ld + more.k : more.k * ld), true);
+      copy(true, {own.place + more.place, own.k + more.k},
+           next + (kByLines ? ld * more.place + more.k : ld * more.k), true);
     }
+    next += (kByLines ? 1 : ld) * kDepth<T>;
   }
 
-  // Lines from `top` and columns from k. What lies past the last line or column `end` becomes zero.
-  RIDGE_DEVICE void fetch(const Source<T>& from, const T* data, Index top, Index k, Index end) {
-    const bool by_lines = from.is_by_lines(top, k);
-    const bool crosses_diagonal = !from.is_general && k + kDepth<T> > top && k < top + kSize;
-    if (top + kSize <= from.lines && k + kDepth<T> <= end && !crosses_diagonal) {
-      return by_lines ? fetch_whole<true>(data, from.ld, top, k)
-                      : fetch_whole<false>(data, from.ld, top, k);
-    }
-    RIDGE_ROLLED for (int u = 0; u < kCopies; ++u) {
-      const Spot own{base(by_lines).place + offset(by_lines, u).place,
-                     base(by_lines).k + offset(by_lines, u).k};
+  // What lies past the last line or column `end` becomes zero. The two sides of a diagonal lie in
+  // different directions, so each has a pass of its own.
+  RIDGE_DEVICE void fetch_ragged(const Source<T>& from, const T* data, Index top, Index k,
+                                 Index end) {
+    const bool crosses = !from.is_general && k + kDepth<T> > top && k < top + kSize;
+    RIDGE_ROLLED for (int turn = 0; turn < (crosses ? 2 : 1) * kCopies; ++turn) {
+      const bool by_lines = crosses ? turn < kCopies : from.is_by_lines(top, k);
+      const Spot more = offset(by_lines, turn & (kCopies - 1));
+      const Spot own{base(by_lines).place + more.place, base(by_lines).k + more.k};
       const Index i = top + line_at(own.place);
       const Index j = k + own.k;
       const bool exists = i < from.lines && j < end;
-      const Index distance = from.is_by_lines(i, j) ? i * from.ld + j : j * from.ld + i;
-      copy(&at[own.k][own.place], data + (exists ? distance : 0), exists);
+      const Index distance = by_lines ? i * from.ld + j : j * from.ld + i;
+      copy(from.is_by_lines(i, j) == by_lines, own, data + (exists ? distance : 0), exists);
+    }
+  }
+
+  // Lines from `top` and columns from k, which is where the last call with this cursor ended.
+  RIDGE_DEVICE void fetch(Cursor<T>& cursor, const Source<T>& from, const T* data, Index top,
+                          Index k, Index end) {
+    if (cursor.slabs == 0) {
+      const Index stop = from.is_general || k >= top + kSize ? end : least(end, top);
+      if (top + kSize > from.lines || k + kDepth < T >> stop) {
+        return fetch_ragged(from, data, top, k, end);
+      }
+      const bool by_lines = from.is_by_lines(top, k);
+      const Index i = top + line_at(base(by_lines).place);
+      const Index j = k + base(by_lines).k;
+      const auto slabs = static_cast<int>((stop - k) / kDepth<T>);
+      cursor = {data + (by_lines ? i * from.ld + j : j * from.ld + i), by_lines ? slabs : -slabs};
+    }
+    if (cursor.slabs > 0) {
+      --cursor.slabs, fetch_whole<true>(cursor.next, from.ld);
+    } else {
+      ++cursor.slabs, fetch_whole<false>(cursor.next, from.ld);
     }
   }
 
@@ -162,11 +188,11 @@ struct Plan {
   // Rows top + step u of column j, of which C may hold only some.
   template <int kCount>
   RIDGE_DEVICE void finish(T* c, Index top, int step, Index j, T alpha, const T (&own)[kCount],
-                           T beta) const {
+                           T beta, bool real_diagonal) const {
     const auto local = [&](Index i) { return static_cast<int>(within(i - top, -1, kBlock)); };
     const int begin = local(j - job.c.above);
     const int end = j < job.c.cols ? local(least(j + job.c.below + 1, job.c.rows)) : 0;
-    const int diagonal = job.real_diagonal ? local(j) : -1;
+    const int diagonal = real_diagonal ? local(j) : -1;
     const auto holds = [&](int u) { return u * step >= begin && u * step < end; };
     T old[kCount];
     RIDGE_UNROLLED for (int u = 0; u < kCount; ++u) old[u] =
@@ -218,20 +244,24 @@ struct MultiplyTiles : Plan<T> {
     const int col = (warp_index() >> 1) * 4 * kCols;
 
     T sums[kCols][kRows] = {};
-    int stage = 0;  // That holds slab k. The one before it, in a ring, is the next to be filled.
-    RIDGE_ROLLED for (Index k = begin - (kStages - 1) * kDepth<T>; k < end; k += kDepth<T>) {
+    Cursor<T> in_a;
+    Cursor<T> in_b;
+    const auto slabs = static_cast<int>(ceil_div(end - begin, kDepth<T>));
+    const auto start_of = [&](int slab) { return begin + Index{slab} * kDepth<T>; };
+    int stage = 0;  // That holds `slab`. The one before it, in a ring, is the next to be filled.
+    RIDGE_ROLLED for (int slab = 1 - kStages; slab < slabs; ++slab) {
       await_copies<kStages - 2>();
       barrier();
-      if (const Index ahead = k + (kStages - 1) * kDepth<T>; ahead < end) {
+      if (const int ahead = slab + kStages - 1; ahead < slabs) {
         const int spare = stage == 0 ? kStages - 1 : stage - 1;
-        memory.a[spare].fetch(this->a, a, top, ahead, end);
-        memory.b[spare].fetch(this->b, b, left, ahead, end);
+        memory.a[spare].fetch(in_a, this->a, a, top, start_of(ahead), end);
+        memory.b[spare].fetch(in_b, this->b, b, left, start_of(ahead), end);
       }
       commit_copies();
-      if (k >= begin) {
+      if (slab >= 0) {
         if constexpr (kIsComplex<T>) {
-          memory.a[stage].conjugate(this->a, top, k);
-          memory.b[stage].conjugate(this->b, left, k);
+          memory.a[stage].conjugate(this->a, top, start_of(slab));
+          memory.b[stage].conjugate(this->b, left, start_of(slab));
           if (this->a.conjugated || this->a.is_hermitian || this->b.conjugated ||
               this->b.is_hermitian)
             barrier();
@@ -260,7 +290,7 @@ struct MultiplyTiles : Plan<T> {
     const Index i = top + row + (lane_index() & 7);
     RIDGE_UNROLLED for (int u = 0; u < kCols; ++u) {
       const Index j = left + (col + (lane_index() >> 3) + 4 * u);
-      this->finish(c + i + j * ld, i, 8, j, alpha, sums[u], beta);
+      this->finish(c + i + j * ld, i, 8, j, alpha, sums[u], beta, job.real_diagonal && !is_sliced);
     }
   }
 };
@@ -288,7 +318,7 @@ struct AddSlices : Plan<T> {
     for (int slice = 0; slice < this->slices; ++slice)
       sum[0] = sum[0] + first[Index{slice} * area].get();
     T* const c = member(job.c.base, job.c_members, this->first_member + element / area);
-    this->finish(c + i + j * job.c.step, i, 1, j, alpha, sum, beta);
+    this->finish(c + i + j * job.c.step, i, 1, j, alpha, sum, beta, job.real_diagonal);
   }
 };
 

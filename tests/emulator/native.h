@@ -50,6 +50,7 @@ inline int thread() { return registers.thread; }
 inline int block() { return registers.block; }
 inline int blocks() { return registers.blocks; }
 inline void* arena() { return registers.arena; }
+inline BFloat16 to_bfloat16(float value) { return BFloat16(value); }
 inline void count_fma() { ++registers.fmas; }
 
 template <int kBytes, Route kRoute>
