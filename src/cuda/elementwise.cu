@@ -9,115 +9,185 @@ using detail::Encoding;
 
 constexpr int kBlock = 256;
 
-// A thread takes packs of four elements of a column. They are adjacent and move at once if every
-// operand's alignment allows; otherwise they are a row of lanes apart, so that warps still
-// coalesce. An input in the other layout makes the tile square, and is turned in shared memory.
+// A tile has 1 << log_lanes lanes down a column, each with four rows, and as many columns as make
+// 1 << kLogFours of those fours.
 template <class T>
-struct Add {
+struct AddTiles {
   static constexpr int kThreads = kBlock;
-  static constexpr bool kIsFloat = std::same_as<T, float>;
-  static constexpr int kBlocksPerCore = sizeof(T) > 8 ? 2 : 3;
-  static constexpr int kLogPacks = kIsFloat ? 10 : 8;  // In a tile.
-  static constexpr int kEach = (1 << kLogPacks) / kThreads;
-  static constexpr int kSide = 2 << kLogPacks / 2;
-  using Values = T[kEach][4];
-  using Square = Cell<T>[kSide][kSide + 1];
+  static constexpr int kLogFours = std::same_as<T, float> ? 10 : 8;
+  static constexpr int kEach = (1 << kLogFours) / kThreads;
+  static constexpr int kSide = 2 << kLogFours / 2;  // Of a square tile.
   Sum<T> job;
-  int log_lanes;
-  int tiles_down;
-  bool is_packed;
+  bool is_square;
+  // Tiles are 512 rows tall, unless the matrix is too short or too narrow for that.
+  int log_lanes =
+      is_square ? log2_above(kSide / 4, 4)
+                : log2_above(ceil_div(job.d.form.rows, 4),
+                             static_cast<int>(most(7, kLogFours - log2_above(job.d.form.cols, 3))));
+  int tiles_down = static_cast<int>(ceil_div(job.d.form.rows, Index{4} << log_lanes));
 
-  RIDGE_DEVICE int row(int u, int e) const {
-    const int lane = (u * kThreads + thread_index()) & ((1 << log_lanes) - 1);
-    return kIsFloat && is_packed ? 4 * lane + e : lane + (e << log_lanes);
+  Index tiles() const {
+    return tiles_down * ceil_div(job.d.form.cols, Index{1} << (kLogFours - log_lanes));
+  }
+  RIDGE_DEVICE Index top() const { return Index{block_index() % tiles_down} << (log_lanes + 2); }
+  RIDGE_DEVICE Index left() const {
+    return Index{block_index() / tiles_down} << (kLogFours - log_lanes);
+  }
+  RIDGE_DEVICE int lane(int u) const {
+    return (u * kThreads + thread_index()) & ((1 << log_lanes) - 1);
   }
   RIDGE_DEVICE int col(int u) const { return (u * kThreads + thread_index()) >> log_lanes; }
 
-  // Calls whole(u, address) for each pack that can move at once, and else part(u, e, exists,
-  // address).
-  template <class S, class Whole, class Single>
-  RIDGE_DEVICE void visit(S* data, const detail::Form& form, Index top, Index left,
-                          const Whole& whole, const Single& single) const {
-    const auto rows = static_cast<int>(least(form.rows - top, 4 << log_lanes));
+  template <class S>
+  RIDGE_DEVICE S rounded(T value) const {
+    if constexpr (std::same_as<S, T>) {
+      return value;
+    } else {
+      constexpr float kLargest = 0x1.FEp127F;
+      const bool saturates = job.saturate && std::fabs(value) > kLargest;
+      return to_bfloat16(saturates ? std::copysign(kLargest, value) : value);
+    }
+  }
+};
+
+// For operands that lie alike and are aligned: a lane's four rows are adjacent and move at once.
+// The types are fixed so that no branch or conversion comes between the loads and makes them wait.
+template <class R, class C, class D>
+struct AddPacks : AddTiles<float> {
+  static constexpr int kBlocksPerCore = 4;
+  template <class S>
+  using Words = Pack<std::uint32_t, sizeof(S)>;
+
+  template <class S, class Void>
+  RIDGE_DEVICE Words<S>* at(const detail::Encoded<Void>& a, Index i, Index j) const {
+    const S* const element = static_cast<const S*>(a.data) + i + j * a.form.ld;
+    return reinterpret_cast<Words<S>*>(const_cast<S*>(element));
+  }
+
+  RIDGE_DEVICE void operator()() const {
+    const float alpha = value_of(job.alpha);
+    const float beta = value_of(job.beta);
+    const Index first_row = top();
+    const Index first_col = left();
+    const auto i = [&](int u) { return first_row + Index{4} * lane(u); };
+    const auto j = [&](int u) { return first_col + col(u); };
+    const auto exists = [&](int u) { return i(u) < job.d.form.rows && j(u) < job.d.form.cols; };
+    Words<R> rs[kEach];
+    Words<C> cs[kEach];
     RIDGE_UNROLLED for (int u = 0; u < kEach; ++u) {
-      S* const column = data + top + (left + col(u)) * form.ld;
-      const int end = left + col(u) < form.cols ? rows : 0;
-      if constexpr (kIsFloat) {
-        if (is_packed && row(u, 3) < end) {
-          whole(u, as_pack<4>(column + row(u, 0)));
-          continue;
-        }
+      rs[u] = load_if(exists(u) && alpha != 0, at<R>(job.r, i(u), j(u)));
+      cs[u] = load_if(exists(u) && beta != 0, at<C>(job.c, i(u), j(u)));
+    }
+    RIDGE_UNROLLED for (int u = 0; u < kEach; ++u) {
+      const auto r = bits_as<Pack<R, 4>>(rs[u]);
+      const auto c = bits_as<Pack<C, 4>>(cs[u]);
+      Pack<D, 4> d;
+      RIDGE_UNROLLED for (int e = 0; e < 4; ++e) {
+        d[e] = rounded<D>(combine(alpha, static_cast<float>(r[e]), beta, static_cast<float>(c[e])));
       }
-      RIDGE_UNROLLED for (int e = 0; e < 4; ++e) single(u, e, row(u, e) < end, column + row(u, e));
+      store_if(exists(u), at<D>(job.d, i(u), j(u)), bits_as<Words<D>>(d));
+    }
+  }
+};
+
+// Turns the encodings of R, C and D into types, one at a time.
+template <class... Known>
+void add_packs(Queue& queue, const AddTiles<float>& plan) {
+  if constexpr (sizeof...(Known) == 3) {
+    launch(queue.stream(), plan.tiles(), AddPacks<Known...>{plan});
+  } else {
+    const Encoding encodings[] = {plan.job.r.encoding, plan.job.c.encoding, plan.job.d.encoding};
+    encodings[sizeof...(Known)] == Encoding::wide ? add_packs<Known..., float>(queue, plan)
+                                                  : add_packs<Known..., BFloat16>(queue, plan);
+  }
+}
+
+// For any operands. A lane's rows are a row of lanes apart, so that warps still coalesce. An input
+// in the other layout is turned in shared memory.
+template <class T>
+struct AddElements : AddTiles<T> {
+  using Tiles = AddTiles<T>;
+  static constexpr int kBlocksPerCore = sizeof(T) > 8 ? 2 : 3;
+  static constexpr bool kIsFloat = std::same_as<T, float>;
+  static constexpr int kCount = 4 * Tiles::kEach;
+  using Values = T[kCount];
+  using Square = Cell<T>[Tiles::kSide][Tiles::kSide + 1];
+
+  // Of this thread's element i.
+  RIDGE_DEVICE int row(int i) const { return this->lane(i / 4) + (i % 4 << this->log_lanes); }
+  RIDGE_DEVICE int col(int i) const { return Tiles::col(i / 4); }
+
+  // Calls move(i, exists, address).
+  template <class S, class Move>
+  RIDGE_DEVICE void visit(S* data, const detail::Form& form, bool turns, const Move& move) const {
+    Index top = this->top();
+    Index left = this->left();
+    if (turns) std::swap(top, left);
+    const auto rows = static_cast<int>(least(form.rows - top, 4 << this->log_lanes));
+    RIDGE_UNROLLED for (int i = 0; i < kCount; ++i) {
+      move(i, row(i) < rows && left + col(i) < form.cols,
+           data + top + (left + col(i)) * form.ld + row(i));
     }
   }
 
   template <class S>
-  RIDGE_DEVICE void read_as(const detail::Encoded<const void>& from, Index top, Index left,
+  RIDGE_DEVICE void read_as(const detail::Encoded<const void>& from, bool turns,
                             Values& values) const {
-    Pack<S, 4> packs[kEach];
-    visit(
-        static_cast<const S*>(from.data), from.form, top, left,
-        [&](int u, auto* pack) { packs[u] = load(pack); },
-        [&](int u, int e, bool exists, const S* address) {
-          packs[u][e] = read_if(exists, address);
-        });
-    RIDGE_UNROLLED for (int i = 0; i < 4 * kEach; ++i) {
-      values[i / 4][i % 4] =
-          conjugate_if(from.form.conjugated, static_cast<T>(packs[i / 4][i % 4]));
+    S stored[kCount];
+    visit(static_cast<const S*>(from.data), from.form, turns,
+          [&](int i, bool exists, const S* address) { stored[i] = read_if(exists, address); });
+    RIDGE_UNROLLED for (int i = 0; i < kCount; ++i) {
+      values[i] = conjugate_if(from.form.conjugated, static_cast<T>(stored[i]));
     }
   }
 
-  RIDGE_DEVICE void read(const detail::Encoded<const void>& from, Index top, Index left,
-                         Values& values) const {
-    const bool turns = from.form.transposed != job.d.form.transposed;
+  RIDGE_DEVICE void read(const detail::Encoded<const void>& from, Values& values) const {
+    const bool turns = from.form.transposed != this->job.d.form.transposed;
     if (from.encoding == Encoding::wide) {
-      read_as<T>(from, turns ? left : top, turns ? top : left, values);
+      read_as<T>(from, turns, values);
     } else if constexpr (kIsFloat) {
-      read_as<BFloat16>(from, turns ? left : top, turns ? top : left, values);
+      read_as<BFloat16>(from, turns, values);
     }
     if (!turns) return;
     Square& square = *shared<Square>();
-    RIDGE_UNROLLED for (int i = 0; i < 4 * kEach; ++i) square[col(i / 4)][row(i / 4, i % 4)].set(
-        values[i / 4][i % 4]);
+    RIDGE_UNROLLED for (int i = 0; i < kCount; ++i) square[col(i)][row(i)].set(values[i]);
     barrier();
-    RIDGE_UNROLLED for (int i = 0; i < 4 * kEach; ++i) values[i / 4][i % 4] =
-        square[row(i / 4, i % 4)][col(i / 4)].get();
+    RIDGE_UNROLLED for (int i = 0; i < kCount; ++i) values[i] = square[row(i)][col(i)].get();
     barrier();
   }
 
-  template <class S, class Round>
-  RIDGE_DEVICE void write_as(Index top, Index left, const Values& values,
-                             const Round& round) const {
-    Pack<S, 4> packs[kEach];
-    RIDGE_UNROLLED for (int i = 0; i < 4 * kEach; ++i) packs[i / 4][i % 4] =
-        round(values[i / 4][i % 4]);
-    visit(
-        static_cast<S*>(job.d.data), job.d.form, top, left,
-        [&](int u, auto* pack) { store(pack, packs[u]); },
-        [&](int u, int e, bool exists, S* address) { write_if(exists, address, packs[u][e]); });
+  template <class S>
+  RIDGE_DEVICE void write_as(const Values& values) const {
+    visit(static_cast<S*>(this->job.d.data), this->job.d.form, false,
+          [&](int i, bool exists, S* address) {
+            write_if(exists, address, this->template rounded<S>(values[i]));
+          });
   }
 
   RIDGE_DEVICE void operator()() const {
-    const Index top = Index{block_index() % tiles_down} << (log_lanes + 2);
-    const Index left = Index{block_index() / tiles_down} << (kLogPacks - log_lanes);
+    const Sum<T>& job = this->job;
     const T alpha = value_of(job.alpha);
     const T beta = value_of(job.beta);
     Values r = {};
     Values c = {};
-    if (!equals(alpha, 0)) read(job.r, top, left, r);
-    if (!equals(beta, 0)) read(job.c, top, left, c);
-    RIDGE_UNROLLED for (int i = 0; i < 4 * kEach; ++i) {
-      r[i / 4][i % 4] = combine(alpha, r[i / 4][i % 4], beta, c[i / 4][i % 4]);
-    }
+    if (!equals(alpha, 0)) read(job.r, r);
+    if (!equals(beta, 0)) read(job.c, c);
+    RIDGE_UNROLLED for (int i = 0; i < kCount; ++i) r[i] = combine(alpha, r[i], beta, c[i]);
     if (job.d.encoding == Encoding::wide) {
-      write_as<T>(top, left, r, [](T value) { return value; });
+      write_as<T>(r);
     } else if constexpr (kIsFloat) {
-      const Overflow overflow = job.saturate ? Overflow::saturate : Overflow::infinity;
-      write_as<BFloat16>(top, left, r, [&](T value) { return BFloat16(value, overflow); });
+      write_as<BFloat16>(r);
     }
   }
 };
+
+template <class Void>
+void drop_rows(detail::Encoded<Void>& a, Index rows) {
+  using Byte = std::conditional_t<std::is_const_v<Void>, const char, char>;
+  if (a.data != nullptr)
+    a.data = static_cast<Byte*>(a.data) + rows * (a.encoding == Encoding::wide ? 4 : 2);
+  a.form.rows -= rows;
+}
 
 // What goes to element (i, j) of the job's Columns, and where.
 template <class T>
@@ -176,7 +246,6 @@ void move_elements(Queue& queue, const Job& job, const Columns<T>& shape) {
 
 template <class T>
 void run(Queue& queue, const Sum<T>& job) {
-  using Kernel = Add<T>;
   Sum<T> sum = job;
   detail::Form& form = sum.d.form;
   bool is_packed = true;
@@ -199,14 +268,20 @@ void run(Queue& queue, const Sum<T>& job) {
   } else if (!keeps_alignment) {
     is_packed = false;
   }
-  // Tiles are 512 rows tall, unless the matrix is too short or too narrow for that.
-  const auto tallest = static_cast<int>(most(7, Kernel::kLogPacks - log2_above(form.cols, 3)));
-  const int log_lanes =
-      turns ? log2_above(Kernel::kSide / 4, 4) : log2_above(ceil_div(form.rows, 4), tallest);
-  const Index down = ceil_div(form.rows, Index{4} << log_lanes);
-  launch(queue.stream(), down * ceil_div(form.cols, Index{1} << (Kernel::kLogPacks - log_lanes)),
-         Kernel{sum, log_lanes, static_cast<int>(down), is_packed},
-         turns ? sizeof(typename Kernel::Square) : 0);
+  if constexpr (std::same_as<T, float>) {
+    // The last few rows are worth a launch of their own only after many others.
+    const Index rest = form.rows % 4;
+    if (is_packed && !turns && (rest == 0 || form.rows > 1024)) {
+      Sum<T> packs = sum;
+      const Index rows = packs.d.form.rows -= rest;
+      add_packs(queue, {packs, false});
+      if (rest == 0) return;
+      drop_rows(sum.r, rows), drop_rows(sum.c, rows), drop_rows(sum.d, rows);
+    }
+  }
+  const AddElements<T> kernel{{sum, turns}};
+  launch(queue.stream(), kernel.tiles(), kernel,
+         turns ? sizeof(typename AddElements<T>::Square) : 0);
 }
 
 template <class T>

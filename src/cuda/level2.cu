@@ -30,11 +30,13 @@ constexpr Index outputs_of(const Sweep<T>& sweep) {
   return sweep.pass == Pass::across ? sweep.a.cols : sweep.a.rows;
 }
 
-// y = alpha sum + beta y, for one element.
+// y = alpha sum + beta y, for one element, of which there may be a copy nearer at hand.
 template <class T>
-RIDGE_DEVICE void finish(bool active, T alpha, T sum, T beta, T* y) {
+RIDGE_DEVICE void finish(bool active, T alpha, T sum, T beta, T* y, const Cell<T>* copy = nullptr) {
   active = active && !(equals(alpha, 0) && equals(beta, 1));
-  write_if(active, y, combine(alpha, sum, beta, read_if(active && !equals(beta, 0), y)));
+  const bool reads = active && !equals(beta, 0);
+  write_if(active, y,
+           combine(alpha, sum, beta, copy != nullptr ? copy->get_if(reads) : read_if(reads, y)));
 }
 
 // Memory moves in sectors of 32 bytes.
@@ -104,7 +106,8 @@ struct SweepTiles : Tiling<T> {
     }
   }
 
-  // A tile that is kWhole has 32 lanes to a column, and no edge or diagonal in it.
+  // A tile that is kWhole has 32 lanes to a column, no edge or diagonal in it, and elements
+  // that are aligned to their size.
   template <bool kWhole>
   RIDGE_DEVICE void sweep(const Columns<const T>& a, Index top, Range cols,
                           T (&sums)[kRows]) const {
@@ -136,7 +139,8 @@ struct SweepTiles : Tiling<T> {
         shift[u] = log_lanes == 5 ? place_in_sector(column) : 0;
         RIDGE_UNROLLED for (int r = 0; r < kRows; ++r) {
           const int i = r == 0 ? (lane - shift[u]) & (kWarp * kRows - 1) : row(r) - shift[u];
-          elements[u][r] = read_if<Route::input>(holds(u, i), column + i);
+          elements[u][r] = kWhole ? load<Route::input>(as_pack<1>(column + i))[0]
+                                  : read_if<Route::input>(holds(u, i), column + i);
         }
       }
       RIDGE_UNROLLED for (int u = 0; u < kAtOnce; ++u) {
@@ -199,7 +203,7 @@ struct SweepTiles : Tiling<T> {
 
     T sums[kRows] = {};
     if (reads) {
-      const bool is_whole = all_rows.end - top == kWarp * kRows &&
+      const bool is_whole = is_aligned(a.base, sizeof(T)) && all_rows.end - top == kWarp * kRows &&
                             count % (kAtOnce * kThreads / kWarp) == 0 &&
                             top >= cols.end - a.above && all_rows.end <= cols.begin + a.below;
       is_whole ? sweep<true>(a, top, cols, sums) : sweep<false>(a, top, cols, sums);
@@ -456,7 +460,8 @@ struct SweepBand {
     RIDGE_UNROLLED for (int u = 0; u < kEach; ++u) {
       const int own = u * kThreads + t;
       finish(own < outputs && own < (down ? rows : cols), alpha, sums[u], beta,
-             job.y.at(origin + own));
+             job.y.at(origin + own),
+             reads && job.x.first == job.y.first ? &memory.x[own + reach] : nullptr);
     }
   }
 };
