@@ -40,6 +40,11 @@ void check(cudaError_t status, const char* action) {
   if (status != cudaSuccess) fail(status, action);
 }
 
+bool is_ready(cudaError_t status, const char* action) {
+  if (status != cudaErrorNotReady) check(status, action);
+  return status == cudaSuccess;
+}
+
 cudaStream_t as_stream(Stream stream) { return static_cast<cudaStream_t>(stream); }
 cudaEvent_t as_event(Event event) { return static_cast<cudaEvent_t>(event); }
 cudaGraphExec_t as_graph(Graph graph) { return static_cast<cudaGraphExec_t>(graph); }
@@ -139,6 +144,9 @@ class CudaRuntime final : public Runtime {
   void synchronize_device() const override {
     check(cudaDeviceSynchronize(), "finish the device's work");
   }
+  bool is_finished(Stream stream) const override {
+    return is_ready(cudaStreamQuery(as_stream(stream)), "query a stream");
+  }
 
   Event create_event() const override {
     cudaEvent_t event = nullptr;
@@ -156,6 +164,9 @@ class CudaRuntime final : public Runtime {
   }
   void synchronize_event(Event event) const override {
     check(cudaEventSynchronize(as_event(event)), "wait for an event");
+  }
+  bool has_happened(Event event) const override {
+    return is_ready(cudaEventQuery(as_event(event)), "query an event");
   }
   double seconds_between(Event start, Event stop) const override {
     float milliseconds = 0;

@@ -74,6 +74,8 @@ class Runtime {
   virtual void destroy_stream(Stream stream) const = 0;
   virtual void synchronize(Stream stream) const = 0;
   virtual void synchronize_device() const = 0;
+  /// Does not wait.
+  virtual bool is_finished(Stream stream) const = 0;
 
   virtual Event create_event() const = 0;
   virtual void destroy_event(Event event) const = 0;
@@ -81,6 +83,8 @@ class Runtime {
   /// Makes the stream wait, not the host.
   virtual void wait(Stream stream, Event event) const = 0;
   virtual void synchronize_event(Event event) const = 0;
+  /// Does not wait.
+  virtual bool has_happened(Event event) const = 0;
   /// Both events must have happened.
   virtual double seconds_between(Event start, Event stop) const = 0;
 

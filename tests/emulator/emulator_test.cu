@@ -115,7 +115,7 @@ TEST(EmulatorDeathTest, KeepsTheHostAndRawPointersOutOfDeviceMemory) {
 TEST(Emulator, FindsMisalignedAccess) {
   EXPECT_TRUE(finds("misaligned read of 16", [] { load(as_pack<4>(global + 2)); }));
   EXPECT_TRUE(finds("misaligned write of 8", [] { store(as_pack<2>(local + 1), {}); }));
-  EXPECT_TRUE(finds("misaligned", [] { copy_async<16>(local + 4 * me(), global + 1); }));
+  EXPECT_TRUE(finds("misaligned", [] { copy_async<16>(local + Index{4} * me(), global + 1); }));
   EXPECT_TRUE(finds("misaligned", [] { load_matrices(local + 2, false); }));
 }
 
@@ -258,7 +258,7 @@ Counts count(Body body) {
 
 TEST(Emulator, CountsSectors) {
   EXPECT_EQ(count([] { load(global + me()); }).sectors_read, 8);
-  EXPECT_EQ(count([] { load(global + 8 * me()); }).sectors_read, 64);
+  EXPECT_EQ(count([] { load(global + Index{8} * me()); }).sectors_read, 64);
   EXPECT_EQ(count([] { store(as_pack<4>(global) + me(), {}); }).sectors_written, 32);
   const Counts shifted = count([] { load(global + 1 + me()); });
   EXPECT_EQ(shifted.sectors_read, 10);
@@ -266,7 +266,7 @@ TEST(Emulator, CountsSectors) {
   // Rows of 1, 2, ... 32 elements, by each of two warps.
   EXPECT_EQ(count([] {
               for (int row = 0; row < 32; ++row) {
-                load_if(lane_index() <= row, global + 32 * row + lane_index());
+                load_if(lane_index() <= row, global + Index{32} * row + lane_index());
               }
             }).sectors_read,
             2 * 8 * (1 + 2 + 3 + 4));
@@ -276,10 +276,10 @@ TEST(Emulator, CountsBankConflicts) {
   EXPECT_EQ(count([] { load(local + me()); }).read_conflicts, 0);
   EXPECT_EQ(count([] { load(local + me() / 8); }).read_conflicts, 0);
   EXPECT_EQ(count([] { load(shared<char>() + me()); }).read_conflicts, 0);
-  EXPECT_EQ(count([] { load(local + 32 * lane_index()); }).read_conflicts, 2 * 31);
-  EXPECT_EQ(count([] { store(local + 2 * me(), 0); }).write_conflicts, 2 * 1);
-  EXPECT_EQ(count([] { load(as_pack<2>(local) + 2 * me()); }).read_conflicts, 2 * 2);
-  EXPECT_EQ(count([] { load_matrices(local + 32 * lane_index(), false); }).read_conflicts,
+  EXPECT_EQ(count([] { load(local + Index{32} * lane_index()); }).read_conflicts, 2 * 31);
+  EXPECT_EQ(count([] { store(local + Index{2} * me(), 0); }).write_conflicts, 2 * 1);
+  EXPECT_EQ(count([] { load(as_pack<2>(local) + Index{2} * me()); }).read_conflicts, 2 * 2);
+  EXPECT_EQ(count([] { load_matrices(local + Index{32} * lane_index(), false); }).read_conflicts,
             2 * 4 * 7);
   const Counts wide = count([] { load(as_pack<4>(local) + me()); });
   EXPECT_EQ(wide.read_conflicts, 0);

@@ -78,7 +78,7 @@ struct Probes {
   }
 
   RIDGE_DEVICE void async_copies() const {
-    const int lane = lane_index();
+    const Index lane = lane_index();
     Word* staged = shared<Word>();
     copy_async<16>(staged + 4 * lane, in + 4 * lane, lane % 17);
     commit_copies();
@@ -89,13 +89,13 @@ struct Probes {
     store(as_pack<4>(out) + lane, load(as_pack<4>(staged) + lane));
     await_copies<0>();
     barrier();
-    for (int word = 128 + lane; word < 224; word += kWarp) store(out + word, load(staged + word));
+    for (Index word = 128 + lane; word < 224; word += kWarp) store(out + word, load(staged + word));
   }
 
   RIDGE_DEVICE void matrices() const {
-    const int lane = lane_index();
+    const Index lane = lane_index();
     Fragment4* rows = shared<Fragment4>();
-    for (int row = lane; row < 64; row += kWarp) store(rows + row, load(as_pack<4>(in) + row));
+    for (Index row = lane; row < 64; row += kWarp) store(rows + row, load(as_pack<4>(in) + row));
     barrier();
     if (probe == Probe::matrices) {
       store(as_pack<4>(out) + lane, load_matrices(rows + 5 * lane % 64, false));
@@ -106,7 +106,7 @@ struct Probes {
     const Fragment4 b = load_matrices(rows + 32 + lane % 16 * 2 + lane / 16, true);
     RIDGE_UNROLLED for (int half = 0; half < 2; ++half) {
       const auto place = [&](int i) {
-        return (lane / 4 + 8 * (i / 2)) * 16 + 8 * half + 2 * (lane % 4) + i % 2;
+        return (lane / 4 + 8 * (i / 2)) * 16 + Index{8} * half + 2 * (lane % 4) + i % 2;
       };
       Pack<float, 4> sum;
       RIDGE_UNROLLED for (int i = 0; i < 4; ++i) sum[i] = bits_as<float>(load(in + 256 + place(i)));

@@ -226,6 +226,8 @@ class EmulatedRuntime final : public cuda::Runtime {
     wait_for_device("finish the stream's work");
   }
   void synchronize_device() const override { synchronize(nullptr); }
+  // Nothing would ever happen to a caller that only asks.
+  bool is_finished(Stream stream) const override { return synchronize(stream), true; }
 
   Event create_event() const override {
     const Lock lock(mutex);
@@ -261,6 +263,7 @@ class EmulatedRuntime final : public cuda::Runtime {
     lookup(events, event);
     wait_for_device("wait for an event");
   }
+  bool has_happened(Event event) const override { return synchronize_event(event), true; }
   double seconds_between(Event start, Event stop) const override {
     const Lock lock(mutex);
     const auto time = [](Event event) {
