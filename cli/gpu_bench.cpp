@@ -84,7 +84,7 @@ class GpuBench {
     row.outcomes.emplace_back("ridgeblas");
     for (const Cublas& cublas : cublas_) row.outcomes.emplace_back(cublas.library().name);
     attempt(row.outcomes[0],
-            [&] { measure(c, row, [&](auto step) { report.progress(index, step); }); });
+            [&] { measure(c, row, [&](const auto& step) { report.progress(index, step); }); });
     return row;
   }
 

@@ -11,6 +11,10 @@ add_subdirectory(emulator)
 
 add_executable(
   ridgeblas_tests
+  gpu/context_test.cpp
+  gpu/counters_test.cpp
+  gpu/offsets_test.cpp
+  gpu/routines_test.cpp
   ops/add_test.cpp
   ops/batch_test.cpp
   ops/errors_test.cpp
@@ -48,26 +52,35 @@ else()
   set(isas baseline avx2 avx512)
 endif()
 foreach(isa IN LISTS isas)
-  add_test(NAME ops.${isa} COMMAND ridgeblas_tests --gtest_brief=1)
+  add_test(NAME ops.${isa} COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=-Gpu*:*Counters.*)
   set_tests_properties(ops.${isa} PROPERTIES ENVIRONMENT RIDGEBLAS_ISA=${isa} LABELS ops
                                              SKIP_RETURN_CODE 77)
 endforeach()
 
 # The suites that take their context and memory from support/device.h run on a GPU too. The emulator
 # is slow, so it gets a part of each sweep.
-set(device_suites EveryRoutine.* EverySolve.*)
+set(device_suites EveryRoutine.* EverySolve.* LongAndThin.* *Argument.* Add.* ZeroStrideOutput.*
+                  Scal* Search.* Nrm2.* LongSums.* Rotg.* Rotmg.*)
 list(APPEND device_suites Batch* HalfVectors.*)
-list(APPEND device_suites Matmul.* Convert.* GpuMatmul.*)
+list(APPEND device_suites Matmul.* Convert.*)
 list(JOIN device_suites : filter)
+function(ridgeblas_device_test name device thin filter)
+  add_test(NAME ${name} COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=${filter})
+  string(REPLACE emulated cuda-emulated label ${device})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${label}
+                       ENVIRONMENT "RIDGEBLAS_TEST_DEVICE=${device};RIDGEBLAS_TEST_THIN=${thin}")
+endfunction()
 if(TARGET ridgeblas_cuda_emulated)
   add_dependencies(ridgeblas_tests ridgeblas_cuda_emulated)
-  add_test(NAME ops.emulated COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=${filter})
-  set_tests_properties(ops.emulated PROPERTIES LABELS cuda-emulated
-                       ENVIRONMENT "RIDGEBLAS_TEST_DEVICE=emulated;RIDGEBLAS_TEST_THIN=10")
+  ridgeblas_device_test(ops.emulated emulated 10 ${filter})
+  ridgeblas_device_test(gpu.emulated emulated 1 Gpu*)
+  ridgeblas_device_test(counters emulated 1 *Counters.*)
 endif()
-add_test(NAME ops.cuda COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=${filter})
-set_tests_properties(ops.cuda PROPERTIES LABELS cuda ENVIRONMENT RIDGEBLAS_TEST_DEVICE=cuda
-                                         SKIP_RETURN_CODE 77)
+if(TARGET ridgeblas_cuda)
+  add_dependencies(ridgeblas_tests ridgeblas_cuda)
+endif()
+ridgeblas_device_test(ops.cuda cuda 1 ${filter})
+ridgeblas_device_test(gpu.cuda cuda 1 Gpu*)
 
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 foreach(example IN LISTS examples)

@@ -10,3 +10,17 @@ foreach(group Info Routines Figures Faults Fairness Input Batches Matmul)
                    $<TARGET_FILE:ridgeblas_cli> $<TARGET_FILE:ridgeblas_mock_blas> ${group})
   set_tests_properties(cli.${group} PROPERTIES LABELS cli)
 endforeach()
+
+# The GPU's benchmark runs on the emulator, beside a stand-in for cuBLAS if there is its header.
+if(TARGET ridgeblas_cuda_emulated)
+  set(mock "")
+  if(TARGET CUDA::cublas)
+    add_library(ridgeblas_mock_cublas MODULE mock_cublas.cpp)
+    target_link_libraries(ridgeblas_mock_cublas PRIVATE ridgeblas CUDA::toolkit)
+    target_compile_options(ridgeblas_mock_cublas PRIVATE -O0)
+    set(mock $<TARGET_FILE:ridgeblas_mock_cublas>)
+  endif()
+  add_test(NAME cli.Gpu COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_cli.py
+                                $<TARGET_FILE:ridgeblas_cli> "${mock}" Gpu)
+  set_tests_properties(cli.Gpu PROPERTIES LABELS "cli;cuda-emulated")
+endif()

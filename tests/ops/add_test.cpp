@@ -47,16 +47,18 @@ TEST(BFloat16, RoundsEveryTieAndBoundaryToNearestEven) {
 TEST(Add, RoundsEveryTieAndBoundaryToNearestEven) {
   const std::vector<float> values = ties_and_boundaries();
   const Index count = std::ssize(values);
+  const DeviceArray r(values);
   for (const Overflow overflow : {Overflow::infinity, Overflow::saturate}) {
-    std::vector<BFloat16> d(count);
-    add(Context::cpu(1), 1, col_major(values.data(), count, 1), col_major(d.data(), count, 1),
-        overflow);
+    const DeviceArray column{std::vector<BFloat16>(count)};
+    add(context(), 1, col_major(r.data(), count, 1), col_major(column.data(), count, 1), overflow);
+    std::vector<BFloat16> d = column.values();
     EXPECT_TRUE(is_rounded(values, d.data(), overflow));
 
     // Again with short columns, which are all tail, and through the transposing path.
-    std::vector<BFloat16> by_rows(count);
-    add(Context::cpu(1), 1, col_major(values.data(), 7, count / 7),
-        row_major(by_rows.data(), 7, count / 7), overflow);
+    const DeviceArray rows{std::vector<BFloat16>(count)};
+    add(context(), 1, col_major(r.data(), 7, count / 7), row_major(rows.data(), 7, count / 7),
+        overflow);
+    const std::vector<BFloat16> by_rows = rows.values();
     for (Index i = 0; i < count; ++i) d[i] = by_rows[i % 7 * (count / 7) + i / 7];
     EXPECT_TRUE(is_rounded(values, d.data(), overflow));
   }
@@ -65,8 +67,10 @@ TEST(Add, RoundsEveryTieAndBoundaryToNearestEven) {
 TEST(Add, WidensEveryBFloat16Exactly) {
   std::vector<BFloat16> r;
   for (Bits bits = 0; bits <= 0xFFFF; ++bits) r.push_back(BFloat16::from_bits(bits));
-  std::vector<float> d(r.size());
-  add(Context(), 1, row_major(r.data(), 256, 256), row_major(d.data(), 256, 256));
+  const DeviceArray narrow(r);
+  const DeviceArray wide{std::vector<float>(r.size())};
+  add(context(), 1, row_major(narrow.data(), 256, 256), row_major(wide.data(), 256, 256));
+  const std::vector<float> d = wide.values();
   for (Bits bits = 0; bits <= 0xFFFF; ++bits) {
     ASSERT_TRUE(same_bits_or_both_nan(d[bits], std::bit_cast<float>(bits << 16))) << bits;
   }
@@ -96,14 +100,14 @@ TEST(Add, IsTheFusedSumOfSpecialValues) {
 
 // The sweeps compare values, for which the two zeros are equal.
 TEST(Add, KeepsTheSignOfZero) {
-  const std::array<float, 4> r{0.0F, -0.0F, 0.0F, -0.0F};
-  const std::array<float, 4> c{0.0F, 0.0F, -0.0F, -0.0F};
+  const DeviceArray<float> r({0.0F, -0.0F, 0.0F, -0.0F});
+  const DeviceArray<float> c({0.0F, 0.0F, -0.0F, -0.0F});
   const auto signs = [&](float alpha, float beta) {
-    std::array<float, 4> d{1, 1, 1, 1};
-    add(Context(), alpha, col_major(r.data(), 4, 1), beta, col_major(c.data(), 4, 1),
+    const DeviceArray<float> d({1, 1, 1, 1});
+    add(context(), alpha, col_major(r.data(), 4, 1), beta, col_major(c.data(), 4, 1),
         col_major(d.data(), 4, 1));
     std::string text;
-    for (const float value : d) text += value != 0 ? '?' : std::signbit(value) ? '-' : '+';
+    for (const float value : d.values()) text += value != 0 ? '?' : std::signbit(value) ? '-' : '+';
     return text;
   };
   EXPECT_EQ(signs(2, 3), "+++-");
@@ -113,12 +117,12 @@ TEST(Add, KeepsTheSignOfZero) {
 
 // Where there is no fused instruction, a sum in double rounds these twice and ends one float off.
 TEST(Add, RoundsTheFusedSumOnce) {
-  const std::vector<float> r(37, 0x1.FFFFFCp-1F);
-  const std::vector<float> c(37, 0x1.000002p0F);
-  std::vector<float> d(37);
-  add(Context(), 0x1.000002p-24F, col_major(r.data(), 37, 1), 1, col_major(c.data(), 37, 1),
+  const DeviceArray r(std::vector<float>(37, 0x1.FFFFFCp-1F));
+  const DeviceArray c(std::vector<float>(37, 0x1.000002p0F));
+  const DeviceArray d(std::vector<float>(37));
+  add(context(), 0x1.000002p-24F, col_major(r.data(), 37, 1), 1, col_major(c.data(), 37, 1),
       col_major(d.data(), 37, 1));
-  EXPECT_EQ(std::count(d.begin(), d.end(), 0x1.000002p0F), 37);
+  EXPECT_EQ(d.values(), c.values());
 }
 
 // Above 16 MB the stores bypass the cache. That needs whole aligned vectors, which an odd leading
@@ -150,6 +154,7 @@ void expect_large_output_to_match_small_ones() {
 }
 
 TEST(Add, GivesTheSameBitsWhenThreadsStorePastTheCache) {
+  if (on_gpu()) GTEST_SKIP() << "only the CPU has this path";
   expect_large_output_to_match_small_ones<BFloat16>();
   expect_large_output_to_match_small_ones<float>();
 }

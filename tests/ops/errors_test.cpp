@@ -38,7 +38,7 @@ void expect_errors(const Routine& routine, const char* fault, const Names& argum
     Stage stage(Problem(c, Data::integers));
     Call call = stage.place(Placement::one_element);
     if (!spoil(call)) continue;
-    const auto named = blames([&] { invoke(Context(), call); }, routine.name, arguments);
+    const auto named = blames([&] { invoke(context(), call); }, routine.name, arguments);
     ASSERT_TRUE(named) << fault << " in " << describe(c);
     ASSERT_TRUE(same_bits(stage.outputs(), stage.initial_outputs()))
         << fault << " in " << describe(c);
@@ -263,12 +263,12 @@ TEST(GoodArgument, NullDataInAnEmptyOperand) {
   for (const Routine& routine : routines()) {
     for (const Case& c : cases(routine, empty_shapes(), kShapes | kTypes)) {
       Stage stage(Problem(c, Data::integers));
-      const Images with_addresses = stage.run(Context(), Placement::front);
+      const Images with_addresses = stage.run(context(), Placement::front);
       Call call = stage.place(Placement::front);
       for (std::size_t i = 0; i < call.data.size(); ++i) {
         if (c.layouts[i].extent() == 0) call.data[i] = nullptr;
       }
-      ASSERT_NO_THROW(invoke(Context(), call)) << describe(c);
+      ASSERT_NO_THROW(invoke(context(), call)) << describe(c);
       ASSERT_TRUE(same_bits(stage.outputs(), with_addresses)) << describe(c);
     }
   }
@@ -276,8 +276,9 @@ TEST(GoodArgument, NullDataInAnEmptyOperand) {
 
 // The address ranges of these operands overlap, but their elements do not.
 TEST(GoodArgument, BlocksAndRowsOfOneMatrix) {
-  const Context ctx;
-  std::array<double, 9> a{2, 4, 6, 1, 5, 9, 3, 8, 18};
+  const Context ctx = context();
+  const DeviceArray<double> matrix({2, 4, 6, 1, 5, 9, 3, 8, 18});
+  double* const a = matrix.data();
   const auto block = [&](Index i, Index j, Index rows, Index cols) {
     return col_major(&a[i + 3 * j], rows, cols, 3);
   };
@@ -286,15 +287,15 @@ TEST(GoodArgument, BlocksAndRowsOfOneMatrix) {
   ger(ctx, -1, vector(&a[1], 2), vector(&a[3], 2, 3), block(1, 1, 2, 2));
   trsm(ctx, Side::right, 1, triangular(block(1, 1, 1, 1), Uplo::upper), block(2, 1, 1, 1));
   gemm(ctx, -1, block(2, 1, 1, 1), block(1, 2, 1, 1), 1, block(2, 2, 1, 1));
-  EXPECT_EQ(a, (std::array<double, 9>{2, 2, 3, 1, 3, 2, 3, 2, 5}));
+  EXPECT_EQ(matrix.values(), (std::vector<double>{2, 2, 3, 1, 3, 2, 3, 2, 5}));
 
   // The first row from the other two.
   gemm(ctx, 1, block(1, 0, 1, 2), block(1, 0, 2, 3), 0, block(0, 0, 1, 3));
-  EXPECT_EQ(a, (std::array<double, 9>{13, 2, 3, 12, 3, 2, 19, 2, 5}));
+  EXPECT_EQ(matrix.values(), (std::vector<double>{13, 2, 3, 12, 3, 2, 19, 2, 5}));
   gemv(ctx, 1, transposed(block(1, 0, 2, 3)), vector(&a[1], 2), 1, vector(&a[0], 3, 3));
-  EXPECT_EQ(a, (std::array<double, 9>{26, 2, 3, 24, 3, 2, 38, 2, 5}));
+  EXPECT_EQ(matrix.values(), (std::vector<double>{26, 2, 3, 24, 3, 2, 38, 2, 5}));
   swap(ctx, vector(&a[0], 3, 3), vector(&a[1], 3, 3));
-  EXPECT_EQ(a, (std::array<double, 9>{2, 26, 3, 3, 24, 2, 2, 38, 5}));
+  EXPECT_EQ(matrix.values(), (std::vector<double>{2, 26, 3, 3, 24, 2, 2, 38, 5}));
 }
 
 }  // namespace

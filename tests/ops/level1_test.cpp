@@ -57,9 +57,9 @@ TEST(Scal, MultipliesEvenByZeroOrNaN) {
 }
 
 TEST(ScalReal, KeepsAnInfinityOutOfTheOtherPart) {
-  std::vector<Number> x(37, {kInfinity, 3});
-  scal_real(Context(), 2, vector(x.data(), 37));
-  EXPECT_EQ(std::count(x.begin(), x.end(), Number(kInfinity, 6)), 37);
+  const DeviceArray x(std::vector<Number>(37, {kInfinity, 3}));
+  scal_real(context(), 2, vector(x.data(), 37));
+  EXPECT_EQ(x.values(), std::vector<Number>(37, {kInfinity, 6}));
 }
 
 // Puts the winner at `position` with a tie after it, and then NaNs before and after it.
@@ -134,7 +134,9 @@ TEST(Nrm2, IsAccurateOverTheWholeRange) {
 }
 
 TEST(Nrm2, OfOneElementIsThatElement) {
-  const auto norm = [](auto value) { return nrm2(Context(), vector(&value, 1)); };
+  const auto norm = [](auto value) {
+    return nrm2(context(), vector(DeviceArray(std::vector{value}).data(), 1));
+  };
   EXPECT_EQ(norm(2e20F), 2e20F);
   EXPECT_EQ(norm(-2e-28F), 2e-28F);
   EXPECT_EQ(norm(7e-310), 7e-310);
@@ -159,7 +161,7 @@ TEST(Nrm2, IsInfiniteWithInfinitiesUnlessThereIsANaN) {
 TEST(Nrm2, KeepsSmallElementsThatFollowALargeOne) {
   std::vector<float> x(10'001, 1);
   x[0] = 1e4;
-  EXPECT_NEAR(nrm2(Context(), vector(x.data(), 10'001)), 10'000.5, 0.01);
+  EXPECT_NEAR(nrm2(context(), vector(DeviceArray(x).data(), 10'001)), 10'000.5, 0.01);
 }
 
 // A float stops counting at 2^24, and so do 16 lanes of them at 2^28.
@@ -168,9 +170,12 @@ TEST(LongSums, CountEveryOneOnThreads) {
   const int repeats = thinning() > 1 ? 1 << 4 : 1 << 11;
   const Guarded pages(kChunk * sizeof(float), repeats);
   std::fill_n(reinterpret_cast<float*>(pages.writable()), kChunk, 1);
-  const auto ones = vector(reinterpret_cast<const float*>(pages.read_only()), kChunk * repeats);
-  EXPECT_EQ(dot(Context::cpu(2), ones, ones), ones.size());
-  EXPECT_EQ(asum(Context::cpu(1), ones), ones.size());
+  const DeviceArray one(std::vector{1.0F});  // A GPU cannot repeat pages.
+  const auto ones =
+      on_gpu() ? vector<const float>(one.data(), kChunk * repeats, 0)
+               : vector(reinterpret_cast<const float*>(pages.read_only()), kChunk * repeats);
+  EXPECT_EQ(dot(context(2), ones, ones), ones.size());
+  EXPECT_EQ(asum(context(1), ones), ones.size());
 }
 
 // The bound for a plain sum grows with the length, to 6% here for float. This one is what the
@@ -213,8 +218,24 @@ std::array<Precise, 3> rotation_in(Number a, Number b) {
       return static_cast<T>(value);
     }
   };
-  const Rotation<T> rotation = rotg(narrow(a), narrow(b));
-  return {Precise(rotation.c), Precise(rotation.s), Precise(rotation.r)};
+  // On the CPU, this form is made of the one that takes values.
+  const DeviceArray<T> numbers({narrow(a), narrow(b), T{0}, T{0}});
+  T* const at = numbers.data();
+  rotg(context(), at, at + 1, reinterpret_cast<Real<T>*>(at + 2), at + 3);
+  const std::vector<T> after = numbers.values();
+  return {Precise(after[2]), Precise(after[3]), Precise(after[0])};
+}
+
+TEST(Rotg, LeavesInBTheNumberThatEncodesARealRotation) {
+  const auto code = [](double a, double b) {
+    const DeviceArray<double> numbers({a, b, 0, 0});
+    rotg(context(), numbers.data(), numbers.data() + 1, numbers.data() + 2, numbers.data() + 3);
+    return numbers.values()[1];
+  };
+  EXPECT_DOUBLE_EQ(code(4, 3), 0.6);
+  EXPECT_DOUBLE_EQ(code(3, 4), 1 / 0.6);
+  EXPECT_EQ(code(0, 4), 1);
+  EXPECT_EQ(code(4, 0), 0);
 }
 
 TEST(Rotg, IsAccurateOverTheWholeRangeWithTheReferencesSigns) {
@@ -260,10 +281,15 @@ void expect_modified_rotation(T d1, T d2, T x, T y) {
   T new_d2 = d2;
   T new_x = x;
   const std::array<T, 5> param = rotmg(new_d1, new_d2, new_x, y);
-  std::array<T, 2> top{1, 0};
-  std::array<T, 2> bottom{0, 1};
-  rotm(Context(), vector(top.data(), 2), vector(bottom.data(), 2), param);
-  const long double h11 = top[0], h12 = top[1], h21 = bottom[0], h22 = bottom[1];
+  const DeviceArray<T> numbers({d1, d2, x, y, 7, 7, 7, 7, 7});
+  T* const at = numbers.data();
+  rotmg(context(), at, at + 1, at + 2, at + 3, at + 4);
+  EXPECT_EQ(numbers.values(), (std::vector{new_d1, new_d2, new_x, y, param[0], param[1], param[2],
+                                           param[3], param[4]}));
+  const DeviceArray<T> identity({1, 0, 0, 1});
+  rotm(context(), vector(identity.data(), 2), vector(identity.data() + 2, 2), param);
+  const std::vector<T> h = identity.values();
+  const long double h11 = h[0], h12 = h[1], h21 = h[2], h22 = h[3];
 
   // No entry of H or D' takes more than 8 roundings, and a term below has at most three of them.
   const auto expect_sum = [&](long double first, long double second, long double sum) {

@@ -14,8 +14,8 @@ class Slot {
  public:
   explicit Slot(Index bytes) {
     if (on_gpu()) {
-      size_ = bytes;
-      on_gpu_ = allocate(bytes);
+      size_ = (bytes + 255) / 256 * 256;  // The end must be aligned for whatever type comes next.
+      on_gpu_ = allocate(size_);
     } else {
       size_ = pages_.emplace(bytes).size();
     }
