@@ -61,19 +61,19 @@ void multiply_short(const Products<T>& shared, Range members) {
   }
 }
 
-// kCols of C's columns, from `left`, stay in registers. Meanwhile it prefetches the same share of
-// member `later`, guessing that its operands are as large as B and have no gaps.
+// kCols of C's columns, from (top, left), stay in registers. Meanwhile it prefetches the same share
+// of member `later`, guessing that its operands are as large as B and have no gaps.
 template <class T, int kVectors, int kCols>
-void multiply_columns(const Products<T>& p, Index member, Index left, Index later) {
+void multiply_columns(const Products<T>& p, Index member, Index top, Index left, Index later) {
   using V = Vec<T>;
   constexpr int kLast = kVectors - 1;
-  const Mask last_rows = first<T>(p.c.shape.rows - Index{kLast} * kLanes<T>);
+  const Mask last_rows = between<T>(0, p.c.shape.rows - top - Index{kLast} * kLanes<T>);
   const auto for_each_vector = [&](const auto& visit) RIDGE_LAMBDA {
     RIDGE_UNROLL
     for (int v = 0; v < kLast; ++v) visit(v, Index{v} * kLanes<T>, Whole{});
     visit(kLast, Index{kLast} * kLanes<T>, last_rows);
   };
-  const T* a = p.a.start(member);
+  const T* a = p.a.start(member) + top;
   const T* b = p.b[member].at(0, left);
   const T* const operands[] = {p.a.start(later), p.b.start(later), p.c.start(later)};
   Index ahead = left * p.a.shape.cols * kBytes<T>;
@@ -101,7 +101,7 @@ void multiply_columns(const Products<T>& p, Index member, Index left, Index late
   const V alpha = splat<V>(p.alpha);
   const V beta = splat<V>(p.beta);
   const Index c_step = p.c.shape.col_step;
-  T* const start = p.c[member].at(0, left);
+  T* const start = p.c[member].at(top, left);
   const auto for_each_sum = [&](const auto& visit) RIDGE_LAMBDA {
     T* c = start;
     RIDGE_UNROLL
@@ -116,7 +116,9 @@ void multiply_columns(const Products<T>& p, Index member, Index left, Index late
     for_each_sum([&](V& sum, T* c, auto mask)
                      RIDGE_LAMBDA { sum = mul_add(sum, alpha, load(c, mask) * beta); });
   }
-  for_each_sum([](V& sum, T* c, auto mask) RIDGE_LAMBDA { store(c, sum, mask); });
+  const bool whole = !kMasksAreFree && last_rows == first<T>(kLanes<T>);
+  for_each_sum([&](V& sum, T* c, auto mask)
+                   RIDGE_LAMBDA { whole ? store(c, sum) : store(c, sum, mask); });
 }
 
 template <class T, class V, int... kDepth>
@@ -131,7 +133,7 @@ constexpr int widest(int vectors) { return kHeld / std::max(vectors, 2); }
 
 template <class T, int kVectors, int... kCol>
 constexpr auto of_each_width(std::integer_sequence<int, kCol...>) {
-  return std::array<void (*)(const Products<T>&, Index, Index, Index), widest(1)>{
+  return std::array<void (*)(const Products<T>&, Index, Index, Index, Index), widest(1)>{
       multiply_columns<T, kVectors, kCol + 1>...};
 }
 template <class T, int... kVector>
@@ -145,26 +147,26 @@ bool multiply(const Products<T>& p, Range members) {
   const Index rows = p.c.shape.rows;
   const Index cols = p.c.shape.cols;
   const Index depth = p.a.shape.cols;
-  if (p.a.shape.row_step != 1 || p.c.shape.row_step != 1) return false;
+  if (kHeld == 0 || p.a.shape.row_step != 1 || p.c.shape.row_step != 1) return false;
   if (rows <= kLanes<T> && depth <= kHeld && p.b.shape.row_step == 1) {
     // Ice Lake loads two 256-bit vectors a cycle, but hardly more than one of 512 bits.
     using Half = Lanes<T, 32 / sizeof(T)>;
     (rows <= kCountOf<Half> ? kShort<T, Half> : kShort<T, Vec<T>>)[depth - 1](p, members);
     return true;
   }
-  // Elsewhere the tiles have ways round slow masks.
-  if constexpr (kVectorBytes == 64) {
-    static constexpr auto kColumns = of_each_height<T>(
-        std::make_integer_sequence<int, ShallowKernels<T>::kLargestSide / kLanes<T>>());
-    const auto vectors = static_cast<int>(ceil_div(rows, kLanes<T>));
-    const Index width = even_block(cols, widest(vectors), 1);
-    for (Index i = members.begin; i < members.end; ++i) {
-      for (Index j = 0; j < cols; j += width) {
-        kColumns[vectors - 1][std::min(width, cols - j) - 1](p, i, j, upcoming(i, members));
+  constexpr int kTallest = std::min(kRegisters / 8, ShallowKernels<T>::kLargestSide / kLanes<T>);
+  static constexpr auto kColumns = of_each_height<T>(std::make_integer_sequence<int, kTallest>());
+  const Index vectors = ceil_div(rows, kLanes<T>);
+  const Index width = even_block(cols, widest(std::min<Index>(vectors, kTallest)), 1);
+  for (Index i = members.begin; i < members.end; ++i) {
+    for (Index j = 0; j < cols; j += width) {
+      for (Index v = 0; v < vectors; v += kTallest) {
+        kColumns[std::min<Index>(vectors - v, kTallest) - 1][std::min(width, cols - j) - 1](
+            p, i, v * kLanes<T>, j, upcoming(i, members));
       }
     }
   }
-  return kVectorBytes == 64;
+  return true;
 }
 
 template <class T>
