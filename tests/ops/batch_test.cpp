@@ -37,9 +37,9 @@ struct Group {
     const Stacking how[] = {Stacking::drawn(random, true), Stacking::drawn(random, true, is_gemv),
                             Stacking::drawn(random, false, is_gemv)};
     const bool is_left_alone = is_gemv && s.k == 0;
-    a.emplace(type, as, how[0], alpha == 0.0);
-    b.emplace(type, bs, how[1], alpha == 0.0);
-    c.emplace(type, expected, how[2], beta == 0.0 && !is_left_alone);
+    a = std::make_unique<Stack>(type, as, how[0], alpha == 0.0);
+    b = std::make_unique<Stack>(type, bs, how[1], alpha == 0.0);
+    c = std::make_unique<Stack>(type, expected, how[2], beta == 0.0 && !is_left_alone);
     for (Index p = 0; p < s.count && !is_left_alone; ++p) {
       expected[p].for_each([&](Index i, Index j) {
         Number sum = 0;
@@ -63,7 +63,7 @@ struct Group {
   }
 
   Number alpha, beta;
-  std::optional<Stack> a, b, c;
+  std::unique_ptr<Stack> a, b, c;
   Members expected;
   testing::Message text;
 };
@@ -134,7 +134,7 @@ TEST(BatchProducts, AreExactInEveryArrangementAndReadNothingThatAZeroMultiplies)
 template <class T>
 void expect_bits_of_gemm(Type type) {
   Random random("small members");
-  for (const Index m : {3, 4, 7, 8, 13, 16, 17, 24, 29, 32, 33}) {
+  for (const Index m : {1, 4, 7, 8, 13, 16, 17, 24, 29, 32, 33}) {
     for (Index n = 1; n <= 25; ++n) {
       for (const bool by_rows : {false, true}) {
         const Index k = by_rows ? 33 - n : 26 - n;
@@ -318,7 +318,7 @@ class Halves {
         step_(step),
         image_(size_ == 0 ? 0 : (size_ - 1) * std::abs(step) + 1, kPoison) {
     for (Index i = 0; i < size_; ++i) image_[place(i)] = rounded(values[i]);
-    memory_.emplace(image_.data(), std::ssize(image_) * 2, step != 2);
+    memory_ = std::make_unique<Fenced>(image_.data(), std::ssize(image_) * 2, step != 2);
   }
 
   template <class U = T>
@@ -342,7 +342,7 @@ class Halves {
 
   Index size_, step_;
   std::vector<std::uint16_t> image_;
-  std::optional<Fenced> memory_;
+  std::unique_ptr<Fenced> memory_;
 };
 
 // With 8 bits in the data and 11 in the factors, float is exact and neither 16-bit type is.

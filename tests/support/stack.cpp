@@ -81,7 +81,7 @@ Stack::Stack(Type type, const Members& members, const Stacking& how, bool are_un
       store(type, &image_[offset(m, i, j)], how.conjugated ? std::conj(value) : value);
     });
   }
-  memory_.emplace(image_.data(), std::ssize(image_), how.at_back);
+  memory_ = std::make_unique<Fenced>(image_.data(), std::ssize(image_), how.at_back);
 }
 
 Index Stack::offset(Index member, Index i, Index j) const {
@@ -97,7 +97,7 @@ std::byte* Stack::lend(bool is_input) {
   std::vector<std::byte*> pointers;
   for (Index m = count_; m-- > 0;) pointers.push_back(data + m * stride_ * size_of(type_));
   context().wait();  // An earlier call may still need the old array.
-  pointers_.emplace(pointers.data(), count_ * sizeof(void*), true);
+  pointers_ = std::make_unique<Fenced>(pointers.data(), count_ * sizeof(void*), true);
   return nullptr;
 }
 

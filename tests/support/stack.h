@@ -87,7 +87,7 @@ class Stack {
   Stacking how_;
   Index count_, rows_, cols_, ld_, stride_;
   std::vector<std::byte> image_;
-  std::optional<Fenced> memory_, pointers_;
+  std::unique_ptr<Fenced> memory_, pointers_;
 };
 
 }  // namespace ridge::test
