@@ -3,6 +3,7 @@ project(ridgeblas VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "A fast, reproducible and small BLAS")
 
 option(RIDGEBLAS_CLI "Build the ridgeblas command" ${PROJECT_IS_TOP_LEVEL})
+option(RIDGEBLAS_PYTHON "Build the Python package" OFF)
 option(RIDGEBLAS_TESTS "Build the tests and examples" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -32,4 +33,7 @@ if(RIDGEBLAS_TESTS)
 endif()
 if(RIDGEBLAS_CLI)
   add_subdirectory(cli)
+endif()
+if(RIDGEBLAS_PYTHON)
+  add_subdirectory(python)
 endif()

@@ -1,0 +1,59 @@
+# The Python package. The build tree holds an importable copy in python/, on the same core.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas)
+nanobind_add_module(ridgeblas_python NOMINSIZE NB_SUPPRESS_WARNINGS
+                    src/array.cpp src/blas.cpp src/call.cpp src/mixed.cpp src/module.cpp)
+target_link_libraries(ridgeblas_python PRIVATE ridgeblas)
+# First, because Debian links its own, older NumPy's headers into Python's directory.
+target_include_directories(ridgeblas_python SYSTEM BEFORE PRIVATE ${Python_NumPy_INCLUDE_DIRS})
+target_compile_options(ridgeblas_python PRIVATE $<$<CONFIG:Release>:-O2> -fno-plt -Wno-psabi)
+target_compile_definitions(ridgeblas_python PRIVATE RIDGE_VERSION="${PROJECT_VERSION}")
+set_target_properties(ridgeblas_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN")
+# As one file it compiles sooner, and small calls gain from the inlining. The linter wants them apart.
+if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  set_target_properties(ridgeblas_python PROPERTIES UNITY_BUILD ON)
+endif()
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     ridgeblas/*.py ridgeblas/*.pyi ridgeblas/py.typed)
+foreach(source IN LISTS sources)
+  configure_file(${source} ${source} COPYONLY)
+endforeach()
+
+# A wheel holds no links, so the core goes in under its SONAME.
+set(wheel DESTINATION ridgeblas COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS ridgeblas_python LIBRARY ${wheel})
+install(PROGRAMS $<TARGET_FILE:ridgeblas> RENAME $<TARGET_SONAME_FILE_NAME:ridgeblas> ${wheel})
+if(TARGET ridgeblas_cuda)
+  add_dependencies(ridgeblas_python ridgeblas_cuda)
+  install(PROGRAMS $<TARGET_FILE:ridgeblas_cuda> ${wheel})
+endif()
+
+if(RIDGEBLAS_TESTS)
+  set(here ${CMAKE_CURRENT_BINARY_DIR})
+  set(environment PYTHONPATH=${here} PYTHONPYCACHEPREFIX=${here}/bytecode)
+  function(ridgeblas_python_test name label)
+    add_test(NAME python.${name} COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider
+                                         ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_${name}.py)
+    set_tests_properties(python.${name} PROPERTIES LABELS "${label}"
+                         ENVIRONMENT "${environment};${ARGN}")
+  endfunction()
+  foreach(name blas mixed arrays package)
+    ridgeblas_python_test(${name} python)
+  endforeach()
+  if(TARGET ridgeblas_cuda_emulated)
+    add_library(emulated_memory MODULE tests/emulated_memory.cpp)
+    target_include_directories(emulated_memory PRIVATE ../include ../src ../tests)
+    target_link_libraries(emulated_memory PRIVATE ridgeblas_cuda_emulated)
+    set_target_properties(emulated_memory PROPERTIES
+                          LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    ridgeblas_python_test(gpu "python;cuda-emulated"
+                          RIDGEBLAS_EMULATED_MEMORY=$<TARGET_FILE:emulated_memory>)
+  endif()
+endif()

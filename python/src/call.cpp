@@ -1,0 +1,317 @@
+#include "call.h"
+
+#include <algorithm>
+#include <map>
+
+namespace ridge::python {
+namespace {
+
+// Below this many elements a call takes about a microsecond, and a thread that gave up the GIL
+// might wait 5 ms to get it back.
+constexpr Index kLongCall = 4096;
+constexpr std::size_t kMostContexts = 64;
+
+bool fits(const Array& array, Layout layout) {
+  if (!array.is_native) return false;
+  if (array.count == 0 || array.shape.axes == 0) return true;
+  if (array.shape.axes == 1) {
+    return array.count == 1 ||
+           (layout == Layout::contiguous ? array.strides[0] == 1 : array.strides[0] != 0);
+  }
+  return layout == Layout::by_columns ? array.steps().is_by_columns()
+                                      : array.steps().is_addressable();
+}
+
+bool is_stored_by_columns(const Array& array) {
+  return array.shape.axes == 2 && array.strides[0] == 1 && array.strides[1] > 1;
+}
+
+Dtype real_part_of(Dtype dtype) {
+  return dtype == Dtype::complex64    ? Dtype::float32
+         : dtype == Dtype::complex128 ? Dtype::float64
+                                      : dtype;
+}
+
+std::string place_of(const Array& array) {
+  return array.device == kCpu ? "the CPU" : "GPU " + std::to_string(array.device);
+}
+
+// A context owns a workspace, which is worth keeping. They are never destroyed at exit, when CUDA
+// may be gone already.
+Context context_for(int device, void* stream) {
+  static auto& contexts = *new std::map<std::pair<int, void*>, Context>;
+  if (const auto found = contexts.find({device, stream}); found != contexts.end()) {
+    return found->second;
+  }
+  if (contexts.size() == kMostContexts) contexts.clear();
+  try {
+    return contexts[{device, stream}] = Context::cuda(device, stream);
+  } catch (const Error& error) {
+    throw std::runtime_error(error.what());  // Not a ValueError: the arguments are right.
+  }
+}
+
+}  // namespace
+
+void Call::fail(const char* name, const std::string& complaint, PyObject* type) const {
+  PyErr_Format(type, "%s: %s %s", name_, name, complaint.c_str());
+  throw nb::python_error();
+}
+
+void Call::borrow(Operand& operand, const char* name, nb::handle source, bool is_output) {
+  try {
+    operand.borrow(source, is_output);
+  } catch (const Complaint& complaint) {
+    fail(name, complaint.text, complaint.type);
+  }
+  operand.name = name;
+  operand.layout = Layout::any;
+  operand.is_bias = false;
+  operand.may_be_out = false;
+  admit(operand);
+}
+
+void Call::admit(const Operand& operand) {
+  if (first_ == nullptr) first_ = &operand;
+  if (operand.device != first_->device) {
+    fail(operand.name, "is on " + place_of(operand) + ", but " + first_->name + " is on " +
+                           place_of(*first_) + "; expected one device");
+  }
+  if (operand.is_numpy()) return;
+  if (foreign_ == nullptr) foreign_ = &operand;
+  // Each framework has its own current stream.
+  if (operand.device != kCpu && operand.stream() != foreign_->stream()) {
+    fail(operand.name, std::string("is used on another stream than ") + foreign_->name);
+  }
+}
+
+Operand& Call::input(const char* name, nb::handle source, int axes) {
+  Operand& operand = inputs_.at(input_count_++);
+  borrow(operand, name, source, false);
+  if (axes >= 0 && operand.shape.axes != axes) {
+    fail(name, "has shape " + operand.shape.text() + "; expected " +
+                   (axes == 1 ? "a vector" : "a matrix"));
+  }
+  return operand;
+}
+
+Operand& Call::overwritten(const char* name, nb::handle source) {
+  Operand& operand = inputs_.at(input_count_++);
+  borrow(operand, name, source, true);
+  expect(&operand, {first_->count});
+  return operand;
+}
+
+Operand& Call::start(const char* name, nb::handle source, int axes) {
+  Operand& operand = input(name, source, axes);
+  operand.may_be_out = true;
+  return operand;
+}
+
+Operand* Call::addend(const char* name, nb::handle source, nb::handle beta, Number& factor) {
+  factor = beta.is_none() ? Number{source.is_none() ? 0.0 : 1.0} : number("beta", beta);
+  if (!source.is_none()) return &start(name, source);
+  if (factor.value != 0.0) {
+    fail("beta", std::string("multiplies ") + name + ", which is missing; to update an array in " +
+                     "place, pass it as both " + name + " and out");
+  }
+  return nullptr;
+}
+
+Number Call::number(const char* name, nb::handle source) {
+  if (PyFloat_Check(source.ptr())) return {PyFloat_AS_DOUBLE(source.ptr())};
+  if (PyLong_CheckExact(source.ptr())) {
+    const double value = PyLong_AsDouble(source.ptr());
+    if (PyErr_Occurred() == nullptr) return {value};
+  } else {
+    const Py_complex value = PyComplex_AsCComplex(source.ptr());
+    const bool is_complex = PyComplex_Check(source.ptr()) || value.imag != 0;
+    has_complex_number_ |= is_complex;
+    if (PyErr_Occurred() == nullptr) return {{value.real, value.imag}, is_complex};
+  }
+  const nb::python_error error;
+  fail(name, std::string("must be one number: ") + nb::str(error.value()).c_str(), PyExc_TypeError);
+}
+
+int Call::choice(const char* name, std::string_view word,
+                 std::initializer_list<std::string_view> choices) const {
+  if (word == *choices.begin()) return 0;
+  while (!word.empty() && word.front() == ' ') word.remove_prefix(1);
+  while (!word.empty() && word.back() == ' ') word.remove_suffix(1);
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  int index = 0;
+  for (const std::string_view choice : choices) {
+    if (std::ranges::equal(word, choice, {}, lower, lower)) return index;
+    ++index;
+  }
+  std::string all;
+  for (const std::string_view choice : choices) (all += all.empty() ? "'" : "', '") += choice;
+  fail(name, "is '" + std::string(word) + "'; expected one of " + all + "'");
+}
+
+void Call::expect(const Operand* operand, const Shape& shape) const {
+  if (operand == nullptr || operand->shape == shape) return;
+  fail(operand->name, "has shape " + operand->shape.text() + "; expected " + shape.text());
+}
+
+void Call::expect_real(const char* name, const Number& number) const {
+  if (number.value.imag() != 0) fail(name, "must be real");
+}
+
+// NumPy's rules, with float64 for integers alone, and float32 where no narrower type holds all.
+Dtype Call::promoted() const {
+  const Dtype first = inputs_[0].dtype;
+  bool is_plain = first >= Dtype::bfloat16 && !has_complex_number_;
+  for (int i = 1; i < input_count_; ++i) is_plain &= inputs_[i].dtype == first;
+  if (is_plain) [[likely]] {
+    return first;
+  }
+
+  std::optional<Dtype> floating;
+  Dtype integer = Dtype::int8;
+  bool complex = has_complex_number_;
+  for (int i = 0; i < input_count_; ++i) {
+    const Dtype dtype = real_part_of(inputs_[i].dtype);
+    complex |= is_complex(inputs_[i].dtype);
+    if (inputs_[i].is_bias) continue;
+    if (is_integer(dtype)) {
+      integer = std::max(integer, dtype);
+    } else if (floating.value_or(dtype) == dtype) {
+      floating = dtype;
+    } else {
+      const Dtype wider = std::max(floating.value_or(dtype), dtype);
+      const bool holds_both =
+          std::min(floating.value_or(dtype), dtype) <= Dtype::e5m2 && wider >= Dtype::bfloat16;
+      floating = holds_both ? wider : std::max(wider, Dtype::float32);
+    }
+  }
+  Dtype real = integer == Dtype::int64 ? Dtype::float64 : floating.value_or(Dtype::float64);
+  if (integer == Dtype::int16 || real <= Dtype::e5m2) real = std::max(real, Dtype::float32);
+  return !complex ? real : real == Dtype::float64 ? Dtype::complex128 : Dtype::complex64;
+}
+
+Dtype Call::arithmetic() const { return std::max(promoted(), Dtype::float32); }
+
+void Call::check_output(const Operand& output, Dtype holds) const {
+  if (!output.is_writable) fail(output.name, "is read-only");
+  if (output.repeats_elements()) fail(output.name, "overlaps itself: it has a stride of 0");
+  if (is_integer(output.dtype) || (is_complex(holds) && !is_complex(output.dtype))) {
+    fail(output.name,
+         "has dtype " + output.dtype_text() + ", which cannot hold a result of " + name_of(holds),
+         PyExc_TypeError);
+  }
+  for (int i = 0; i < input_count_; ++i) {
+    const Operand& input = inputs_[i];
+    if (&input == &output || (input.may_be_out && output.coincides(input))) continue;
+    if (output.overlaps(input)) {
+      fail(output.name, std::string("overlaps ") + input.name + "; expected separate memory" +
+                            (input.may_be_out ? " or the very same elements" : ""));
+    }
+  }
+}
+
+void Call::open_context(Index elements) {
+  for (int i = 0; i < input_count_; ++i) elements += inputs_[i].count;
+  const bool on_gpu = first_->device != kCpu;
+  is_long_ = on_gpu || elements >= kLongCall;
+  if (on_gpu) context_ = context_for(first_->device, first_->stream());
+}
+
+const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan) {
+  Dtype dtype = promoted();
+  arithmetic_ = std::max(dtype, Dtype::float32);
+  Dtype written = arithmetic_;
+  if (plan.yield == Plan::Yield::real) dtype = real_part_of(dtype), written = real_part_of(written);
+  if (plan.yield == Plan::Yield::index) dtype = written = Dtype::int64;
+  if (!plan.out_dtype.is_none()) {
+    try {
+      dtype = dtype_from(plan.out_dtype);
+    } catch (const Complaint& complaint) {
+      fail("out_dtype", complaint.text, complaint.type);
+    }
+    if (is_complex(written) && !is_complex(dtype)) {
+      fail("out_dtype", "is real, but the result is complex", PyExc_TypeError);
+    }
+  }
+  if (!out.is_none()) {
+    out_ = out;
+    borrow(result_, "out", out, true);
+    expect(&result_, shape);
+    check_output(result_, written);
+    if (!plan.out_dtype.is_none() && result_.dtype != dtype) {
+      fail("out",
+           std::string("has dtype ") + name_of(result_.dtype) + ", but out_dtype is " +
+               name_of(dtype),
+           PyExc_TypeError);
+    }
+  }
+  Index elements = 1;
+  for (int axis = 0; axis < shape.axes; ++axis) elements *= shape[axis];
+  open_context(elements);
+  // For BLAS, all that the library would check has been checked.
+  if (!is_long_ && plan.narrow == Plan::Narrow::none) context_ = detail::ContextAccess::unchecked();
+
+  const Operand* like = plan.start != nullptr ? plan.start : plan.like;
+  const bool by_columns = shape.axes == 2 && like != nullptr && is_stored_by_columns(*like);
+  if (out.is_none()) result_.allocate(foreign_, shape, dtype, by_columns);
+
+  // On the CPU, copies are NumPy's whatever the operands are.
+  const Array* home = first_->device == kCpu ? nullptr : &result_;
+  const auto taken_as = [&](Dtype own, Dtype wide) {
+    const bool is_kept = plan.narrow == Plan::Narrow::all
+                             ? !is_integer(own) && own < Dtype::float32
+                             : plan.narrow == Plan::Narrow::bfloat16 && own == Dtype::bfloat16;
+    return is_kept && wide == Dtype::float32 ? own : wide;
+  };
+  for (int i = 0; i < input_count_; ++i) {
+    Operand& input = inputs_[i];
+    const bool is_too_narrow = input.is_bias && input.dtype < Dtype::bfloat16;
+    const Dtype wanted = is_too_narrow ? arithmetic_ : taken_as(input.dtype, arithmetic_);
+    if (&input == plan.start || (input.dtype == wanted && fits(input, input.layout))) continue;
+    Array copy;
+    copy.allocate(home, input.shape, wanted,
+                  input.layout == Layout::by_columns || is_stored_by_columns(input));
+    copy.assign(input);
+    static_cast<Array&>(input) = std::move(copy);
+  }
+
+  written = taken_as(result_.dtype, written);
+  if (plan.saturates && result_.dtype < Dtype::float32 && result_.dtype != written) {
+    fail(
+        "saturate",
+        std::string("cannot be had from ") + name_of(arithmetic_) + " to " + name_of(result_.dtype),
+        PyExc_TypeError);
+  }
+  const bool is_direct = result_.dtype == written && fits(result_, plan.layout);
+  if (!is_direct) scratch_.allocate(home, shape, written, by_columns);
+  Array& target = is_direct ? result_ : scratch_;
+  if (plan.start != nullptr) {
+    if (!target.coincides(*plan.start)) target.assign(*plan.start);
+  } else if (plan.writes_one_triangle) {
+    if (out.is_none()) target.assign_zero();
+    if (!out.is_none() && !is_direct) target.assign(result_);
+  }
+  return target;
+}
+
+void Call::prepare_in_place() {
+  arithmetic_ = arithmetic();
+  for (int i = 0; i < input_count_; ++i) {
+    Operand& operand = inputs_[i];
+    if (operand.dtype != arithmetic_ || !operand.is_native) {
+      fail(operand.name,
+           std::string("is overwritten, so it must be an aligned array of ") + name_of(arithmetic_),
+           PyExc_TypeError);
+    }
+    check_output(operand, arithmetic_);
+  }
+  open_context(0);
+  out_ = Py_None;
+}
+
+nb::object Call::finish() {
+  if (scratch_.object.is_valid()) result_.assign(scratch_);
+  return out_.is_valid() ? nb::borrow(out_) : result_.release();
+}
+
+}  // namespace ridge::python

@@ -1,0 +1,293 @@
+// The functions that take narrow types as they are: add, convert and matmul.
+#include <nanobind/stl/optional.h>
+#include <ridge/batched.h>
+#include <ridge/elementwise.h>
+#include <ridge/level3.h>
+#include <ridge/matmul.h>
+
+#include "call.h"
+
+namespace ridge::python {
+namespace {
+
+using namespace nb::literals;
+using nb::handle;
+
+Overflow overflow_of(bool saturate) { return saturate ? Overflow::saturate : Overflow::infinity; }
+
+template <class Work>
+void as_float_or_bfloat16(const Array& a, const Work& work) {
+  a.dtype == Dtype::bfloat16 ? work(a.matrix<BFloat16>()) : work(a.matrix<float>());
+}
+
+nb::object add(handle r_in, handle c_in, handle alpha_in, handle beta_in, bool saturate,
+               handle out_dtype, handle out) {
+  Call call("add");
+  const Operand& r = call.start("r", r_in, 2);
+  Number alpha = call.number("alpha", alpha_in), beta;
+  const Operand* addend = call.addend("c", c_in, beta_in, beta);
+  call.expect(addend, r.shape);
+  const Array& d = call.prepare(out, r.shape,
+                                {.like = &r,
+                                 .narrow = Plan::Narrow::bfloat16,
+                                 .saturates = saturate,
+                                 .out_dtype = out_dtype});
+  const Array& c = addend != nullptr ? *addend : d;
+  return call.run_typed([&]<class T>(const Context& ctx, T) {
+    const auto run = [&](const auto& raw, const auto& old, const auto& sum) {
+      ridge::add(ctx, alpha.as<T>(), raw, beta.as<T>(), old, sum, overflow_of(saturate));
+    };
+    if constexpr (std::same_as<T, float>) {
+      as_float_or_bfloat16(r, [&](const auto& raw) {
+        as_float_or_bfloat16(c, [&](const auto& old) {
+          as_float_or_bfloat16(d, [&](const auto& sum) { run(raw, old, sum); });
+        });
+      });
+    } else {
+      run(r.matrix<T>(), c.matrix<T>(), d.matrix<T>());
+    }
+  });
+}
+
+// `count` matrices in an array, `stride` elements apart.
+struct Stack {
+  template <class T>
+  Batch<Matrix<T>> batch() const {
+    return ridge::batch(steps.view<T>(data), count, stride);
+  }
+
+  template <class T>
+  MatrixOut erased_as() const {
+    return count == 1 ? MatrixOut(steps.view<T>(data)) : MatrixOut(batch<T>());
+  }
+  MatrixOut erased() const {
+    return dtype == Dtype::e4m3       ? erased_as<Float8E4M3>()
+           : dtype == Dtype::e5m2     ? erased_as<Float8E5M2>()
+           : dtype == Dtype::bfloat16 ? erased_as<BFloat16>()
+           : dtype == Dtype::float16  ? erased_as<Float16>()
+                                      : erased_as<float>();
+  }
+
+  char* data;
+  Dtype dtype;
+  Steps steps;
+  Index count = 1;
+  Index stride = 0;
+};
+
+// The last axes of an array as a matrix. One that it lacks has a single element.
+Stack last_axes(const Array& a, bool has_rows, bool has_cols) {
+  const int row = has_cols ? -2 : -1;
+  return {a.data,
+          a.dtype,
+          {has_rows ? a.shape[row] : 1, has_cols ? a.shape[-1] : 1, has_rows ? a.strides[row] : 0,
+           has_cols ? a.strides[-1] : 0}};
+}
+
+// The batch axes of a product as nested loops over A, B and D, with as few of them as can be.
+class Loops {
+ public:
+  struct Loop {
+    Index count;
+    std::array<Index, 3> strides;
+  };
+
+  /// Outermost first.
+  void append(const Loop& loop) {
+    if (loop.count == 1) return;
+    bool continues = size_ > 0;
+    for (int i = 0; continues && i < 3; ++i) {
+      continues = loops_[size_ - 1].strides[i] == loop.strides[i] * loop.count;
+    }
+    const Index outer = continues ? loops_[--size_].count : 1;
+    loops_[size_++] = {outer * loop.count, loop.strides};
+  }
+
+  /// Many inputs to one layer are one tall input, for which B is packed once.
+  void fold_into_rows(std::array<Stack, 3>& stacks) {
+    if (size_ == 0 || loops_[size_ - 1].strides[1] != 0) return;
+    const Loop& loop = loops_[size_ - 1];
+    std::array<Stack, 3> taller = stacks;
+    for (const int i : {0, 2}) {
+      Steps& steps = taller[i].steps;
+      if (steps.rows == 1) steps.down = loop.strides[i];
+      if (loop.strides[i] != steps.rows * steps.down) return;
+      steps.rows *= loop.count;
+      if (!steps.is_addressable()) return;
+    }
+    stacks = taller;
+    --size_;
+  }
+
+  /// Leaves the innermost loop to the library, unless it runs backwards.
+  template <class Work>
+  void run(std::array<Stack, 3> stacks, const std::array<Index, 3>& element_bytes, const Work& work,
+           int depth = 0) const {
+    if (depth == size_) return work(stacks);
+    const auto& [count, strides] = loops_[depth];
+    if (depth == size_ - 1 && strides[0] >= 0 && strides[1] >= 0 && strides[2] >= 0) {
+      for (int i = 0; i < 3; ++i) stacks[i].count = count, stacks[i].stride = strides[i];
+      return work(stacks);
+    }
+    for (Index member = 0; member < count; ++member) {
+      run(stacks, element_bytes, work, depth + 1);
+      for (int i = 0; i < 3; ++i) stacks[i].data += strides[i] * element_bytes[i];
+    }
+  }
+
+ private:
+  std::array<Loop, kMostAxes> loops_{};
+  int size_ = 0;
+};
+
+Activation activation_of(const Call& call, std::optional<std::string_view> name) {
+  if (!name) return Activation::none;
+  using enum Activation;
+  constexpr Activation kAll[] = {relu, gelu_erf, gelu_erf, gelu_tanh, sigmoid, swish};
+  return kAll[call.choice("activation", *name,
+                          {"relu", "gelu", "gelu_erf", "gelu_tanh", "sigmoid", "swish"})];
+}
+
+int batch_axes(const Array& a) { return std::max(a.shape.axes - 2, 0); }
+
+// Along the batch axis that is `back` from the last; a missing one has a single element.
+Index batch_size(const Array& a, int back) { return back < batch_axes(a) ? a.shape[-3 - back] : 1; }
+Index batch_stride(const Array& a, int back) {
+  return back < batch_axes(a) ? a.strides[-3 - back] : 0;
+}
+
+Shape product_shape(const Call& call, const Operand& a, const Operand& b) {
+  for (const Operand* operand : {&a, &b}) {
+    if (operand->shape.axes == 0) call.fail(operand->name, "is a scalar; expected an axis or more");
+  }
+  bool fits = b.shape[b.shape.axes > 1 ? -2 : -1] == a.shape[-1];
+  Shape shape;
+  for (int back = std::max(batch_axes(a), batch_axes(b)) - 1; back >= 0; --back) {
+    const Index left = batch_size(a, back), right = batch_size(b, back);
+    fits &= left == right || left == 1 || right == 1;
+    shape.append(left == 1 ? right : left);
+  }
+  if (!fits) {
+    call.fail("b", "has shape " + b.shape.text() + ", which does not fit a's " + a.shape.text());
+  }
+  if (a.shape.axes > 1) shape.append(a.shape[-2]);
+  if (b.shape.axes > 1) shape.append(b.shape[-1]);
+  return shape;
+}
+
+nb::object matmul(handle a_in, handle b_in, handle bias_in,
+                  std::optional<std::string_view> activation_in, handle alpha_in, bool saturate,
+                  handle out_dtype, handle out) {
+  Call call("matmul");
+  Operand& a = call.input("a", a_in);
+  Operand& b = call.input("b", b_in);
+  Operand* bias = bias_in.is_none() ? nullptr : &call.input("bias", bias_in);
+  const Number alpha = call.number("alpha", alpha_in);
+  const Activation activation = activation_of(call, activation_in);
+  const Shape shape = product_shape(call, a, b);
+  const bool has_rows = a.shape.axes > 1, has_cols = b.shape.axes > 1;
+  a.layout = b.layout = Layout::contiguous;  // A matrix cannot run backwards, as a vector can.
+  if (bias != nullptr) {
+    call.expect(bias, shape.axes > 0 ? Shape{shape[-1]} : Shape{});
+    bias->layout = Layout::contiguous;
+    bias->is_bias = true;
+  }
+  const bool is_fused = call.arithmetic() == Dtype::float32;
+  if (!is_fused && activation != Activation::none) {
+    call.fail(
+        "activation",
+        std::string("needs a and b in float32 or narrower, not ") + name_of(call.arithmetic()),
+        PyExc_TypeError);
+  }
+  const Array& d = call.prepare(out, shape,
+                                {.start = is_fused ? nullptr : bias,
+                                 .layout = Layout::contiguous,
+                                 .narrow = Plan::Narrow::all,
+                                 .saturates = saturate,
+                                 .out_dtype = out_dtype});
+
+  std::array stacks{last_axes(a, has_rows, true), last_axes(b, true, has_cols),
+                    last_axes(d, has_rows, has_cols)};
+  if (!has_cols) stacks[1].steps = {b.count, 1, 1, 0};
+  Loops loops;
+  const int axes = shape.axes - has_rows - has_cols;
+  for (int axis = 0; axis < axes; ++axis) {
+    const int back = axes - 1 - axis;
+    loops.append({shape[axis], {batch_stride(a, back), batch_stride(b, back), d.strides[axis]}});
+  }
+  if (has_cols) loops.fold_into_rows(stacks);
+
+  MatmulOptions options{
+      .alpha = alpha.value.real(), .activation = activation, .overflow = overflow_of(saturate)};
+  if (is_fused && bias != nullptr) {
+    const Steps line = has_cols ? Steps{1, bias->count, 0, 1} : Steps{bias->count, 1, 1, 0};
+    options.bias = Stack{bias->data, bias->dtype, line}.erased();
+  }
+  return call.run_typed([&]<class T>(const Context& ctx, T) {
+    if (d.count == 0) return;
+    const Factor<T> beta = bias != nullptr;
+    loops.run(stacks, {a.element_bytes, b.element_bytes, d.element_bytes},
+              [&](const std::array<Stack, 3>& each) {
+                const auto& [left, right, result] = each;
+                if constexpr (std::same_as<T, float>) {
+                  ridge::matmul(ctx, left.erased(), right.erased(), result.erased(), options);
+                } else if (result.count == 1) {
+                  gemm<T>(ctx, alpha.as<T>(), left.batch<const T>().first(),
+                          right.batch<const T>().first(), beta, result.batch<T>().first());
+                } else {
+                  gemm<T>(ctx, alpha.as<T>(), left.batch<const T>(), right.batch<const T>(), beta,
+                          result.batch<T>());
+                }
+              });
+  });
+}
+
+nb::object convert(handle source, handle out_dtype, handle alpha_in, bool saturate, handle out) {
+  Call call("convert");
+  Operand& x = call.input("x", source);
+  const Number alpha = call.number("alpha", alpha_in);
+  if (x.shape.axes != 1 && x.shape.axes != 2) {
+    call.fail("x", "has shape " + x.shape.text() + "; expected a vector or a matrix");
+  }
+  if (call.arithmetic() != Dtype::float32) {
+    call.fail("x", "must be float32 or narrower, and alpha real", PyExc_TypeError);
+  }
+  x.layout = Layout::contiguous;
+  const Array& y = call.prepare(out, x.shape,
+                                {.like = &x,
+                                 .layout = x.layout,
+                                 .narrow = Plan::Narrow::all,
+                                 .saturates = saturate,
+                                 .out_dtype = out_dtype});
+  return call.run([&](const Context& ctx) {
+    const bool has_rows = x.shape.axes == 2;
+    ridge::convert(ctx, last_axes(x, has_rows, true).erased(),
+                   last_axes(y, has_rows, true).erased(),
+                   {.overflow = overflow_of(saturate), .alpha = alpha.value.real()});
+  });
+}
+
+}  // namespace
+
+void define_mixed(nb::module_& module) {
+  const auto keywords = nb::kw_only();
+  const auto out = "out"_a = nb::none(), out_dtype = "out_dtype"_a = nb::none();
+  const auto alpha = "alpha"_a = 1.0, saturate = "saturate"_a = false;
+
+  module.def("add", add, "r"_a, "c"_a = nb::none(), keywords, alpha, "beta"_a = nb::none(),
+             saturate, out_dtype, out,
+             "alpha r + beta c, for matrices, as one fused multiply-add and one rounding.\n\n"
+             "Each of r, c and the result may be float32 or bfloat16. beta defaults to 1 if c is "
+             "given. With saturate, a bfloat16 result is clamped to its largest finite value.");
+  module.def("convert", convert, "x"_a, out_dtype, keywords, alpha, saturate, out,
+             "alpha x in another type, from float32 or narrower, rounded to nearest even.\n\n"
+             "With saturate, a narrow result is clamped to its largest finite value.");
+  module.def("matmul", matmul, "a"_a, "b"_a, keywords, "bias"_a = nb::none(),
+             "activation"_a = nb::none(), alpha, saturate, out_dtype, out,
+             "activation(alpha a @ b + bias), with numpy.matmul's rules for vectors and batches."
+             "\n\nbias runs along the result's last axis. Narrow types are summed in float32 and "
+             "rounded once. activation is 'relu', 'gelu' (also 'gelu_erf'), 'gelu_tanh', 'sigmoid' "
+             "or 'swish', and needs a and b in float32 or narrower.");
+}
+
+}  // namespace ridge::python

@@ -1,0 +1,123 @@
+"""What counts as an array, when it is copied, and how a wrong one is refused."""
+
+import array
+import re
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+import ridgeblas as rb
+from strategies import BF16, E4M3
+
+
+class OnlyDLPack:
+    def __init__(self, values, device=(1, 0)):
+        self.__dlpack__ = values.__dlpack__
+        self.__dlpack_device__ = lambda: device
+
+
+def test_lists_buffers_and_dlpack():
+    a = [[1, 2], [99, 3]]
+    assert rb.symv(a, (1, 1)).tolist() == [3, 5]
+    out = array.array("f", [0, 0])
+    assert rb.symv(OnlyDLPack(np.float32(a)), array.array("f", [1, 1]), out=out) is out
+    assert list(out) == [3, 5]
+    memory = np.zeros(2)
+    rb.symv(a, memoryview(np.ones(2)).toreadonly(), out=OnlyDLPack(memory))
+    assert memory.tolist() == [3, 5]
+
+
+def test_options_in_any_case():
+    for uplo in ("lower", "L", "l", " LOWER "):
+        assert rb.symv([[1, 99], [2, 3]], [1, 1], uplo=uplo).tolist() == [3, 5]
+
+
+@pytest.mark.parametrize(
+    "function, dtype", [(rb.symm, np.float32), (rb.add, BF16), (rb.matmul, BF16), (rb.matmul, E4M3)]
+)
+def test_nothing_is_copied_if_one_stride_is_1(function, dtype):
+    room = np.ones((300, 300), dtype)
+    room.flags.writeable = False
+    out = np.empty((300, 300), dtype)[:200, :200].T
+
+    def peak_bytes(a):
+        tracemalloc.start()
+        function(a, room[50:250, 7:207].T, out=out)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    assert peak_bytes(room[:200, :200]) < 2000
+    assert peak_bytes(room[:200, 199::-1]) >= 40000
+
+
+def test_blocks_of_one_matrix_do_not_overlap():
+    m = np.arange(24.0).reshape(4, 6)
+    expected = m[:, :2] @ m[:2, 2:4]
+    rb.gemm(m[:, :2], m[:2, 2:4], out=m[:, 4:])
+    assert (m[:, 4:] == expected).all()
+
+
+def test_out_may_have_another_floating_dtype():
+    for dtype in (np.float16, BF16, np.float32, np.complex128):
+        assert (rb.gemv([[1, 2]], [3, 4], out=np.empty(1, dtype)) == 11).all()
+
+
+A, X = np.ones((3, 3)), np.ones(3)
+READ_ONLY = np.broadcast_to(np.ones(3), 3)
+REPEATING = np.lib.stride_tricks.as_strided(np.ones(3), strides=[0])
+ON_A_GPU = OnlyDLPack(X, device=(2, 0))
+
+
+@pytest.mark.parametrize(
+    "call, error, message",
+    [
+        (lambda o: rb.symv(A[:2], X, X, out=o), ValueError, "a has shape (2, 3); expected (3, 3)"),
+        (lambda o: rb.trmv(np.ones(5), X, out=o), ValueError, "a has shape (5,); expected (6,)"),
+        (lambda o: rb.gemv(A, A, out=o), ValueError, "gemv: x has shape (3, 3); expected (3,)"),
+        (lambda o: rb.gemv(X, X, out=o), ValueError, "a has shape (3,); expected a matrix"),
+        (lambda o: rb.gemm(A, A, out=o), ValueError, "out has shape (3,); expected (3, 3)"),
+        (lambda o: rb.matmul(A, X[:2], out=o), ValueError, "(2,), which does not fit a's (3, 3)"),
+        (lambda o: rb.matmul(A, 2, out=o), ValueError, "b is a scalar"),
+        (lambda o: rb.matmul(A, X, bias=A, out=o), ValueError, "bias has shape (3, 3); expected"),
+        (lambda o: rb.matmul(np.ones([1] * 9), X), ValueError, "a has 9 axes"),
+        (lambda o: rb.symv(A, o, out=o), ValueError, "out overlaps x; expected separate memory"),
+        (lambda o: rb.trmv(A, o[::-1], out=o), ValueError, "or the very same elements"),
+        (lambda o: rb.symv(A, X, out=A[1]), ValueError, "out overlaps a"),
+        (lambda o: rb.swap(o, o[::-1]), ValueError, "x overlaps y"),
+        (lambda o: rb.symv(A, X, out=READ_ONLY), ValueError, "out is read-only"),
+        (lambda o: rb.symv(A, X, out=REPEATING), ValueError, "out overlaps itself"),
+        (lambda o: rb.symv(A, X, X, uplo="up", out=o), ValueError, "uplo is 'up'; expected one of"),
+        (lambda o: rb.symv(A, X, beta=1, out=o), ValueError, "beta multiplies y, which is missing"),
+        (lambda o: rb.syr(X, A, alpha=1j, hermitian=True), ValueError, "alpha must be real"),
+        (lambda o: rb.symv([[1], [1, 2]], X, out=o), ValueError, "symv: a cannot be used"),
+        (lambda o: rb.iamax([]), ValueError, "x is empty"),
+        (lambda o: rb.symv(A, X, alpha=1j, out=o), TypeError, "cannot hold a result of complex128"),
+        (lambda o: rb.symv(A, X, out=np.ones(3, "i4")), TypeError, "out has dtype int32"),
+        (lambda o: rb.symv(A, X, out=[0, 0, 0]), TypeError, "out cannot be used"),
+        (lambda o: rb.symv(A, X, alpha="2", out=o), TypeError, "alpha must be one number"),
+        (lambda o: rb.symv(A, ["a"] * 3, out=o), TypeError, "x has dtype <U1"),
+        (lambda o: rb.symv(A, X.astype(np.longdouble), out=o), TypeError, "x has dtype float128"),
+        (lambda o: rb.symv(A, ON_A_GPU, out=o), TypeError, "only PyTorch's and CuPy's"),
+        (lambda o: rb.swap(o, np.ones(3, "f4")), TypeError, "y is overwritten, so it must be"),
+        (lambda o: rb.add(A, out_dtype=int), TypeError, "out_dtype is int64"),
+        (lambda o: rb.matmul(A, X, out_dtype="f4", out=o), TypeError, "but out_dtype is float32"),
+    ],
+)
+def test_bad_input_is_named_and_nothing_is_written(call, error, message):
+    out = np.arange(3.0)
+    with pytest.raises(error, match=re.escape(message)):
+        call(out)
+    assert out.tolist() == [0, 1, 2] and (A == 1).all()
+
+
+def test_no_reference_is_kept_or_lost():
+    a, x, out = np.ones((3, 3), "f4"), np.ones(3), np.ones(6)[::2]
+    watched = (a, x, out, a.dtype, x.dtype)
+    before = [sys.getrefcount(each) for each in watched]
+    for _ in range(100):
+        rb.symv(a, x, out=out), rb.dot(x, x), rb.syrk(a), rb.swap(x, out)
+        with pytest.raises(ValueError):
+            rb.symv(a, x, out=x)
+    assert [sys.getrefcount(each) for each in watched] == before

@@ -1,0 +1,51 @@
+"""Stubs, docstrings, threads and the GIL."""
+
+import ast
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import ridgeblas as rb
+import threadpoolctl
+
+
+def parameters(definition):
+    found = definition.args
+    defaults = [ast.literal_eval(value) for value in found.defaults + found.kw_defaults]
+    return [each.arg for each in found.args], [each.arg for each in found.kwonlyargs], defaults
+
+
+def test_the_stubs_match_the_functions_and_each_has_a_docstring():
+    stubs = ast.parse(Path(rb.__file__).with_name("_core.pyi").read_text()).body
+    stubs = {each.name: each for each in stubs if isinstance(each, ast.FunctionDef)}
+    assert set(stubs) == {name for name in dir(rb) if not name.startswith("_")}
+    for name, stub in stubs.items():
+        signature, description = getattr(rb, name).__doc__.split("\n", 1)
+        assert parameters(ast.parse(f"def {signature}: ...").body[0]) == parameters(stub), name
+        assert description.strip().endswith("."), name
+
+
+def test_threadpoolctl_sees_and_limits_it():
+    rb.set_num_threads(3)
+    (found,) = (each for each in threadpoolctl.threadpool_info() if "ridge" in each["internal_api"])
+    assert (found["num_threads"], found["version"]) == (3, rb.__version__)
+    with threadpoolctl.threadpool_limits(1, user_api="blas"):
+        assert rb.get_num_threads() == rb.info()["threads"] == 1
+    assert rb.get_num_threads() == 3
+    rb.set_num_threads(0)
+
+
+def test_a_long_call_releases_the_gil():
+    """With switching all but off, another thread can only run if the call lets it."""
+    a, ran, gate = np.ones((300, 300)), [], threading.Lock()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    gate.acquire()
+    other = threading.Thread(target=lambda: ran.append(gate.acquire()))
+    other.start()
+    gate.release()
+    ran_during_a_call = any(rb.gemm(a, a) is not None and ran for _ in range(2000))
+    sys.setswitchinterval(interval)
+    other.join()
+    assert ran_during_a_call
