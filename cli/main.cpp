@@ -1,6 +1,7 @@
 // The command line of `ridgeblas`.
 #include <ridge/context.h>
 #include <ridge/threads.h>
+#include <strings.h>
 
 #include <CLI/CLI.hpp>
 
@@ -8,6 +9,7 @@
 #include "bench.h"
 #include "matmul_bench.h"
 #include "report.h"
+#include "run.h"
 
 namespace {
 
@@ -23,6 +25,29 @@ constexpr const char* kCaseHelp =
   ridgeblas bench matmul bf16 mxfp4 NT 1x8192x8192 packed gelu
 Flags may be left out, one size stands for all, and without sizes it tries three.
 Options: inc=I, pad=P (added to leading dimensions), offset=BYTES, beta=X.)";
+
+CLI::App* add_run_command(CLI::App& app, ridge::cli::RunOptions& options) {
+  CLI::App* run = app.add_subcommand("run", "Run a program on ridgeblas in place of its BLAS");
+  run->footer("The program follows the options:\n  ridgeblas run --profile -- Rscript model.R");
+  run->add_flag("--profile", options.profile, "End with a table of where the BLAS time went");
+  run->add_flag("--json", options.json, "The same as JSON");
+  run->add_option("--output", options.output, "Write the report here, not to standard error")
+      ->type_name("FILE");
+  run->add_flag("--ilp64", options.ilp64, "The program calls dgemm_ with 64-bit integers");
+  return run;
+}
+
+// Returns how many words are ours. CLI11 never sees the program's: it would read "[a,b]" as a list.
+int take_program(int argc, char** argv, ridge::cli::RunOptions& options) {
+  if (argc < 2 || strcasecmp(argv[1], "run") != 0) return argc;
+  const auto is = [&](int i, std::string_view word) { return i < argc && argv[i] == word; };
+  int ours = 2;
+  while (ours < argc && argv[ours][0] == '-' && !is(ours, "--")) {
+    ours = std::min(argc, ours + 1 + is(ours, "--output"));
+  }
+  options.command.assign(argv + ours + is(ours, "--"), argv + argc);
+  return ours;
+}
 
 int run(int argc, char** argv) {
   ridge::cli::BenchOptions options;
@@ -52,11 +77,15 @@ int run(int argc, char** argv) {
       ->check(CLI::Range(0, 1000));
   for (CLI::App* command : {info, bench}) command->add_flag("--json", options.json, "Print JSON");
 
+  ridge::cli::RunOptions running;
+  CLI::App* run = add_run_command(app, running);
+
   try {
-    app.parse(argc, argv);
+    app.parse(take_program(argc, argv, running), argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kCannotRun;
   }
+  if (run->parsed()) return run_program(running);
   if (info->parsed()) {
     ridge::cli::print_info(options.json);
     return 0;

@@ -63,3 +63,4 @@ install(EXPORT ridgeblas FILE ridgeblas-config.cmake NAMESPACE ridgeblas::
         DESTINATION lib/cmake/ridgeblas)
 
 add_subdirectory(abi)
+add_subdirectory(profile)

@@ -24,3 +24,9 @@ if(TARGET ridgeblas_cuda_emulated)
                                 $<TARGET_FILE:ridgeblas_cli> "${mock}" Gpu)
   set_tests_properties(cli.Gpu PROPERTIES LABELS "cli;cuda-emulated")
 endif()
+
+add_executable(run_client run_client.c)
+target_link_libraries(run_client PRIVATE ridgeblas_blas)
+add_test(NAME cli.Run COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_run.py
+                              $<TARGET_FILE:ridgeblas_cli> $<TARGET_FILE:run_client>)
+set_tests_properties(cli.Run PROPERTIES LABELS "cli;host")
