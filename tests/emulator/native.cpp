@@ -126,12 +126,14 @@ void* write(void* address, Site site) {
 }
 #define RIDGE_WIDTH(bytes)                                    \
   template const void* read<bytes>(const void*, Route, Site); \
-  template void* write<bytes>(void*, Site);
-RIDGE_WIDTH(1)
-RIDGE_WIDTH(2)
-RIDGE_WIDTH(4) RIDGE_WIDTH(8) RIDGE_WIDTH(16)
+  template void* write<bytes>(void*, Site)
+RIDGE_WIDTH(1);
+RIDGE_WIDTH(2);
+RIDGE_WIDTH(4);
+RIDGE_WIDTH(8);
+RIDGE_WIDTH(16);
 
-    void skip(bool is_write, int bytes, Site site) {
+void skip(bool is_write, int bytes, Site site) {
   if (!machine.settings.counts_traffic) return;
   machine.block->traffic.note(machine.thread->index, site, is_write, bytes, 0);
 }

@@ -106,7 +106,7 @@ struct Probes {
     const Fragment4 b = load_matrices(rows + 32 + lane % 16 * 2 + lane / 16, true);
     RIDGE_UNROLLED for (int half = 0; half < 2; ++half) {
       const auto place = [&](int i) {
-        return (lane / 4 + 8 * (i / 2)) * 16 + Index{8} * half + 2 * (lane % 4) + i % 2;
+        return (lane / 4 + Index{8} * (i / 2)) * 16 + Index{8} * half + 2 * (lane % 4) + i % 2;
       };
       Pack<float, 4> sum;
       RIDGE_UNROLLED for (int i = 0; i < 4; ++i) sum[i] = bits_as<float>(load(in + 256 + place(i)));

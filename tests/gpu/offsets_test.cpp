@@ -14,7 +14,10 @@ class GpuOffsets : public OnGpu<RoutineTest> {
 
   static std::shared_ptr<std::byte> vast_memory() {
     if (emulator() == nullptr) {
-      return runtime().device_info().free_bytes > kBytes + (1 << 30) ? allocate(kBytes) : nullptr;
+      if (runtime().device_info().free_bytes < kBytes + (Index{4} << 30)) return nullptr;
+      std::shared_ptr<std::byte> memory;
+      error_of([&] { memory = allocate(kBytes); });  // Another process may have been quicker.
+      return memory;
     }
     void* const mapped = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
