@@ -82,6 +82,10 @@ endif()
 ridgeblas_device_test(ops.cuda cuda 1 ${filter})
 ridgeblas_device_test(gpu.cuda cuda 1 Gpu*)
 
+# For scripts/check-mixed.
+add_library(convert_shim MODULE EXCLUDE_FROM_ALL ops/convert_shim.cpp)
+target_link_libraries(convert_shim PRIVATE ridgeblas)
+
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)
 foreach(example IN LISTS examples)
   cmake_path(GET example STEM name)

@@ -118,6 +118,7 @@ class Float8E8M0 {
  public:
   Float8E8M0() = default;
   /// Rounds to nearest, ties upwards. What is not positive, or is too large, gives NaN.
+  /// As in ml_dtypes and PyTorch, all between the two least scales rounds upwards.
   constexpr explicit Float8E8M0(float value) : bits_(round(detail::bits_of(value))) {}
   constexpr explicit operator float() const { return decode(detail::Encoding::e8m0, bits_); }
   static constexpr Float8E8M0 from_bits(std::uint8_t bits) {
@@ -128,7 +129,7 @@ class Float8E8M0 {
  private:
   static constexpr std::uint8_t round(std::uint32_t wide) {
     if (wide == 0 || wide >= 0x7F800000) return 0xFF;
-    return wide < 0x600000 ? 0 : static_cast<std::uint8_t>((wide + 0x400000) >> 23);
+    return wide <= 0x400000 ? 0 : static_cast<std::uint8_t>((wide + 0x400000) >> 23);
   }
   std::uint8_t bits_;
 };

@@ -107,6 +107,13 @@ TEST(Convert, RoundsTheExtremesAsTheScalarTypesDo) {
   }
 }
 
+TEST(Convert, RoundsAScaleAsMlDtypesDoes) {
+  for (const auto& [value, code] :
+       {std::pair(0x1p-127F, 0), {0x1.1p-127F, 1}, {1.49F, 127}, {1.5F, 128}, {0.0F, 255}}) {
+    EXPECT_EQ(Float8E8M0(value).bits(), code) << value;
+  }
+}
+
 TEST(Convert, RoundsInOtherWaysOnRequest) {
   EXPECT_EQ(converted({2.501}, e2m1).value(0, 0), 3);
   EXPECT_EQ(converted({2.501}, e2m1, {.rounding = Rounding::through_bfloat16}).value(0, 0), 2);
