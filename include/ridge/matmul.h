@@ -104,7 +104,7 @@ enum class Activation : std::uint8_t {
 struct MatmulOptions {
   Factor<float> alpha = 1;
   Factor<float> beta = 0;
-  /// May be D.
+  /// May be D. It counts only if beta is set.
   MatrixIn c = {};
   /// One row, such as a Vector, or one column.
   MatrixIn bias = {};
@@ -112,7 +112,7 @@ struct MatmulOptions {
   float swish_slope = 1;
   float clamp_min = -std::numeric_limits<float>::infinity();
   float clamp_max = std::numeric_limits<float>::infinity();
-  /// Of D and pre_activation.
+  /// Of D and pre_activation, if they are narrow.
   Overflow overflow = Overflow::infinity;
   /// Receives z_scale Z.
   MatrixOut pre_activation = {};
@@ -141,7 +141,7 @@ enum class Rounding : std::uint8_t {
 /// to = alpha from + beta addend: as fma(alpha, from, beta addend) in float, or exactly, and then
 /// clamped, for integers. Later releases may add members at the end.
 struct ConvertOptions {
-  Overflow overflow = Overflow::infinity;
+  Overflow overflow = Overflow::infinity;  ///< Of a narrow type.
   Rounding rounding = Rounding::once;
   double alpha = 1;
   double beta = 0;

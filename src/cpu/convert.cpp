@@ -3,6 +3,7 @@
 #include "cpu/convert.h"
 
 #include <cstring>
+#include <utility>
 
 #include "cpu/team.h"
 #include "cpu/widen.h"
@@ -133,10 +134,26 @@ Conversion oriented(Conversion job) {
   return job;
 }
 
+// Joins columns, and then members, that follow each other with no gap in every operand.
+Conversion flattened(Conversion job) {
+  const auto join = [&](Index& count, Index Grid::*step) {
+    for (const mixed::Scaled* x : {&job.from, &job.addend, &job.to}) {
+      const Grid& grid = x->elements;
+      const bool is_gapless =
+          grid.storage == mixed::Storage::full && grid.row_step == 1 && grid.*step == job.rows;
+      if (grid.is_present && (x->scales.is_present || !is_gapless)) return;
+    }
+    job.rows *= std::exchange(count, 1);
+  };
+  join(job.cols, &Grid::col_step);
+  if (job.cols == 1) join(job.count, &Grid::batch_step);
+  return job;
+}
+
 }  // namespace
 
 void run(const Context& ctx, const Conversion& problem) {
-  const Conversion all = oriented(problem);
+  const Conversion all = flattened(oriented(problem));
   // Long runs if everything lies the same way. Otherwise tiles hold whole blocks, and whole bytes.
   const auto suits_runs = [&](const mixed::Scaled& x) {
     return !x.elements.is_present ||

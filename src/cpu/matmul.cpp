@@ -159,9 +159,12 @@ std::uint32_t multiply_rectangle(const Matmul& p, const mixed::Factors& factors,
   return epilogue.largest();
 }
 
-// Vectors run down D's columns: along its memory if it is large, and along the weights if not.
+// Vectors run down D's columns. That is along its memory, unless it is so thin, and the sums so
+// long, that storing it element by element costs less than short vectors would.
 bool is_better_transposed(const Matmul& p) {
-  if (std::min(p.m, p.n) <= kMostStreamed && p.m != p.n) return p.m < p.n;
+  const auto [few, many] = std::minmax(p.m, p.n);
+  if (few < kRowUnit && few * few <= 2 * p.k && 2 * few <= many) return p.m < p.n;
+  if (few == 1) return p.m < p.n;
   return !runs_down(p.d) && runs_across(p.d);
 }
 
@@ -204,8 +207,10 @@ void run(const Context& ctx, const Matmul& problem) {
       static_cast<double>(p.m) * static_cast<double>(p.n + 8) * static_cast<double>(p.k + 16);
   const Team team(ctx, threads_worth<float>(work * static_cast<double>(p.count)));
   // Members are cut only as far as it takes to give every thread the same.
-  const Index pieces = std::clamp<Index>(threads_worth<float>(work), 1,
-                                         team.size() / std::gcd<Index>(p.count, team.size()));
+  const Index even = team.size() / std::gcd<Index>(p.count, team.size());
+  // A stream takes all of the columns.
+  const bool is_whole = p.sums_columns && p.bias_gradient.is_present && p.n <= kMostStreamed;
+  const Index pieces = is_whole ? 1 : std::clamp<Index>(threads_worth<float>(work), 1, even);
   const Index down = pieces_down(p, pieces);
   const Index across = pieces / down;
   std::atomic<std::uint32_t> largest = 0;

@@ -127,7 +127,9 @@ class Chunk {
     job.x += depth - first_depth_;
     job.sums += row - first_row_;
     for (Index left = cols_; left > 0;) {
-      const auto width = std::ranges::lower_bound(kWidths, left > kWidths.back() ? 4 : left);
+      // A pass over one or two columns would cost nearly as much as one over four.
+      const auto width = std::ranges::lower_bound(
+          kWidths, left == 7 || left == 8 ? 4 : std::min(left, kWidths.back()));
       set_.multiply[static_cast<int>(encoding)][width - kWidths.begin()](job);
       left -= *width;
       job.x += *width * job.x_step;
@@ -150,10 +152,12 @@ class Chunk {
 bool can_stream(const mixed::Matmul& p) {
   const Grid& a = p.a.elements;
   const Index height = set_for(a).height;
-  if (p.n > kMostStreamed || p.m < height || a.encoding == mixed::Encoding::ones) return false;
-  if (is_across(a)) return p.k >= kBlock;
-  return runs_down(a) && (a.storage == mixed::Storage::full ||
-                          (a.storage == mixed::Storage::panels && 1 << a.panel_shift >= height));
+  // Padding the edges would cost a small A more than packing it.
+  if (p.n > kMostStreamed || p.m * p.k < kRoom || a.encoding == mixed::Encoding::ones) return false;
+  if (is_across(a)) return p.k >= kBlock * ceil_div(p.n, 4);
+  return p.m >= height && runs_down(a) &&
+         (a.storage == mixed::Storage::full ||
+          (a.storage == mixed::Storage::panels && 1 << a.panel_shift >= height));
 }
 
 Index streaming_memory(const mixed::Matmul& p) { return kRoom + round_up(p.n, 2) * x_step(p); }

@@ -192,7 +192,11 @@ void detail::matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn&
   p.m = a.rows();
   p.k = a.cols();
   p.n = b.cols();
-  check.shape(b, p.k, p.n);
+  if (b.rows() != p.k) {
+    check.fail("b", "has shape " + to_string(b.rows()) + " x " + to_string(p.n) +
+                        (b.given.is_vector ? ", as a Vector is one row" : "") + "; expected " +
+                        to_string(p.k) + " rows, as a has columns");
+  }
   for (const Array& array : {d, c, z_out, z_in}) check.shape(array, p.m, p.n);
   check.is_row(a_sums, p.m, p.m);
   check.is_row(b_sums, p.n, p.n);
@@ -212,6 +216,8 @@ void detail::matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn&
 
   const auto is_zero = [&](const char* name, const Factor<float>& from, Factor<float>& to) {
     to = from;
+    if (p.amax != nullptr && from.address() == p.amax)
+      check.fail("amax", std::string("overlaps ") + name + "; expected separate memory");
     return check.value(ctx, name, from) == 0;
   };
   const bool no_alpha = is_zero("alpha", options.alpha, p.alpha);
@@ -221,7 +227,7 @@ void detail::matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn&
   const bool no_c = is_zero("c_scale", options.c_scale, p.c_scale);
   is_zero("d_scale", options.d_scale, p.d_scale);
   is_zero("z_scale", options.z_scale, p.z_scale);
-  check.that(c.is_present() || no_beta || p.beta.is_on_device(),
+  check.that(c.is_present() || no_beta || (p.beta.is_on_device() && ops::queue_of(ctx) != nullptr),
              "beta is not zero but c is absent; expected a matrix, which may be d");
 
   const Erased amax_given = p.amax != nullptr ? erase(vector(p.amax, 1)) : Erased{};

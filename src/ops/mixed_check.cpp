@@ -14,6 +14,9 @@ using std::to_string;
 constexpr std::array kTypeNames = {"float",    "BFloat16",   "Float16", "Float8E4M3", "Float8E5M2",
                                    "Float4x2", "Float8E8M0", "Bitx8",   "int8_t",     "int32_t"};
 
+// On either side of the member that is nearest to an operand.
+constexpr Index kMembersCompared = 8;
+
 std::string shape_text(Index rows, Index cols) { return to_string(rows) + " x " + to_string(cols); }
 
 std::string names_of(Encodings set) {
@@ -34,6 +37,8 @@ Index whole_bytes(Index step, Encoding encoding) {
 Index bytes_of(Index elements, Encoding encoding) {
   return whole_bytes(elements, encoding) * bits_in(encoding) / 8;
 }
+
+Index stride_bytes(const Array& a) { return bytes_of(a.given.stride, a.given.encoding); }
 
 // The same memory in full storage, where a panel is a column.
 Form untiled(Form form) {
@@ -196,11 +201,10 @@ void MixedCheck::output(const Array& a) const {
     fail(a.name, "is Tiled with type Bitx8; expected a Matrix");
   }
   input(a);
-  if (a.is_empty() || a.given.kind != Erased::Count::strided || a.given.count == 1) return;
-  Argument next = footprint(a);
-  next.name = "its next member";
-  next.data = static_cast<const std::byte*>(next.data) + bytes_of(a.given.stride, a.given.encoding);
-  memory(footprint(a), {next});
+  if (a.is_empty() || a.given.kind != Erased::Count::strided) return;
+  Argument other = footprint(a);
+  other.name = "another of its members";
+  members_apart(a, 1, other);
 }
 
 void MixedCheck::apart(const Array& output, const Array& other, bool may_be_the_same) const {
@@ -211,7 +215,25 @@ void MixedCheck::apart(const Array& output, const Array& other, bool may_be_the_
     fail(output.name, std::string("overlaps ") + other.name + "; expected separate memory" +
                           (may_be_the_same ? " or the very same elements" : ""));
   }
-  if (!is_far(output) && !is_far(other)) memory(footprint(output), {footprint(other)});
+  if (is_far(output) || is_far(other)) return;
+  // With equal strides, an earlier member of the output stands for a later one of the other.
+  const bool in_step = stride_bytes(output) == stride_bytes(other);
+  members_apart(output, in_step ? 1 - output.given.count : 0, footprint(other));
+}
+
+void MixedCheck::members_apart(const Array& output, Index first, const Argument& other) const {
+  Argument member = footprint(output);
+  const auto address = [](const Argument& a) {
+    return static_cast<Index>(reinterpret_cast<std::uintptr_t>(a.data));
+  };
+  const Index stride = stride_bytes(output);
+  const Index nearest = stride == 0 ? 0 : (address(other) - address(member)) / stride;
+  const Index middle = std::max(first, std::min(nearest, output.given.count - 1));
+  const Index end = std::min(middle + kMembersCompared, output.given.count);
+  for (Index i = std::max(first, middle - kMembersCompared); i < end; ++i) {
+    member.data = static_cast<const std::byte*>(output.given.data) + i * stride;
+    memory(member, {other});
+  }
 }
 
 }  // namespace ridge::ops

@@ -57,10 +57,13 @@ class MixedCheck : public Check {
   void input(const Array& a) const;
   /// The same, and that each member has its own.
   void output(const Array& a) const;
-  /// Of overlaps, it sees those among the first members of strided batches.
+  /// It sees the likely overlaps of strided batches, and none of batches by pointers.
   void apart(const Array& output, const Array& other, bool may_be_the_same = false) const;
 
  private:
+  /// From member `first` on.
+  void members_apart(const Array& output, Index first, const Argument& other) const;
+
   const char* operation_;
   Array leader_;
   bool on_gpu_;

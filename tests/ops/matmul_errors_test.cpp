@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 #include <ridge/matmul.h>
 
+#include <algorithm>
 #include <cstring>
 #include <functional>
 #include <numeric>
@@ -65,7 +66,8 @@ TEST_F(MatmulArguments, NamesATypeThatCannotWork) {
 
 TEST_F(MatmulArguments, NamesAShapeThatCannotWork) {
   refuses({}, b, d, "a is absent");
-  refuses(a, a, d, "b has shape 2 x 40; expected 40 x 40");
+  refuses(a, a, d, "b has shape 2 x 40; expected 40 rows");
+  refuses(a, vector(in.data(), 40), d, "b has shape 1 x 40, as a Vector is one row");
   refuses(a, b, transposed(d), "d has shape 3 x 2; expected 2 x 3");
   refuses(row_major(in.data(), -2, 40), b, d, "a has shape -2 x 40");
   refuses(row_major(in.data(), 2, 40, 39), b, d,
@@ -89,6 +91,7 @@ TEST_F(MatmulArguments, NamesAShapeThatCannotWork) {
 TEST_F(MatmulArguments, NamesAnOptionThatCannotWork) {
   const auto other = row_major(&out[99], 2, 3);
   refuses({.beta = 1}, "beta is not zero but c is absent");
+  refuses({.beta = on_device<float>(&out[99])}, "beta is not zero but c is absent");
   refuses({.activation = Activation{7}}, "activation is 7");
   refuses({.activation = Activation::clamp, .clamp_min = 1, .clamp_max = 0}, "clamp_min is above");
   refuses({.overflow = Overflow{2}}, "overflow is 2");
@@ -104,7 +107,12 @@ TEST_F(MatmulArguments, NamesMemoryThatCannotWork) {
   float* const members[] = {out.data(), nullptr};
   refuses(row_major<float>(nullptr, 2, 40), b, d, "a is a null pointer");
   refuses(a, b, batch(members, 2, d), "d has a null pointer for member 1");
-  refuses(a, b, batch(d, 2, 5), "d overlaps its next member");
+  refuses(a, b, batch(d, 2, 5), "d overlaps another of its members");
+  refuses(a, b, batch(row_major(out.data(), 2, 3, 9), 4, 3), "d overlaps another of its members");
+  refuses(batch(row_major(out.data(), 2, 40), 30, 80), b,
+          batch(row_major(&out[1600], 2, 3), 30, 80), "d overlaps a");
+  refuses(row_major(&out[1600], 2, 40), b, batch(d, 30, 80), "d overlaps a");
+  refuses({.d_scale = on_device<float>(&out[99]), .amax = &out[99]}, "amax overlaps d_scale");
   refuses(row_major(&out[5], 2, 40), b, d, "d overlaps a");
   refuses({.beta = 1, .c = col_major(out.data(), 2, 3)},
           "d overlaps c; expected separate memory or");
@@ -115,6 +123,11 @@ TEST_F(MatmulArguments, NamesMemoryThatCannotWork) {
   refuses([&] { prepack(ctx, b, out.data(), prepacked_bytes(ctx, b) - 1); }, "prepack: bytes is");
   refuses([&] { prepack(ctx, b, in.data(), prepacked_bytes(ctx, b)); },
           "prepack: memory overlaps b");
+}
+
+TEST_F(MatmulArguments, TakesMembersThatInterleave) {
+  matmul(ctx, a, b, batch(row_major(out.data(), 2, 3, 9), 3, 3));
+  EXPECT_EQ(std::ranges::count(out, 0), 18);
 }
 
 TEST_F(MatmulArguments, GivesAnOlderProgramTheDefaultsOfLaterOptions) {

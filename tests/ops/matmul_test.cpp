@@ -1,4 +1,5 @@
 // matmul against its definition in double, on whichever device the tests run on.
+#include <cfenv>
 #include <cmath>
 
 #include "support/device.h"
@@ -78,7 +79,7 @@ TEST(Matmul, MultipliesEveryPairOfTypesExactly) {
 TEST(Matmul, StreamsEveryTypeOfWeightsInEveryLayout) {
   Random random("streams");
   for (const FactorType weights : kFactorTypes) {
-    for (Index rows = 1; rows <= 9; ++rows) {
+    for (const Index rows : {1, 2, 3, 4, 5, 6, 7, 8, 13, 24}) {
       for (int layout = 0; layout < 3; ++layout) {
         if (random.below(thinning()) != 0) continue;
         MatmulTrial trial(random, rows, random.among<Index>({64, 135, 202}),
@@ -127,6 +128,8 @@ TEST(Matmul, GivesTheSameBitsOnAnyThreadsAndEveryRun) {
                             {7, 70, 4200},
                             {1, 130, 17000},
                             {600, 5, 1100},
+                            {20, 700, 400},
+                            {2, 2, 9000},
                             {1100, 1100, 9}}) {
     for (Index i = 0; i < (shape.m == shape.n ? 1 : 4); ++i) {
       if (random.below(thinning()) != 0) continue;
@@ -140,11 +143,11 @@ TEST(Matmul, GivesTheSameBitsOnAnyThreadsAndEveryRun) {
 
 TEST(Matmul, SumsABiasGradientInAFixedOrder) {
   Random random("bias gradient");
-  for (int variant = 0; variant < 4; ++variant) {
-    MatmulTrial trial(random, on_gpu() ? 200 : 4300, 150, 20, false);
+  for (int variant = 0; variant < 8; ++variant) {
+    MatmulTrial trial(random, on_gpu() ? 200 : 4300, variant < 4 ? 150 : 20, 20, false);
     trial.choose_a({bfloat16}, kByColumns);
     trial.choose_b({bfloat16}, kByColumns);
-    trial.d = {bfloat16, trial.m, trial.n, variant < 2 ? kByColumns : kByRows};
+    trial.d = {bfloat16, trial.m, trial.n, variant % 4 < 2 ? kByColumns : kByRows};
     trial.bias_gradient =
         variant % 2 == 0 ? AnyMatrix(wide, 1, trial.n) : AnyMatrix(wide, trial.m, 1);
     const auto alone = trial.run();
@@ -232,6 +235,25 @@ TEST(Matmul, ActivationsGiveNaNForNaNAlone) {
       EXPECT_EQ(slopes[i], z[i] > 0 && kind != Activation::sigmoid);
     }
     EXPECT_TRUE(std::isnan(values.back()));
+  }
+}
+
+TEST(Matmul, ActivationsRaiseNoFlagAndHoldInAnyRoundingMode) {
+  if (on_gpu()) GTEST_SKIP() << "The host's flags and modes do not reach a GPU.";
+  const std::vector<float> z = {-30, -0.9, 0, 0.9, 30};
+  const AnyMatrix at = column_of(wide, z);
+  for (int kind = 0; kind < 7; ++kind) {
+    for (const int mode : {FE_UPWARD, FE_DOWNWARD}) {
+      const MatmulOptions options{.activation = static_cast<Activation>(kind)};
+      std::feclearexcept(FE_ALL_EXCEPT);
+      std::fesetround(mode);
+      const auto found = finished(z, options);
+      finished(z, {.activation = options.activation, .gradient_at = at.view()});
+      std::fesetround(FE_TONEAREST);
+      EXPECT_EQ(std::fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW), 0) << kind;
+      for (const int i : {1, 3})
+        EXPECT_NEAR(found[i], activation_in_double(options, z[i]), 5e-7) << kind;
+    }
   }
 }
 

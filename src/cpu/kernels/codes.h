@@ -37,6 +37,34 @@ RIDGE_INLINE Floats lesser(Floats candidate, Floats best) {
 #endif
 }
 
+/// The nearest integers plus 127, in the last 9 bits of a lane, and what is left, for t from -127
+/// to 128. The rounding mode cannot move the remainder beyond a half.
+struct Rounded {
+  Words biased;
+  Floats remainder;
+};
+RIDGE_INLINE Rounded nearest_exponent(Floats t) {
+#ifdef RIDGE_USE_AVX512
+  const Floats shift = splat<Floats>(0x1.8p23F + 127);
+  const Floats sum =
+      _mm512_maskz_add_round_ps(-1, t, shift, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  return {as<Words>(sum), t - (sum - shift)};
+#else
+  const Ints biased = __builtin_convertvector(t + 127.5F, Ints);
+  return {as<Words>(biased), t - __builtin_convertvector(biased - 127, Floats)};
+#endif
+}
+
+/// Copies at most a vector's bytes, and fills the rest of a vector at `to` with zeros.
+RIDGE_INLINE void read_few(std::byte* to, const std::byte* from, Index bytes) {
+#ifdef RIDGE_USE_AVX512
+  store(to, _mm512_maskz_loadu_epi8(_bzhi_u64(~0ULL, bytes), from));
+#else
+  std::memset(to, 0, kVectorBytes);
+  std::memcpy(to, from, bytes);
+#endif
+}
+
 // GCC 12 would take the bytes one by one.
 RIDGE_INLINE Words load_bytes(const std::byte* from) {
 #if defined(RIDGE_USE_AVX512)

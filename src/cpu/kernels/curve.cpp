@@ -29,13 +29,11 @@ struct Power {
   Floats scale;
 };
 RIDGE_INLINE Power power_of_two(Floats t) {
-  // The sum has the nearest integer, with the exponent's bias, in its last bits.
-  constexpr float kShift = 0x1.8p23F + 127;
-  const Floats shifted = t + kShift;
+  const Rounded whole = nearest_exponent(t);
   // A minimax fit from -1/2 to 1/2, whose relative error is under 1e-7.
-  return {polynomial(t - (shifted - kShift), 0.00132647425F, 0.009671518F, 0.0555073376F,
-                     0.24022242F, 0.693146978F, 1.0F),
-          as<Floats>(as<Words>(shifted) << 23)};
+  return {polynomial(whole.remainder, 0.00132647425F, 0.009671518F, 0.0555073376F, 0.24022242F,
+                     0.693146978F, 1.0F),
+          as<Floats>(whole.biased << 23)};
 }
 
 RIDGE_INLINE Floats one_plus_power(Floats t) {
@@ -109,6 +107,7 @@ RIDGE_INLINE Floats gradient_at(const Curve& curve, Floats z, Floats incoming) {
   }
 }
 
+// Spare lanes must be loaded as zeros: comparing a NaN would raise the invalid flag.
 template <class Step>
 RIDGE_INLINE void for_each_vector(Index n, const Step& step) {
   Index i = 0;
@@ -121,7 +120,8 @@ void activate_as(const Curve& shared, float factor, const float* x, const float*
                  Index addend_step, float* out, Index n) {
   const Curve curve = shared;  // A copy that no store can alias.
   for_each_vector(n, [&](Index i, auto mask) RIDGE_LAMBDA {
-    const Floats z = fused(all(factor), load(x + i, mask), load(addend + i * addend_step, mask));
+    const Floats z =
+        fused(all(factor), load_or_zero(x + i, mask), load_or_zero(addend + i * addend_step, mask));
     store(out + i, value_at<kKind>(curve, z), mask);
   });
 }
@@ -130,7 +130,9 @@ template <Activation kKind>
 void differentiate_as(const Curve& shared, float factor, const float* z, float* y, Index n) {
   const Curve curve = shared;
   for_each_vector(n, [&](Index i, auto mask) RIDGE_LAMBDA {
-    store(y + i, gradient_at<kKind>(curve, load(z + i, mask) * factor, load(y + i, mask)), mask);
+    store(y + i,
+          gradient_at<kKind>(curve, load_or_zero(z + i, mask) * factor, load_or_zero(y + i, mask)),
+          mask);
   });
 }
 
@@ -155,7 +157,7 @@ void differentiate(const Curve& curve, float factor, const float* z, float* y, I
 void accumulate(const float* y, float* totals, Index n, bool folds) {
   for_each_vector(n, [&](Index i, auto mask) RIDGE_LAMBDA {
     float* total = folds ? totals : totals + i;
-    store(total, load(total, mask) + load(y + i, mask), mask);
+    store(total, load_or_zero(total, mask) + load_or_zero(y + i, mask), mask);
   });
 }
 

@@ -28,11 +28,19 @@ RIDGE_INLINE void widen_run(const Grid& grid, const Run& run, Index ahead, float
         store(to + i, pair.half[0]);
         store(to + i + kWide, pair.half[1]);
       }
-      if (i + 4 < run.length) {
-        std::byte codes[bytes_for<kEncoding>(kPair)] = {};
-        std::memcpy(codes, from, ceil_div((run.length - i) * mixed::bits_in(kEncoding), 8));
-        const Pair pair = decode_pair<kEncoding>(codes);
-        std::memcpy(to + i, &pair, (run.length - i) * sizeof(float));
+      if (const Index left = run.length - i; left > 2) {
+        const Mask mask = first<float>(left);
+        Pair pair;
+        if constexpr (kEncoding == Encoding::wide) {
+          const auto* floats = reinterpret_cast<const float*>(from);
+          pair = {{load_or_zero(floats, mask), load_or_zero(floats + kWide, mask >> kWide)}};
+        } else {
+          std::byte codes[kVectorBytes];
+          read_few(codes, from, ceil_div(left * mixed::bits_in(kEncoding), 8));
+          pair = decode_pair<kEncoding>(codes);
+        }
+        store(to + i, pair.half[0], mask);
+        if (left > kWide) store(to + i + kWide, pair.half[1], mask >> kWide);
         return;
       }
     }
@@ -163,6 +171,17 @@ void narrow_as(const float* from, float factor, bool saturate, const Grid& share
       for (; i + kPair <= run.length; i += kPair, to += bytes_for<kEncoding>(kPair)) {
         encode_pair<kEncoding>({{load(from + i) * factor, load(from + i + kWide) * factor}},
                                saturate, to);
+      }
+      // The whole bytes of the rest.
+      if (const Index left = (run.length - i) & -std::max(8 / mixed::bits_in(kEncoding), 1);
+          left > 2) {
+        const Mask mask = first<float>(left);
+        std::byte codes[bytes_for<kEncoding>(kPair)];
+        encode_pair<kEncoding>({{load_or_zero(from + i, mask) * factor,
+                                 load_or_zero(from + i + kWide, mask >> kWide) * factor}},
+                               saturate, codes);
+        std::memcpy(to, codes, bytes_for<kEncoding>(left));
+        i += left;
       }
     }
     for (; i < run.length; ++i) {
