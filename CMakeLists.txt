@@ -20,6 +20,8 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 # Only the fused multiply-adds that the source spells out, so that the source fixes the bits.
 add_compile_options(-Wall -Wextra -ffp-contract=off)
+# A project that includes us and names no build type would otherwise get unoptimised kernels.
+add_compile_options($<$<CONFIG:>:-O2>)
 
 include(cmake/cuda.cmake)
 include(cmake/dependency.cmake)
@@ -36,4 +38,7 @@ if(RIDGEBLAS_CLI)
 endif()
 if(RIDGEBLAS_PYTHON)
   add_subdirectory(python)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/package.cmake)
 endif()

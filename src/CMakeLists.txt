@@ -55,12 +55,21 @@ target_include_directories(ridgeblas PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_D
 target_link_libraries(ridgeblas PRIVATE $<BUILD_INTERFACE:ridgeblas_internal> Threads::Threads)
 # Workers sleep inside this library, so dlclose must leave it mapped.
 target_link_options(ridgeblas PRIVATE LINKER:-z,nodelete)
-set_target_properties(ridgeblas PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(ridgeblas PRIVATE LINKER:--version-script=${exports})
+set_target_properties(ridgeblas PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+                                           LINK_DEPENDS ${exports})
 
 install(TARGETS ridgeblas EXPORT ridgeblas LIBRARY DESTINATION lib)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ridge DESTINATION include)
 install(EXPORT ridgeblas FILE ridgeblas-config.cmake NAMESPACE ridgeblas::
         DESTINATION lib/cmake/ridgeblas)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(ridgeblas-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas-config-version.cmake
+        DESTINATION lib/cmake/ridgeblas)
+configure_file(ridgeblas.pc.in ridgeblas.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas.pc DESTINATION lib/pkgconfig)
 
 add_subdirectory(abi)
 add_subdirectory(profile)

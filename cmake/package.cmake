@@ -1,0 +1,17 @@
+# `cpack` in the build directory makes a .deb. It installs under /usr, so the core is on the loader's
+# path, where a drop-in that is reached through an alternative's link has to find it.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The ridgeblas authors")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "It becomes the system's libblas.so.3 and libblas64.so.3.")
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PACKAGE_PROVIDES "libblas.so.3, libblas64.so.3")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+foreach(script postinst prerm triggers)
+  configure_file(cmake/debian/${script} debian/${script} @ONLY)
+  list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/debian/${script})
+endforeach()
+install(FILES LICENSE DESTINATION share/doc/ridgeblas RENAME copyright)
+include(CPack)

@@ -1,0 +1,12 @@
+# A user's project, for scripts/check-install.
+cmake_minimum_required(VERSION 3.25)
+project(user LANGUAGES CXX)
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(ridgeblas GIT_REPOSITORY ${REPOSITORY} GIT_TAG ${COMMIT})
+  FetchContent_MakeAvailable(ridgeblas)
+else()
+  find_package(ridgeblas 0.1 REQUIRED)
+endif()
+add_executable(symm symm.cpp)
+target_link_libraries(symm PRIVATE ridgeblas::ridgeblas)
