@@ -56,4 +56,12 @@ if(RIDGEBLAS_TESTS)
     ridgeblas_python_test(gpu "python;cuda-emulated"
                           RIDGEBLAS_EMULATED_MEMORY=$<TARGET_FILE:emulated_memory>)
   endif()
+
+  # Here because the manual's examples need everything, this package included.
+  if(RIDGEBLAS_CLI AND TARGET ridgeblas_cuda_emulated)
+    add_test(NAME docs COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider
+                               ${PROJECT_SOURCE_DIR}/tests/docs)
+    set_tests_properties(docs PROPERTIES LABELS "examples;host" ENVIRONMENT
+                         "${environment};BUILD_DIR=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER}")
+  endif()
 endif()
