@@ -233,6 +233,6 @@ void run(const Context& ctx, const Matmul& problem) {
   if (p.amax != nullptr) set_code(p.amax, 0, 32, largest);
 }
 
-Index prepacked_width() { return kernels<StreamKernels>().down.height; }
+Index prepacked_width() { return kernels<StreamKernels>().pair; }
 
 }  // namespace ridge::cpu

@@ -78,18 +78,12 @@ struct CurveKernels {
 
 /// sums += W X, where the weights W are read once and X has few columns.
 struct Stream {
-  /// One core of Ice Lake reads a fifth faster from four places in memory than from one.
-  static constexpr Index kPlaces = 4;
-
   const std::byte* weights = nullptr;
-  Index step = 0;  ///< In bytes: between the columns of a W that runs down, or else its rows.
-  /// Prefetching starts `ahead` bytes into W. If W runs down, it is at kPlaces that are `spread`
-  /// apart, and these `advance` after that many columns.
-  Index ahead = 0;
-  Index spread = 0;
-  Index advance = 0;
-  Index rows = 0;   ///< A multiple of the kernel's height.
-  Index depth = 0;  ///< If W runs across, a multiple of 32.
+  Index step = 0;       ///< In bytes: between the columns of a W that runs down, or else its rows.
+  Index pair_step = 0;  ///< If it runs down, from each two vectors of its rows to the next two.
+  Index ahead = 0;      ///< Bytes from a load to what is prefetched with it.
+  Index rows = 0;       ///< A multiple of the kernel's height.
+  Index depth = 0;      ///< If W runs across, a multiple of 32.
   /// Null, or one for each 32 of the depth, laid out as W is.
   const float* scales = nullptr;
   Index scale_step = 0;
@@ -107,6 +101,8 @@ struct StreamKernels {
     /// For each encoding from wide to e2m1, and each of kWidths.
     std::array<std::array<void (*)(const Stream&), kWidths.size()>, 6> multiply;
   };
+  /// The rows in two vectors.
+  Index pair;
   Set down;
   Set across;
 };

@@ -11,6 +11,10 @@ using mixed::kBlock;
 // Floats for the scales of a piece of A, or for a piece that has to be widened first.
 constexpr Index kRoom = 2048;
 
+// Bytes between the prefetch of weights in a panel and their use. Other layouts fetch four lines
+// on.
+constexpr Index kAhead = 1536;
+
 bool is_across(const Grid& a) { return a.storage == mixed::Storage::full && a.col_step == 1; }
 
 const StreamKernels::Set& set_for(const Grid& a) {
@@ -68,25 +72,17 @@ class Chunk {
     if (depth.size() == 0) return;
     const Grid& grid = a_.elements;
     const bool in_panels = grid.storage == mixed::Storage::panels;
-    const Index height = in_panels ? set_.height
+    const Index height = in_panels ? 2 * set_.height
                          : across_ ? kRoom * kBlock / depth.size() / set_.height * set_.height
                                    : kRoom;
     const Index length = across_ ? depth.size() : kRoom / height * kBlock;
     Stream job = whole_;
     const Index step = across_ ? grid.row_step : in_panels ? 1 << grid.panel_shift : grid.col_step;
     job.step = step * grid.bits() / 8;
-    job.spread = job.step;
-    job.ahead = job.advance = job.step * Stream::kPlaces;
+    job.pair_step = (in_panels ? grid.row_step : pair_) * grid.bits() / 8;
+    job.ahead = in_panels ? kAhead : 4 * job.step;
     for_each_piece(rows, height, depth, length, [&](Range some, Range part) {
       job.weights = run_from(grid, some.begin, part.begin, 1).address(grid);
-      if (in_panels) {
-        // Its columns follow each other, so a piece fetches the quarters of the next one.
-        const Run next = part.end < depth.end ? run_from(grid, some.begin, part.end, 1)
-                                              : run_from(grid, some.end, depth.begin, 1);
-        job.ahead = next.address(grid) - job.weights;
-        job.spread = job.step * (part.size() / Stream::kPlaces);
-        job.advance = job.step;
-      }
       if (a_.scales.is_present) {
         const Range blocks{part.begin / kBlock, ceil_div(part.end, kBlock)};
         job.scales = room_;
@@ -107,6 +103,7 @@ class Chunk {
     Stream job = whole_;
     job.weights = reinterpret_cast<const std::byte*>(room_);
     job.step = step * kBytes<float>;
+    job.pair_step = pair_ * kBytes<float>;
     job.rows = set_.height;
     for_each_piece(rows, set_.height, depth, length, [&](Range some, Range part) {
       std::fill_n(room_, set_.height * length, 0.0F);
@@ -139,6 +136,7 @@ class Chunk {
 
   const mixed::Scaled& a_;
   const StreamKernels::Set& set_;
+  Index pair_ = kernels<StreamKernels>().pair;
   bool across_;
   Index cols_;
   float* room_;
@@ -157,7 +155,8 @@ bool can_stream(const mixed::Matmul& p) {
   if (is_across(a)) return p.k >= kBlock * ceil_div(p.n, 4);
   return p.m >= height && runs_down(a) &&
          (a.storage == mixed::Storage::full ||
-          (a.storage == mixed::Storage::panels && 1 << a.panel_shift >= height));
+          (a.storage == mixed::Storage::panels &&
+           1 << a.panel_shift == kernels<StreamKernels>().pair));
 }
 
 Index streaming_memory(const mixed::Matmul& p) { return kRoom + round_up(p.n, 2) * x_step(p); }

@@ -62,21 +62,27 @@ void widen_elements(const Grid& shared, Range rows, Range cols, const Panels<flo
   const Index ahead = is_full && cols.size() > 1 && column_bytes < kAhead
                           ? bytes_for<kEncoding>(grid.col_step) * ceil_div(kAhead, column_bytes)
                           : kAhead;
-  // Either way, in the order of the source's memory.
-  const Index band = is_full ? rows.size() : to.height;
-  float* corner = to.data;
-  for (Index top = rows.begin; top < rows.end; top += band, corner += to.panel_step) {
-    const Index bottom = std::min(top + band, rows.end);
-    for (Index j = cols.begin; j < cols.end; ++j) {
-      float* panel = corner + (j - cols.begin) * to.col_step;
-      for (Index first_row = top; first_row < bottom; first_row += to.height) {
-        const Index end = std::min(first_row + to.height, bottom);
-        for (Index i = first_row; i < end;) {
-          const Run run = run_from(grid, i, j, end - i);
-          widen_run<kEncoding>(grid, run, ahead, panel + (i - first_row));
-          i += run.length;
-        }
-        panel += to.panel_step;
+  // Either way in the order of the source's memory: a panel of it at a time, or whole columns.
+  const bool in_panels = grid.storage == mixed::Storage::panels && grid.rows_form_panels;
+  for (Index done = 0; in_panels && done < rows.size();) {
+    const Index within = done % to.height;
+    Run run = run_from(grid, rows.begin + done, cols.begin,
+                       std::min(to.height - within, rows.size() - done));
+    float* column = to.data + done / to.height * to.panel_step + within;
+    for (Index j = 0; j < cols.size();
+         ++j, column += to.col_step, run.place += 1 << grid.panel_shift) {
+      widen_run<kEncoding>(grid, run, ahead, column);
+    }
+    done += run.length;
+  }
+  for (Index j = cols.begin; !in_panels && j < cols.end; ++j) {
+    float* panel = to.data + (j - cols.begin) * to.col_step;
+    for (Index top = rows.begin; top < rows.end; top += to.height, panel += to.panel_step) {
+      const Index end = std::min(top + to.height, rows.end);
+      for (Index i = top; i < end;) {
+        const Run run = run_from(grid, i, j, end - i);
+        widen_run<kEncoding>(grid, run, ahead, panel + (i - top));
+        i += run.length;
       }
     }
   }

@@ -8,8 +8,6 @@ using mixed::kBlock;
 // Both tiles keep 4 x 6 sums in 32 registers, or 2 x 6 in 16.
 constexpr int kTall = kRegisters / 8;
 
-constexpr Index kPlaces = Stream::kPlaces;
-
 template <Encoding kEncoding>
 constexpr bool kMayBeScaled = mixed::bits_in(kEncoding) <= 8;
 
@@ -34,22 +32,15 @@ RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
   RIDGE_UNROLL
   for (int i = 0; i < kCols * kVectors; ++i) sums[i / kVectors][i % kVectors] = Floats{};
 
-  const std::byte* weights = job.weights + begin * job.step + bytes_for<kEncoding>(top);
-  const std::byte* upcoming =
-      job.weights + begin / kPlaces * job.advance + bytes_for<kEncoding>(top);
+  const std::byte* weights = job.weights + begin * job.step + top / kPair * job.pair_step;
   const Index end = std::min(begin + kBlock, job.depth);
   for (Index p = begin; p < end; ++p, weights += job.step) {
-    if (p % kPlaces == 0) {
-      RIDGE_UNROLL
-      for (int place = 0; place < kPlaces; ++place) {
-        fetch<bytes_for<kEncoding>(kVectors * kWide)>(upcoming, job.ahead + place * job.spread);
-      }
-      upcoming += job.advance;
-    }
     Floats column[kVectors];
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; v += 2) {
-      const Pair pair = decode_pair<kEncoding>(weights + bytes_for<kEncoding>(v * kWide));
+      const std::byte* from = weights + v / 2 * job.pair_step;
+      fetch<bytes_for<kEncoding>(kPair)>(from, job.ahead);
+      const Pair pair = decode_pair<kEncoding>(from);
       column[v] = in_register(pair.half[0]);
       column[v + 1] = in_register(pair.half[1]);
     }
@@ -72,14 +63,20 @@ RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
 }
 
 // Narrow tiles are four vectors tall with any number of registers, to hide the sums' latency.
-constexpr int kPanelVectors = 4;
+constexpr int kNarrowVectors = 4;
 
 template <Encoding kEncoding, int kCols>
 void multiply_down(const Stream& shared) {
-  constexpr int kVectors = kCols <= 2 ? kPanelVectors : kTall;
+  constexpr int kVectors = kCols <= 2 ? kNarrowVectors : kTall;
   const Stream job = shared;  // A copy that no store can alias.
   for (Index begin = 0; begin < job.depth; begin += kBlock) {
-    for (Index top = 0; top < job.rows; top += Index{kVectors} * kWide) {
+    Index top = 0;
+    // One core of Ice Lake reads a seventh faster from four panels at once than from one.
+    if constexpr (kCols == 1 && kRegisters == 32) {
+      for (; top + Index{4} * kPair <= job.rows; top += Index{4} * kPair)
+        block_down<kEncoding, 1, 8>(job, top, begin);
+    }
+    for (; top < job.rows; top += Index{kVectors} * kWide) {
       block_down<kEncoding, kCols, kVectors>(job, top, begin);
     }
   }
@@ -129,14 +126,14 @@ constexpr auto kKernel =
 
 template <bool kDown, int... kEncoding>
 constexpr StreamKernels::Set set_of(std::integer_sequence<int, kEncoding...>) {
-  return {kDown ? kPanelVectors * kWide : 4,
+  return {kDown ? kNarrowVectors * kWide : 4,
           {std::array{
               kKernel<kDown, Encoding{kEncoding}, 1>, kKernel<kDown, Encoding{kEncoding}, 2>,
               kKernel<kDown, Encoding{kEncoding}, 4>, kKernel<kDown, Encoding{kEncoding}, 6>}...}};
 }
 
 template <class>
-constexpr StreamKernels kTable = {set_of<true>(std::make_integer_sequence<int, 6>()),
+constexpr StreamKernels kTable = {kPair, set_of<true>(std::make_integer_sequence<int, 6>()),
                                   set_of<false>(std::make_integer_sequence<int, 6>())};
 
 RIDGE_END_KERNELS
