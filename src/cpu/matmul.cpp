@@ -2,7 +2,7 @@
 // stay in float until the last of k is in, and are finished while they are still in cache.
 #include "cpu/matmul.h"
 
-#include <cstring>
+#include <atomic>
 #include <numeric>
 
 #include "cpu/epilogue.h"
@@ -174,7 +174,8 @@ Index pieces_down(const Matmul& p, Index pieces) {
   if (p.bias_gradient.is_present) return p.sums_columns ? 1 : pieces;
   if (p.n <= kMostStreamed) return pieces;
   const auto cost = [&](Index down) {
-    return round_up(ceil_div(p.m, down), kRowUnit) + ceil_div(p.n, pieces / down);
+    // A row of A costs more, as it is always packed.
+    return 3 * round_up(ceil_div(p.m, down), kRowUnit) + 2 * ceil_div(p.n, pieces / down);
   };
   Index best = 1;
   for (Index down = 2; down <= pieces; ++down) {

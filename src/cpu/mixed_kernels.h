@@ -1,6 +1,8 @@
 // What the kernel files of matmul and convert offer. Grids here are single members.
 #pragma once
 
+#include <array>
+
 #include "cpu/kernels.h"
 #include "mixed/problem.h"
 

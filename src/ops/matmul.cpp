@@ -52,7 +52,7 @@ mixed::Scaled checked_factor(const MixedCheck& check, const Array& elements, con
                              bool down) {
   check.present(elements);
   if (elements.given.encoding == Encoding::e2m1 && !scales.is_present()) {
-    check.fail(elements.name, "has type Float4x2 but no scales; expected it block_scaled");
+    check.refuse(elements.name, "has type Float4x2 but no scales; expected it block_scaled");
   }
   check.alone(elements, kDownToBytes | any_of(Encoding::e2m1));
   return check.scaled(elements, scales, down);
@@ -153,7 +153,7 @@ Index checked_packed_bytes(const Context& ctx, const MixedCheck& check, const Ar
                            const Array& scales) {
   checked_factor(check, elements, scales, true);
   const double bytes = Packing(ctx, elements).bytes() + Packing(ctx, scales).bytes() + kAlignment;
-  if (bytes > 0x1p52) check.fail("b", "needs more than 2^52 bytes");
+  if (bytes > 0x1p52) check.refuse("b", "needs more than 2^52 bytes");
   return static_cast<Index>(bytes);
 }
 
@@ -193,9 +193,9 @@ void detail::matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn&
   p.k = a.cols();
   p.n = b.cols();
   if (b.rows() != p.k) {
-    check.fail("b", "has shape " + to_string(b.rows()) + " x " + to_string(p.n) +
-                        (b.given.is_vector ? ", as a Vector is one row" : "") + "; expected " +
-                        to_string(p.k) + " rows, as a has columns");
+    check.refuse("b", "has shape " + to_string(b.rows()) + " x " + to_string(p.n) +
+                          (b.given.is_vector ? ", as a Vector is one row" : "") + "; expected " +
+                          to_string(p.k) + " rows, as a has columns");
   }
   for (const Array& array : {d, c, z_out, z_in}) check.shape(array, p.m, p.n);
   check.is_row(a_sums, p.m, p.m);
@@ -217,7 +217,7 @@ void detail::matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn&
   const auto is_zero = [&](const char* name, const Factor<float>& from, Factor<float>& to) {
     to = from;
     if (p.amax != nullptr && from.address() == p.amax)
-      check.fail("amax", std::string("overlaps ") + name + "; expected separate memory");
+      check.refuse("amax", std::string("overlaps ") + name + "; expected separate memory");
     return check.value(ctx, name, from) == 0;
   };
   const bool no_alpha = is_zero("alpha", options.alpha, p.alpha);
@@ -298,8 +298,8 @@ void detail::convert(const Context& ctx, const MatrixIn& from_given, const Matri
   job.is_copy = from.given.encoding == target && job.alpha == 1 && job.beta == 0 &&
                 !from_scales.is_present() && !job.saturate && job.rounding == Rounding::once;
   if (target == Encoding::e8m0 && !job.is_copy) {
-    check.fail("to",
-               "has type Float8E8M0, which can only be copied; expected block_scaled's scales");
+    check.refuse("to",
+                 "has type Float8E8M0, which can only be copied; expected block_scaled's scales");
   }
   check.that(!is_integer || (is_whole_int32(job.alpha) && is_whole_int32(job.beta)),
              "alpha or beta is not an int32_t; expected whole factors for integer types");
@@ -336,7 +336,7 @@ MatrixIn prepack(const Context& ctx, const MatrixIn& b, void* memory, Index byte
   const Index needed = checked_packed_bytes(ctx, check, elements, scales);
   check.pointer("memory", memory);
   if (bytes < needed) {
-    check.fail("bytes", "is " + to_string(bytes) + "; expected at least " + to_string(needed));
+    check.refuse("bytes", "is " + to_string(bytes) + "; expected at least " + to_string(needed));
   }
   const Erased room = detail::erase(vector(static_cast<std::int8_t*>(memory), needed));
   for (const Array& input : {elements, scales}) {

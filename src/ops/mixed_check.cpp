@@ -1,5 +1,7 @@
 #include "ops/mixed_check.h"
 
+#include <array>
+
 namespace ridge::ops {
 namespace {
 
@@ -103,12 +105,12 @@ MixedCheck::MixedCheck(const Context& ctx, const char* operation, const Array& l
   present(leader);
 }
 
-void MixedCheck::fail(const char* name, const std::string& complaint) const {
+void MixedCheck::refuse(const char* name, const std::string& complaint) const {
   throw Error(std::string(operation_) + ": " + name + " " + complaint);
 }
 
 void MixedCheck::present(const Array& a) const {
-  if (!a.is_present()) fail(a.name, "is absent; expected a matrix");
+  if (!a.is_present()) refuse(a.name, "is absent; expected a matrix");
 }
 
 void MixedCheck::alone(const Array& a, Encodings allowed) const {
@@ -116,15 +118,15 @@ void MixedCheck::alone(const Array& a, Encodings allowed) const {
   const Erased& given = a.given;
   const Form& form = given.form;
   if ((allowed & any_of(given.encoding)) == 0) {
-    fail(a.name,
-         std::string("has type ") + type_name(given.encoding) + "; expected " + names_of(allowed));
+    refuse(a.name, std::string("has type ") + type_name(given.encoding) + "; expected " +
+                       names_of(allowed));
   }
   Argument stored(a.name, col_major(static_cast<const std::byte*>(given.data), 0, 0));
   stored.element_bytes = bytes_of(1, given.encoding);
   stored.is_vector = given.is_vector;
   stored.form = form;
   if (form.storage != Storage::full) {
-    if (form.below == 0) fail(a.name, "has an order out of range; expected one of Tiles");
+    if (form.below == 0) refuse(a.name, "has an order out of range; expected one of Tiles");
     // The sizes by themselves first, so that a panel's length cannot overflow.
     stored.form = {form.rows, form.cols, form.rows};
     stored.form.transposed = form.transposed;
@@ -133,46 +135,47 @@ void MixedCheck::alone(const Array& a, Encodings allowed) const {
   }
   const Check steps(operation_, {stored});
   if (given.is_vector && bits_in(given.encoding) < 8 && form.ld != 1) {
-    fail(a.name, "has stride " + to_string(form.ld) + "; expected 1 for a Vector of " +
-                     type_name(given.encoding));
+    refuse(a.name, "has stride " + to_string(form.ld) + "; expected 1 for a Vector of " +
+                       type_name(given.encoding));
   }
 
   if (!a.is_batch()) return;
-  if (given.count < 0) fail(a.name, "has count " + to_string(given.count) + "; expected 0 or more");
+  if (given.count < 0)
+    refuse(a.name, "has count " + to_string(given.count) + "; expected 0 or more");
   if (given.count != leader_.given.count) {
-    fail(a.name, "has count " + to_string(given.count) + "; expected " +
-                     to_string(leader_.given.count) + ", as " + leader_.name + " has");
+    refuse(a.name, "has count " + to_string(given.count) + "; expected " +
+                       to_string(leader_.given.count) + ", as " + leader_.name + " has");
   }
   const double span = static_cast<double>(given.stride) * (static_cast<double>(given.count) + 1);
   if (std::abs(span) * static_cast<double>(stored.element_bytes) > 0x1p56) {
-    fail(a.name, "spans more than 2^56 bytes");
+    refuse(a.name, "spans more than 2^56 bytes");
   }
 }
 
 void MixedCheck::shape(const Array& a, Index rows, Index cols) const {
   if (!a.is_present() || a.has_shape(rows, cols)) return;
-  fail(a.name,
-       "has shape " + shape_text(a.rows(), a.cols()) + "; expected " + shape_text(rows, cols));
+  refuse(a.name,
+         "has shape " + shape_text(a.rows(), a.cols()) + "; expected " + shape_text(rows, cols));
 }
 
 bool MixedCheck::is_row(const Array& a, Index rows, Index cols) const {
   if (!a.is_present()) return false;
-  if (a.given.form.storage != Storage::full) fail(a.name, "is Tiled; expected a row or a column");
+  if (a.given.form.storage != Storage::full) refuse(a.name, "is Tiled; expected a row or a column");
   if (a.has_shape(1, cols) || a.has_shape(rows, 1)) return a.has_shape(1, cols);
-  fail(a.name, "has shape " + shape_text(a.rows(), a.cols()) + "; expected " + shape_text(1, cols) +
-                   " or " + shape_text(rows, 1));
+  refuse(a.name, "has shape " + shape_text(a.rows(), a.cols()) + "; expected " +
+                     shape_text(1, cols) + " or " + shape_text(rows, 1));
 }
 
 void MixedCheck::unscaled(const char* name, const Erased& scales) const {
-  if (Array{name, scales}.is_present()) fail(name, "is block_scaled; expected a plain matrix");
+  if (Array{name, scales}.is_present()) refuse(name, "is block_scaled; expected a plain matrix");
 }
 
 mixed::Scaled MixedCheck::scaled(const Array& elements, const Array& scales, bool down) const {
   if (!scales.is_present()) return {elements.grid(), {}, down};
   const Encodings mx = any_of(Encoding::e4m3, Encoding::e5m2, Encoding::e2m1);
   if ((mx & any_of(elements.given.encoding)) == 0) {
-    fail(elements.name, std::string("is block_scaled with type ") +
-                            type_name(elements.given.encoding) + "; expected " + names_of(mx));
+    refuse(elements.name, std::string("is block_scaled with type ") +
+                              type_name(elements.given.encoding) + "; expected " + names_of(mx));
   }
   alone(scales, any_of(Encoding::e8m0));
   const Index rows = elements.rows();
@@ -188,17 +191,17 @@ void MixedCheck::input(const Array& a) const {
   if (a.given.kind != Erased::Count::pointers || on_gpu_) return;
   for (Index i = 0; i < a.given.count; ++i) {
     if (mixed::Direct::read(static_cast<const void* const*>(a.given.data) + i) == nullptr) {
-      fail(a.name, "has a null pointer for member " + to_string(i));
+      refuse(a.name, "has a null pointer for member " + to_string(i));
     }
   }
 }
 
 void MixedCheck::output(const Array& a) const {
   if (a.is_present() && a.given.count != leader_.given.count) {
-    fail(a.name, std::string("is not a Batch; expected one, as ") + leader_.name + " is");
+    refuse(a.name, std::string("is not a Batch; expected one, as ") + leader_.name + " is");
   }
   if (a.given.encoding == Encoding::bit && a.given.form.storage != Storage::full) {
-    fail(a.name, "is Tiled with type Bitx8; expected a Matrix");
+    refuse(a.name, "is Tiled with type Bitx8; expected a Matrix");
   }
   input(a);
   if (a.is_empty() || a.given.kind != Erased::Count::strided) return;
@@ -212,8 +215,8 @@ void MixedCheck::apart(const Array& output, const Array& other, bool may_be_the_
   if (may_be_the_same && are_the_same(output, other)) return;
   const auto is_far = [](const Array& a) { return a.given.kind == Erased::Count::pointers; };
   if (output.given.data == other.given.data) {
-    fail(output.name, std::string("overlaps ") + other.name + "; expected separate memory" +
-                          (may_be_the_same ? " or the very same elements" : ""));
+    refuse(output.name, std::string("overlaps ") + other.name + "; expected separate memory" +
+                            (may_be_the_same ? " or the very same elements" : ""));
   }
   if (is_far(output) || is_far(other)) return;
   // With equal strides, an earlier member of the output stands for a later one of the other.

@@ -42,7 +42,7 @@ class MixedCheck : public Check {
   /// `leader` is the array whose count all batches must have.
   MixedCheck(const Context& ctx, const char* operation, const Array& leader);
 
-  [[noreturn]] void fail(const char* name, const std::string& complaint) const;
+  [[noreturn]] void refuse(const char* name, const std::string& complaint) const;
   void present(const Array& a) const;
   /// Its type, sizes, steps and count.
   void alone(const Array& a, Encodings allowed) const;

@@ -18,7 +18,7 @@ std::shared_ptr<std::byte> allocate_before_a_guard(Index bytes, Index element_by
   if (on_gpu()) {
     // One element past an aligned address, for about half of the sizes.
     const Index offset = bytes / element_bytes % 2 * element_bytes;
-    const auto memory = allocate(bytes + offset);
+    auto memory = allocate(bytes + offset);
     return {memory, memory.get() + offset};
   }
   const auto pages = std::make_shared<Guarded>(bytes + 1);

@@ -198,6 +198,7 @@ std::vector<std::uint8_t> MatmulTrial::run(int threads) {
   const std::array factors = {&all.alpha,   &all.beta,    &all.a_scale, &all.b_scale,
                               &all.c_scale, &all.d_scale, &all.z_scale};
   std::vector<float> values;
+  values.reserve(factors.size());
   for (const Factor<float>* factor : factors) values.push_back(factor->value());
   const DeviceArray<float> on_the_device(values);
   for (std::size_t i = 0; factors_on_device && i < factors.size(); ++i) {

@@ -26,7 +26,7 @@ RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
   if (is_scaled) {
     const float* from = job.scales + begin / kBlock * job.scale_step + top;
     RIDGE_UNROLL
-    for (int v = 0; v < kVectors; ++v) scales[v] = load(from + v * kWide);
+    for (int v = 0; v < kVectors; ++v) scales[v] = load(from + Index{v} * kWide);
   }
   Floats sums[kCols][kVectors];
   RIDGE_UNROLL
@@ -57,7 +57,7 @@ RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
   }
   RIDGE_UNROLL
   for (int i = 0; i < kCols * kVectors; ++i) {
-    float* total = job.sums + i / kVectors * job.sum_step + top + i % kVectors * kWide;
+    float* total = job.sums + i / kVectors * job.sum_step + top + i % kVectors * Index{kWide};
     store(total, load(total) + sums[i / kVectors][i % kVectors]);
   }
 }
@@ -107,7 +107,8 @@ void multiply_across(const Stream& shared) {
           const Floats row = in_register(pair.half[h]);
           RIDGE_UNROLL
           for (int j = 0; j < kCols; ++j) {
-            sums[j][r] = mul_add(row, load(job.x + j * job.x_step + p + h * kWide), sums[j][r]);
+            sums[j][r] =
+                mul_add(row, load(job.x + j * job.x_step + p + Index{h} * kWide), sums[j][r]);
           }
         }
       }
