@@ -6,7 +6,21 @@
 
 #include <climits>
 #include <fstream>
+#include <functional>
 #include <thread>
+
+// Counts the calling thread's allocations and locks, and passes each on.
+thread_local int allocations_and_locks = 0;
+
+// NOLINTNEXTLINE(misc-new-delete-overloads): the memory is still the next definition's.
+void* operator new(std::size_t bytes) {
+  ++allocations_and_locks;
+  return reinterpret_cast<void* (*)(std::size_t)>(dlsym(RTLD_NEXT, "_Znwm"))(bytes);
+}
+extern "C" int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+  ++allocations_and_locks;
+  return reinterpret_cast<int (*)(pthread_mutex_t*)>(dlsym(RTLD_NEXT, "pthread_mutex_lock"))(mutex);
+}
 
 namespace {
 
@@ -28,6 +42,9 @@ void expect_status(int found, int wanted, const char* call) {
 }
 
 bool is_gpu() { return std::getenv("RIDGEBLAS_TEST_DEVICE") != nullptr; }
+bool is_emulated() {
+  return is_gpu() && std::getenv("RIDGEBLAS_TEST_DEVICE") == std::string("emulated");
+}
 
 // A handle on a stream, and four floats on the device.
 struct Session {
@@ -82,6 +99,13 @@ TEST(Runtime, RepeatsItsWholeCycle) {
     EXPECT_OK(aclFinalize());
     EXPECT_STATUS(aclFinalize(), ACL_ERROR_REPEAT_FINALIZE);
   }
+}
+
+TEST(Runtime, KeepsItsDeviceIfFinalizingFails) {
+  const Session session;
+  int32_t device = -1;
+  EXPECT_STATUS(aclFinalize(), ACL_ERROR_REPEAT_FINALIZE);
+  EXPECT_OK(aclrtGetDevice(&device));
 }
 
 TEST(Runtime, IsTornDownInAnyOrderEvenAtExit) {
@@ -202,6 +226,32 @@ TEST(Runtime, OrdersAndTimesStreamsByEvents) {
   EXPECT_ERROR(aclrtRecordEvent(end, nullptr));
 }
 
+// The emulator starts queued work only once something has waited for it, or asked about it.
+TEST(Runtime, AnswersQueriesWithoutWaiting) {
+  const Session s;
+  aclrtEvent event = nullptr;
+  EXPECT_OK(aclrtCreateEvent(&event));
+  const std::function<bool()> queries[] = {[&] {
+                                             aclrtStreamStatus status = ACL_STREAM_STATUS_RESERVED;
+                                             EXPECT_OK(aclrtStreamQuery(s.stream, &status));
+                                             return status == ACL_STREAM_STATUS_COMPLETE;
+                                           },
+                                           [&] {
+                                             aclrtEventRecordedStatus status =
+                                                 ACL_EVENT_RECORDED_STATUS_NOT_READY;
+                                             EXPECT_OK(aclrtQueryEventStatus(event, &status));
+                                             return status == ACL_EVENT_RECORDED_STATUS_COMPLETE;
+                                           }};
+  for (const auto& is_complete : queries) {
+    EXPECT_OK(s.twice());
+    EXPECT_OK(aclrtRecordEvent(event, s.stream));
+    if (!is_gpu() || is_emulated()) EXPECT_STATUS(is_complete(), !is_gpu());
+    EXPECT_OK(aclrtSynchronizeStream(s.stream));
+    EXPECT_TRUE(is_complete());
+  }
+  EXPECT_OK(aclrtDestroyEvent(event));
+}
+
 TEST(Runtime, RefusesNullPointersAndWildEnums) {
   const Session s;
   size_t size = 0;
@@ -298,20 +348,73 @@ TEST(Handle, OutlivesItsStream) {
   EXPECT_EQ(rebound.sum(), 8);
 }
 
-// C = A A, where A is 2 x 2.
-void square_by_lt(const Session& a, const Session& c) {
+TEST(Handle, HasDoneWithPinnedArraysWhenACallReturns) {
+  const Session s;
+  float** pinned = nullptr;
+  EXPECT_OK(aclrtMallocHost(reinterpret_cast<void**>(&pinned), 2 * sizeof(float*)));
+  pinned[0] = s.x;
+  pinned[1] = s.x + 1;
+  const auto plain = ACLBLAS_OP_N;
+  const int one = 1;
+  const float five = 5, zero = 0;
+  EXPECT_OK(aclblasSgemmGroupedBatched(s.handle, 1, &plain, &plain, &one, &one, &one, &five, pinned,
+                                       &one, pinned, &one, &zero, pinned + 1, &one, &one));
+  pinned[1] = s.x + 2;
+  float written = 0;
+  EXPECT_OK(aclblasSasum(s.handle, 1, s.x + 1, 1, &written));
+  EXPECT_EQ(written, 5);
+  EXPECT_OK(aclrtFreeHost(static_cast<void*>(pinned)));
+}
+
+// What LtMatmul needs for matrices of 2 x 2.
+struct Lt {
+  Lt() {
+    EXPECT_OK(aclblasLtCreate(&light));
+    EXPECT_OK(aclblasLtMatrixLayoutCreate(&layout, ACL_FLOAT, 2, 2, 2));
+    EXPECT_OK(aclblasLtMatmulDescCreate(&desc, ACLBLAS_COMPUTE_32F, ACL_FLOAT));
+  }
+  Lt(const Lt&) = delete;
+  Lt& operator=(const Lt&) = delete;
+  ~Lt() {
+    EXPECT_OK(aclblasLtMatmulDescDestroy(desc));
+    EXPECT_OK(aclblasLtMatrixLayoutDestroy(layout));
+    EXPECT_OK(aclblasLtDestroy(light));
+  }
+
+  // C = A A, on C's stream.
+  int square(const Session& a, const Session& c) const {
+    const float one = 1, zero = 0;
+    return aclblasLtMatmul(light, desc, &one, a.x, layout, a.x, layout, &zero, nullptr, layout, c.x,
+                           layout, nullptr, nullptr, 0, c.stream);
+  }
+
   aclblasLtHandle_t light = nullptr;
   aclblasLtMatrixLayout_t layout = nullptr;
   aclblasLtMatmulDesc_t desc = nullptr;
-  const float one = 1, zero = 0;
-  EXPECT_OK(aclblasLtCreate(&light));
-  EXPECT_OK(aclblasLtMatrixLayoutCreate(&layout, ACL_FLOAT, 2, 2, 2));
-  EXPECT_OK(aclblasLtMatmulDescCreate(&desc, ACLBLAS_COMPUTE_32F, ACL_FLOAT));
-  EXPECT_OK(aclblasLtMatmul(light, desc, &one, a.x, layout, a.x, layout, &zero, nullptr, layout,
-                            c.x, layout, nullptr, nullptr, 0, c.stream));
-  EXPECT_OK(aclblasLtMatmulDescDestroy(desc));
-  EXPECT_OK(aclblasLtMatrixLayoutDestroy(layout));
-  EXPECT_OK(aclblasLtDestroy(light));
+};
+
+void square_by_lt(const Session& a, const Session& c) { EXPECT_OK(Lt().square(a, c)); }
+
+TEST(LtMatmul, NeitherAllocatesNorLocksOnTheCpu) {
+  if (is_gpu()) GTEST_SKIP() << "A launch takes locks";
+  const Session a, c;
+  const Lt lt;
+  const auto cost = [&](const Session& output) {
+    allocations_and_locks = 0;
+    lt.square(a, output);
+    return allocations_and_locks;
+  };
+  EXPECT_GT(cost(a), 0);  // A refusal does both.
+  EXPECT_OK(lt.square(a, c));
+  EXPECT_EQ(cost(c), 0);
+}
+
+TEST(LtMatmul, NoticesThatItsLastStreamIsDestroyed) {
+  const Session a, c;
+  const Lt lt;
+  EXPECT_OK(lt.square(a, c));
+  EXPECT_OK(aclrtDestroyStream(c.stream));
+  EXPECT_STATUS(lt.square(a, c), kInvalidValue);
 }
 
 TEST(Threads, HaveTheirOwnHandlesDevicesAndMessages) {
@@ -448,8 +551,6 @@ int main(int argc, char** argv) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   setenv("RIDGEBLAS_DEVICE", is_gpu() ? "cuda" : "cpu", 1);
   // The core takes a CUDA library that is already loaded.
-  const bool is_emulated =
-      is_gpu() && std::getenv("RIDGEBLAS_TEST_DEVICE") == std::string("emulated");
-  if (is_emulated && dlopen(RIDGE_EMULATED_LIBRARY, RTLD_NOW) == nullptr) return 1;
+  if (is_emulated() && dlopen(RIDGE_EMULATED_LIBRARY, RTLD_NOW) == nullptr) return 1;
   return RUN_ALL_TESTS();
 }

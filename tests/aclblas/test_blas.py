@@ -10,6 +10,7 @@ import numpy as np
 from cases import (
     CASES,
     COUNT,
+    DEPTH,
     FIRST,
     GEMM_TYPES,
     NAN,
@@ -343,14 +344,29 @@ class GeneralRules(unittest.TestCase):
                 ):
                     self.refused(name, pointer, None)
 
-    @unittest.skipIf(ON_GPU, "The host cannot see into the array")
     def test_null_member(self):
+        """The last, so that a call which had done the others would show."""
         for name, array in each("[ABCxy]array|TauArray|Ainv"):
             given = FIRST[name][array]
-            spoilt = (
-                Host([None, *given.content[1:]]) if isinstance(given, Host) else [None, *given[1:]]
-            )
-            self.assertEqual(attempt(name, FIRST[name] | {array: spoilt})[0], IV, (name, array))
+            if isinstance(given, Host):
+                self.refused(name, array, Host([*given.content[:-1], None]))
+            elif not ON_GPU:  # There, the host cannot see into the array.
+                check(name, {array: [*given[:-1], None], "info": self.info.ctypes.data}, IV)
+
+    def test_an_overlap_is_refused_before_the_first_step(self):
+        for name, output, others in [
+            ("Strmm", "C", ["A"]),
+            ("Spmv", "z", ["x", "aPacked"]),
+            ("Stpmv_legacy", "y", ["aPacked"]),
+            ("Stbmv_legacy", "y", ["x", "a"]),
+        ]:
+            for other in others:
+                self.refused(name, output, other)
+        # Only the last group reads its inputs.
+        name, groups = "GemmGroupedBatchedEx", [(0.0, DEPTH), (2.0, 0), (2.0, DEPTH)]
+        groups = [gemms(K.OP_N, K.OP_N, GEMM_TYPES[0], alpha=alpha, k=k) for alpha, k in groups]
+        for array in "Aarray", "Barray":
+            expect(name, grouped(groups, GEMM_TYPES[0])[0] | {array: "Carray"}, IV)
 
     def test_sizes_whose_product_overflows(self):
         for name, _ in each("n"):

@@ -226,8 +226,12 @@ class EmulatedRuntime final : public cuda::Runtime {
     wait_for_device("finish the stream's work");
   }
   void synchronize_device() const override { synchronize(nullptr); }
-  // Nothing would ever happen to a caller that only asks.
-  bool is_finished(Stream stream) const override { return synchronize(stream), true; }
+  // Both queries answer first and then let the work run, or polling would never end.
+  bool is_finished(Stream stream) const override {
+    const Lock lock(mutex);
+    const bool answer = lookup(streams, stream).work.empty();
+    return drain(), answer;
+  }
 
   Event create_event() const override {
     const Lock lock(mutex);
@@ -263,7 +267,11 @@ class EmulatedRuntime final : public cuda::Runtime {
     lookup(events, event);
     wait_for_device("wait for an event");
   }
-  bool has_happened(Event event) const override { return synchronize_event(event), true; }
+  bool has_happened(Event event) const override {
+    const Lock lock(mutex);
+    const bool answer = lookup(events, event)->has_happened;
+    return drain(), answer;
+  }
   double seconds_between(Event start, Event stop) const override {
     const Lock lock(mutex);
     const auto time = [](Event event) {

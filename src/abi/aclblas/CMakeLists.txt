@@ -5,7 +5,7 @@ add_library(ridgeblas_device_choice OBJECT choice.cpp ../../cpu/settings.cpp)
 
 add_library(ridgeblas_aclblas SHARED
   device.cpp handle.cpp lapack.cpp level1.cpp level2.cpp level3.cpp log.cpp lt_compute.cpp
-  lt_descriptors.cpp runtime.cpp status.cpp
+  lt_descriptors.cpp runtime.cpp status.cpp ../../ops/check.cpp
   $<TARGET_OBJECTS:ridgeblas_device_choice>)
 add_library(ridgeblas::aclblas ALIAS ridgeblas_aclblas)
 target_include_directories(ridgeblas_aclblas PUBLIC

@@ -88,5 +88,7 @@ class Stream {
 
 /// Null if there is no such stream. A null `stream` is the default one of `device`.
 std::shared_ptr<Stream> find_stream(aclrtStream stream, int device);
+/// The same for the length of one call. It takes no lock if the thread asked for that one last.
+const Stream* borrow_stream(aclrtStream stream, int device);
 
 }  // namespace ridge::acl

@@ -5,6 +5,7 @@
 #include <ridge/level2.h>
 
 #include "abi/aclblas/call.h"
+#include "abi/aclblas/overlap.h"
 #include "abi/aclblas/types.h"
 
 using namespace ridge;
@@ -379,6 +380,7 @@ Status aclblasSpmv(aclblasHandle_t handle, const float* aPacked, const float* x,
     const auto from = vector_at(ARG(x), n, ARG(incx));
     const auto added = vector_at(ARG(y), n, ARG(incy));
     const auto to = vector_at(ARG(z), n, ARG(incy));
+    if (alpha != 0) require_apart({"z", to}, {{"aPacked", a}, {"x", from}});
     if (beta != 0 && y != z) copy(on, added, to);
     symv(on, alpha, a, from, beta, to);
   });
@@ -391,6 +393,7 @@ Status aclblasStpmv_legacy(aclblasHandle_t handle, aclblasFillMode uplo, aclblas
                         const Vector<float>& to) {
     // A lower triangle that is packed by rows is the transpose of an upper one.
     const auto upper = triangle(ACLBLAS_UPPER, trans, diag, packed_at(ARG(aPacked), ARG(n)));
+    require_apart({"y", to}, {{"aPacked", upper}});
     if (x != y) copy(on, from, to);
     trmv(on, uplo == ACLBLAS_UPPER ? upper : transposed(upper), to);
   };
@@ -404,12 +407,19 @@ Status aclblasStbmv_legacy(aclblasHandle_t handle, aclblasFillMode uplo, aclblas
   const auto body = [&](const Stream& on, const Vector<const float>& from,
                         const Vector<float>& to) {
     matrix_at(ARG(a), n, std::min(at_least(ARG(k), 0), INT64_MAX - 1) + 1, ARG(lda));
-    if (x == y) fail(kInvalidValue, "y", "is x; expected separate memory");
+    const auto diagonal = [&](Index d) {
+      return uplo == ACLBLAS_LOWER ? a + d * lda : a + (k - d) * lda + d;
+    };
+    const Index first = diag == ACLBLAS_UNIT ? 1 : 0;
+    const Index last = std::min(k, n - 1);
+    require_apart({"y", to}, {{"x", from}});
+    for (Index d = first; d <= last; ++d) {
+      require_apart({"y", to}, {{"a", vector(diagonal(d), n - d)}});
+    }
     const bool is_below = (uplo == ACLBLAS_LOWER) == (trans == ACLBLAS_OP_N);
     if (diag == ACLBLAS_UNIT) copy(on, from, to);
-    for (Index d = diag == ACLBLAS_UNIT ? 1 : 0; d <= std::min(k, n - 1); ++d) {
-      const float* start = uplo == ACLBLAS_LOWER ? a + d * lda : a + (k - d) * lda + d;
-      gemv(on, 1, banded(start, n - d, n - d, 0, 0, 1), part(from, is_below ? 0 : d, n - d),
+    for (Index d = first; d <= last; ++d) {
+      gemv(on, 1, banded(diagonal(d), n - d, n - d, 0, 0, 1), part(from, is_below ? 0 : d, n - d),
            d == 0 ? 0 : 1, part(to, is_below ? d : 0, n - d));
     }
   };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "abi/aclblas/call.h"
+#include "abi/aclblas/overlap.h"
 #include "abi/aclblas/types.h"
 
 using namespace ridge;
@@ -107,33 +108,61 @@ void require_arrays(Pointers... arrays) {
 // As ARG, for the entry of the group in hand.
 #define ITEM(array) (Named{#array "[group]", (array)[group]})
 
-// Takes arrays of pointers from the host to the device, in the handle's workspace if they fit.
-class PointerUpload {
- public:
-  PointerUpload(const _aclblas_handle& handle, Index count)
-      : on_(*handle.bound), bytes_(count * sizeof(void*)), next_(handle.workspace) {
-    if (on_.gpu() == nullptr || count == 0) return;
-    std::size_t space = handle.workspace_bytes;
-    if (std::align(alignof(void*), 3 * bytes_, next_, space) != nullptr && is_on_device(next_))
-      return;
-    spare_.reset(allocate(Memory::device, 3 * bytes_));  // Releasing it waits for the device.
-    next_ = spare_.get();
-  }
+using Groups = std::vector<GemmGroup<float>>;
 
-  /// Up to three times.
-  template <class T>
-  T* const* operator()(T* const* host) {
-    if (on_.gpu() == nullptr || bytes_ == 0) return host;
-    on_.copy(next_, static_cast<const void*>(host), bytes_);
-    return static_cast<T* const*>(std::exchange(next_, static_cast<char*>(next_) + bytes_));
-  }
+bool has_work(const GemmGroup<float>& group) {
+  return group.c.count() != 0 && group.c.first().rows() != 0 && group.c.first().cols() != 0;
+}
 
- private:
-  const Stream& on_;
-  std::size_t bytes_;
-  void* next_;
-  DeviceBlock spare_;
-};
+// Calls visit(name, batch, its first index) for each part of an array of pointers that is needed.
+template <class Visit>
+void for_each_part(Groups& groups, const Visit& visit) {
+  Index first = 0;
+  for (GemmGroup<float>& group : groups) {
+    if (has_work(group) && !group.a.is_strided()) {
+      visit("Aarray", group.a, first);
+      visit("Barray", group.b, first);
+    }
+    if (has_work(group)) visit("Carray", group.c, first);
+    first += group.c.count();
+  }
+}
+
+// For arrays that the host can read. It comes last, as a call that fails otherwise reads none.
+void require_members(Groups& groups) {
+  for_each_part(groups, [](const char* name, const auto& all, Index first) {
+    const Index i =
+        std::find(all.pointers(), all.pointers() + all.count(), nullptr) - all.pointers();
+    if (i == all.count()) return;
+    fail(kInvalidValue, (name + ("[" + std::to_string(first + i) + "]")).c_str(),
+         "is a null pointer");
+  });
+}
+
+// Moves the groups' arrays from the host to the handle's workspace on a GPU, or if they do not fit
+// to the block that is returned, whose release waits for the device.
+DeviceBlock upload_arrays(const _aclblas_handle& handle, Groups& groups) {
+  // The caller's arrays may be pinned, and a copy from those would read them after the call.
+  std::vector<const float*> pageable;
+  for_each_part(groups, [&](const char*, const auto& all, Index) {
+    pageable.insert(pageable.end(), all.pointers(), all.pointers() + all.count());
+  });
+  if (pageable.empty()) return nullptr;
+  const std::size_t bytes = pageable.size() * sizeof(float*);
+  void* room = handle.workspace;
+  std::size_t space = handle.workspace_bytes;
+  DeviceBlock spare;
+  if (std::align(alignof(float*), bytes, room, space) == nullptr || !is_on_device(room)) {
+    spare.reset(allocate(Memory::device, bytes));
+    room = spare.get();
+  }
+  handle.bound->copy(room, static_cast<const void*>(pageable.data()), bytes);
+  auto* next = static_cast<float* const*>(room);
+  for_each_part(groups, [&](const char*, auto& all, Index) {
+    all = batch(std::exchange(next, next + all.count()), all.count(), all.first());
+  });
+  return spare;
+}
 
 }  // namespace
 
@@ -167,7 +196,10 @@ Status aclblasStrmm(aclblasHandle_t handle, aclblasSideMode_t side, aclblasFillM
     const auto a = triangle(uplo, trans, diag, row_major_at(ARG(A), order, order, ARG(lda)));
     const auto b = row_major_at(ARG(B), m, n, ARG(ldb));
     const auto c = row_major_at(ARG(C), m, n, ARG(ldc));
-    if ((B != C || ldb != ldc) && !is_known_zero(by)) add(on.checked(), 1, b, c);
+    if (!is_known_zero(by)) {
+      require_apart({"C", c}, {{"A", a}});
+      if (B != C || ldb != ldc) add(on.checked(), 1, b, c);
+    }
     trmm(on, from, by, a, c);
   });
 }
@@ -293,7 +325,6 @@ Status aclblasSgemmGroupedBatched(aclblasHandle_t handle, int groupCount,
                    ARG(alphaArray), ARG(Aarray), ARG(ldaArray), ARG(Barray), ARG(ldbArray),
                    ARG(betaArray), ARG(Carray), ARG(ldcArray), ARG(groupSizeArray));
     std::vector<std::pair<int, Shapes<float>>> shapes;
-    Index members = 0;
     for (int group = 0; group < groupCount; ++group) {
       require_sizes(ITEM(mArray), ITEM(nArray), ITEM(kArray));
       if (is_empty(ITEM(groupSizeArray))) continue;
@@ -302,19 +333,16 @@ Status aclblasSgemmGroupedBatched(aclblasHandle_t handle, int groupCount,
       shapes.emplace_back(
           group, Shapes<float>(ITEM(transaArray), ITEM(transbArray), mArray[group], nArray[group],
                                kArray[group], ITEM(ldaArray), ITEM(ldbArray), ITEM(ldcArray)));
-      members += groupSizeArray[group];
     }
-    PointerUpload upload(*handle, members);
-    const auto a = upload(Aarray);
-    const auto b = upload(Barray);
-    const auto c = upload(Carray);
-    std::vector<GemmGroup<float>> groups;
+    Groups groups;
     Index first = 0;
     for (const auto& [group, shape] : shapes) {
-      groups.push_back(shape.group(alphaArray[group], a + first, b + first, betaArray[group],
-                                   c + first, groupSizeArray[group]));
+      groups.push_back(shape.group(alphaArray[group], Aarray + first, Barray + first,
+                                   betaArray[group], Carray + first, groupSizeArray[group]));
       first += groupSizeArray[group];
     }
+    require_members(groups);
+    const DeviceBlock spare = on.gpu() != nullptr ? upload_arrays(*handle, groups) : nullptr;
     gemm<float>(on.checked(), groups);
   });
 }
@@ -334,7 +362,7 @@ Status aclblasGemmGroupedBatchedEx(aclblasHandle_t handle, const aclblasOperatio
     require_arrays(ARG(transaArray), ARG(transbArray), ARG(mArray), ARG(nArray), ARG(kArray),
                    ARG(alphaArray), ARG(ldaArray), ARG(ldbArray), ARG(betaArray), ARG(ldcArray),
                    ARG(groupSize));
-    std::vector<GemmGroup<float>> groups;
+    Groups groups;
     Index first = 0;
     for (int group = 0; group < groupCount; ++group) {
       const auto factor_in = [&](const void* array) {
@@ -348,6 +376,14 @@ Status aclblasGemmGroupedBatchedEx(aclblasHandle_t handle, const aclblasOperatio
                                     factor_in(betaArray), Carray + first, groupSize[group]));
       first += groupSize[group];
     }
+    // Each group is a call of its own, so what the core would refuse in any must be found now.
+    for (const GemmGroup<float>& group : groups) {
+      if (!has_work(group) || group.a.is_strided()) continue;
+      if (Carray == Aarray || Carray == Barray) {
+        fail(kInvalidValue, "Carray", "is Aarray or Barray; expected separate memory");
+      }
+    }
+    if (on.gpu() == nullptr) require_members(groups);
     for (const GemmGroup<float>& group : groups) types.multiply(on, group);
   });
 }

@@ -80,6 +80,12 @@ int number_from(const char* variable, int most, const char* expected, int otherw
   return otherwise;
 }
 
+// The categories that would appear, so that the others take no lock. All, until the first has
+// brought the settings in from the environment.
+std::atomic<int> lt_categories = -1;
+
+void publish(const LtSettings& lt) { lt_categories = lt.level != 0 ? lt.mask : 0; }
+
 LtSettings from_environment() {
   LtSettings lt;
   lt.level = number_from("ACLBLASLT_LOG_LEVEL", 5, "0 to 5", 0);
@@ -90,6 +96,7 @@ LtSettings from_environment() {
   } catch (const std::runtime_error&) {
     warn_ignored("ACLBLASLT_LOG_FILE", "a file that can be written");
   }
+  publish(lt);
   return lt;
 }
 
@@ -107,6 +114,7 @@ template <class Change>
 void update_lt(const Change& change) {
   lt_settings().update([&](LtSettings& lt) {
     if (!lt.is_disabled) change(lt);
+    publish(lt);
   });
 }
 
@@ -123,6 +131,7 @@ void log(const char* function, const char* message) noexcept try {
 }
 
 void log_lt(aclblasLtLogMask_t category, const char* function, const char* message) noexcept try {
+  if ((lt_categories & category) == 0) return;
   const LtSettings now = lt_settings().copy();
   if (now.level == 0 || (now.mask & category) == 0) return;
   if (now.callback != nullptr) return now.callback(category, function, message);

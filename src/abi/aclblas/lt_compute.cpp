@@ -22,10 +22,13 @@ struct Operand : Layout {
         name(layout.name),
         data(static_cast<float*>(const_cast<void*>(address))) {}
 
-  void expect(bool holds, const char* attribute, Index value, const std::string& expected,
+  [[noreturn]] void refuse(const char* attribute, Index value, const std::string& expected,
+                           Status status = kInvalidValue) const {
+    fail(status, Named{(name + std::string("'s ") + attribute).c_str(), value}, expected.c_str());
+  }
+  void expect(bool holds, const char* attribute, Index value, const char* expected,
               Status status = kInvalidValue) const {
-    if (!holds)
-      fail(status, Named{(name + std::string("'s ") + attribute).c_str(), value}, expected.c_str());
+    if (!holds) refuse(attribute, value, expected, status);
   }
   void expect_type(bool holds, const char* expected) const {
     expect(holds, "TYPE", type, expected, kNotSupported);
@@ -37,8 +40,8 @@ struct Operand : Layout {
   /// That op(this) is `height` x `width`.
   void expect_shape(Index trans, uint64_t height, uint64_t width) const {
     if (trans != ACLBLAS_OP_N) std::swap(height, width);
-    expect(rows == height, "ROWS", static_cast<Index>(rows), std::to_string(height));
-    expect(cols == width, "COLS", static_cast<Index>(cols), std::to_string(width));
+    if (rows != height) refuse("ROWS", static_cast<Index>(rows), std::to_string(height));
+    if (cols != width) refuse("COLS", static_cast<Index>(cols), std::to_string(width));
   }
 
   Index least_ld() const {
@@ -59,7 +62,7 @@ struct Operand : Layout {
     const Index per_unit = is_fp4(type) ? 2 : 1;
     const Index least = ceil_div(least_ld(), per_unit);
     const Index step = rows == 0 || cols == 0 ? least : ld;
-    expect(step >= least && step <= Index{1} << 56, "LD", ld, std::to_string(least) + " to 2^56");
+    if (step < least || step > Index{1} << 56) refuse("LD", ld, std::to_string(least) + " to 2^56");
     const auto finish = [&](const auto& stored) {
       const auto one = trans == ACLBLAS_OP_N ? stored : transposed(stored);
       if (batch_count <= 1) return typed(encoding_of(type), one);
@@ -81,10 +84,10 @@ struct Operand : Layout {
   float* data;  // Of any type.
 };
 
-std::shared_ptr<Stream> known_stream(const _aclblaslt_handle& handle, aclrtStream stream) {
-  auto found = find_stream(stream, handle.device);
+const Stream& known_stream(const _aclblaslt_handle& handle, aclrtStream stream) {
+  const Stream* found = borrow_stream(stream, handle.device);
   if (found == nullptr) fail(kInvalidValue, "stream", "was never created, or has been destroyed");
-  return found;
+  return *found;
 }
 
 // Matmul.
@@ -286,15 +289,15 @@ Status aclblasLtMatmul(aclblasLtHandle_t lightHandle, aclblasLtMatmulDesc_t comp
       non_null(Named{"A_SCALE_POINTER", desc.a_scale});
       non_null(Named{"B_SCALE_POINTER", desc.b_scale});
     }
-    const auto on = known_stream(*lightHandle, stream);
+    const Stream& on = known_stream(*lightHandle, stream);
     MatmulOptions options{
-        .alpha = factor(*on, as<float>(ARG(alpha))),
-        .beta = factor(*on, as<float>(ARG(beta))),
+        .alpha = factor(on, as<float>(ARG(alpha))),
+        .beta = factor(on, as<float>(ARG(beta))),
         .overflow = d.type == ACL_BF16 || is_fp8(d.type) ? Overflow::saturate : Overflow::infinity,
         .c_scale = scale_at(desc.c_scale),
         .d_scale = scale_at(desc.d_scale),
         .amax = desc.amax};
-    if (C == nullptr) options.beta = on->read(static_cast<const float*>(beta));
+    if (C == nullptr) options.beta = on.read(static_cast<const float*>(beta));
     if (!is_known_zero(options.beta)) non_null(ARG(C));
 
     transposes(Named{"TRANSA", desc.transa});
@@ -314,12 +317,12 @@ Status aclblasLtMatmul(aclblasLtHandle_t lightHandle, aclblasLtMatmulDesc_t comp
     }
     add_epilogue(options, desc, d);
     if (is_mx(a.type)) {
-      return matmul(on->checked(), mx_view(a, desc.transa, desc.a_scale, true),
+      return matmul(on.checked(), mx_view(a, desc.transa, desc.a_scale, true),
                     mx_view(b, desc.transb, desc.b_scale, false), out, options);
     }
     options.a_scale = scale_at(desc.a_scale);
     options.b_scale = scale_at(desc.b_scale);
-    matmul(on->checked(), a.view(desc.transa), b.view(desc.transb), out, options);
+    matmul(on.checked(), a.view(desc.transa), b.view(desc.transb), out, options);
   });
 }
 
@@ -346,11 +349,11 @@ Status aclblasLtMatrixTransform(aclblasLtHandle_t lightHandle,
     } else {
       require(scale_type.value == ACL_FLOAT, scale_type, "ACL_FLOAT", kNotSupported);
     }
-    const auto on = known_stream(*lightHandle, stream);
+    const Stream& on = known_stream(*lightHandle, stream);
     const auto number_at = [&](const void* address) -> double {
       if (address == nullptr) return 0;
-      if (scale_type.value == ACL_INT32) return on->read(static_cast<const std::int32_t*>(address));
-      return on->read(static_cast<const float*>(address));
+      if (scale_type.value == ACL_INT32) return on.read(static_cast<const std::int32_t*>(address));
+      return on.read(static_cast<const float*>(address));
     };
     ConvertOptions options{
         .overflow = c.type == ACL_FLOAT8_E4M3FN ? Overflow::saturate : Overflow::infinity,
@@ -370,6 +373,6 @@ Status aclblasLtMatrixTransform(aclblasLtHandle_t lightHandle,
     transposes(Named{"TRANSB", desc.transb}, kNotSupported);
     check_mixture(std::array{a, b, c});
     if (adds) options.addend = b.view(desc.transb);
-    convert(on->checked(), a.view(desc.transa), c.view(), options);
+    convert(on.checked(), a.view(desc.transa), c.view(), options);
   });
 }

@@ -145,7 +145,7 @@ template <class State>
 State with_attribute(State state, int attr, const void* buf, size_t sizeInBytes) {
   non_null(ARG(buf));
   const Field to = known_field(state, attr);
-  require(sizeInBytes == to.size(), ARG(sizeInBytes), std::to_string(to.size()).c_str());
+  require(sizeInBytes == to.size(), ARG(sizeInBytes), to.size() == 4 ? "4" : "8");
   std::memcpy(to.data(), buf, to.size());
   return state;
 }
@@ -156,7 +156,7 @@ void get_attribute(State state, int attr, void* buf, size_t sizeInBytes, size_t*
   const Field from = known_field(state, attr);
   const bool fits = sizeInBytes >= from.size();
   if (sizeWritten != nullptr && (fits || !std::same_as<State, Layout>)) *sizeWritten = from.size();
-  require(fits, ARG(sizeInBytes), ("at least " + std::to_string(from.size())).c_str());
+  if (!fits) fail_below(ARG(sizeInBytes), std::ssize(from));
   std::memcpy(buf, from.data(), from.size());
 }
 

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "abi/aclblas/device.h"
@@ -34,7 +35,6 @@ struct Event {
 struct Device {
   aclrtContext implicit_context = nullptr;
   int users = 0;  // Calls of aclrtSetDevice that no reset has undone.
-  std::shared_ptr<Stream> default_stream;
 };
 
 // A program's streams, events and memory stay valid until it destroys them, even past aclFinalize:
@@ -44,6 +44,8 @@ struct State {
   bool is_initialised = false;
   std::uintptr_t handles = 0;
   std::map<int, Device> devices;
+  std::map<int, std::shared_ptr<Stream>>
+      default_streams;  // Kept for good, as any call may use one.
   std::map<aclrtContext, int> contexts;
   std::map<aclrtStream, std::shared_ptr<Stream>> streams;
   std::map<aclrtEvent, std::shared_ptr<Event>> events;
@@ -71,6 +73,8 @@ Locked state() {
 }
 
 thread_local aclrtContext current_context = nullptr;
+
+std::atomic<std::uint64_t> streams_destroyed = 0;
 
 template <class Body>
 aclError runtime_call(const Body& body, const char* function = __builtin_FUNCTION()) noexcept {
@@ -166,9 +170,22 @@ std::shared_ptr<Stream> find_stream(aclrtStream stream, int device) {
     const auto found = now->streams.find(stream);
     return found != now->streams.end() ? found->second : nullptr;
   }
-  auto& default_stream = now->devices[device].default_stream;
+  auto& default_stream = now->default_streams[device];
   if (default_stream == nullptr) default_stream = std::make_shared<Stream>(device, true);
   return default_stream;
+}
+
+const Stream* borrow_stream(aclrtStream stream, int device) {
+  using Question = std::tuple<aclrtStream, int, std::uint64_t>;
+  // They have no destructors, so they outlast a program's static ones.
+  thread_local Question last;
+  thread_local const Stream* answer = nullptr;
+  const Question question{stream, device, streams_destroyed};
+  if (answer == nullptr || question != last) {
+    answer = find_stream(stream, device).get();
+    last = question;
+  }
+  return answer;
 }
 
 }  // namespace ridge::acl
@@ -185,10 +202,11 @@ aclError aclInit(const char*) {
 aclError aclFinalize() {
   return runtime_call([] {
     const Locked now = state();
+    if (!std::exchange(now->is_initialised, false)) {
+      fail(ACL_ERROR_REPEAT_FINALIZE, "the runtime", "is not initialised");
+    }
     now->devices.clear();
     now->contexts.clear();
-    if (std::exchange(now->is_initialised, false)) return;
-    fail(ACL_ERROR_REPEAT_FINALIZE, "the runtime", "is not initialised");
   });
 }
 
@@ -301,6 +319,7 @@ aclError aclrtDestroyStream(aclrtStream stream) {
   return runtime_call([&] {
     const auto removed = look_up(&State::streams, ARG(stream), true);
     removed->is_destroyed = true;
+    ++streams_destroyed;
     removed->wait();
   });
 }
@@ -311,8 +330,10 @@ aclError aclrtSynchronizeStream(aclrtStream stream) {
 
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
   return runtime_call([&] {
-    stream_of(ARG(stream))->wait();
-    *non_null(ARG(status)) = ACL_STREAM_STATUS_COMPLETE;
+    const auto on = stream_of(ARG(stream));
+    non_null(ARG(status));
+    const bool is_busy = gpu() != nullptr && !gpu()->is_finished(on->native());
+    *status = is_busy ? ACL_STREAM_STATUS_NOT_READY : ACL_STREAM_STATUS_COMPLETE;
   });
 }
 
@@ -357,8 +378,10 @@ aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status) {
   return runtime_call([&] {
     const auto queried = event_of(ARG(event));
-    if (gpu() != nullptr && queried->is_recorded) gpu()->synchronize_event(queried->native);
-    *non_null(ARG(status)) = ACL_EVENT_RECORDED_STATUS_COMPLETE;
+    non_null(ARG(status));
+    const bool is_pending =
+        gpu() != nullptr && queried->is_recorded && !gpu()->has_happened(queried->native);
+    *status = is_pending ? ACL_EVENT_RECORDED_STATUS_NOT_READY : ACL_EVENT_RECORDED_STATUS_COMPLETE;
   });
 }
 
