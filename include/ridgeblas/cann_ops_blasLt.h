@@ -162,6 +162,22 @@ typedef enum aclblasLtLogMask {
 } aclblasLtLogMask_t;
 /* NOLINTEND(performance-enum-size) */
 
+#ifndef __cplusplus /* Programs use the tags as type names too. */
+typedef aclblasLtOrder_t aclblasLtOrder;
+typedef aclblasLtPropertyType_t aclblasLtPropertyType;
+typedef aclblasLtEpilogue_t aclblasLtEpilogue;
+typedef aclblasLtMatrixLayoutAttribute_t aclblasLtMatrixLayoutAttribute;
+typedef aclblasLtMatmulDescAttribute_t aclblasLtMatmulDescAttribute;
+typedef aclblasLtMatrixTransformDescAttribute_t aclblasLtMatrixTransformDescAttribute;
+typedef aclblasLtMatmulPreferenceAttribute_t aclblasLtMatmulPreferenceAttribute;
+typedef aclblasLtMatmulTile_t aclblasLtMatmulTile;
+typedef aclblasLtMatmulStages_t aclblasLtMatmulStages;
+typedef aclblasLtReductionScheme_t aclblasLtReductionScheme;
+typedef aclblasLtMatmulAlgoConfigAttributes_t aclblasLtMatmulAlgoConfigAttributes;
+typedef aclblasLtLogLevel_t aclblasLtLogLevel;
+typedef aclblasLtLogMask_t aclblasLtLogMask;
+#endif
+
 typedef struct _aclblaslt_handle* aclblasLtHandle_t;
 typedef void (*aclblasLtLoggerCallback_t)(int logLevel, const char* functionName,
                                           const char* message);

@@ -8,13 +8,16 @@
 #include <fstream>
 #include <functional>
 #include <thread>
+#include <utility>
 
 // Counts the calling thread's allocations and locks, and passes each on.
 thread_local int allocations_and_locks = 0;
+thread_local int allocations_until_failure = 0;  // 0 for never.
 
 // NOLINTNEXTLINE(misc-new-delete-overloads): the memory is still the next definition's.
 void* operator new(std::size_t bytes) {
   ++allocations_and_locks;
+  if (allocations_until_failure > 0 && --allocations_until_failure == 0) throw std::bad_alloc();
   return reinterpret_cast<void* (*)(std::size_t)>(dlsym(RTLD_NEXT, "_Znwm"))(bytes);
 }
 extern "C" int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
@@ -332,6 +335,30 @@ TEST(Handle, StartsWithItsStreamAndWorkspace) {
   EXPECT_OK(aclblasGetStream(s.handle, &bound));
   EXPECT_EQ(bound, s.stream);
   EXPECT_OK(aclblasSetWorkspace(s.handle, s.x, 16));  // Destroying the handle must not free it.
+}
+
+TEST(Handle, IsNotCreatedIfAnyAllocationFails) {
+  const Session first_use;
+  aclblasHandle_t handle = nullptr;
+  int attempts = 0;
+  while (handle == nullptr && attempts < 100) {
+    allocations_until_failure = ++attempts;
+    const int status = aclblasCreate(&handle);
+    const bool has_failed = std::exchange(allocations_until_failure, 0) == 0;
+    EXPECT_STATUS(status, has_failed ? ACLBLAS_STATUS_ALLOC_FAILED : 0);
+    EXPECT_EQ(handle == nullptr, has_failed);
+  }
+  EXPECT_GT(attempts, 2);
+  EXPECT_OK(aclblasDestroy(handle));
+}
+
+TEST(Handle, ReportsAFaultOfItsStreamWhenDestroyed) {
+  if (!is_emulated()) GTEST_SKIP() << "Only the emulator recovers from a fault";
+  aclblasHandle_t handle = nullptr;
+  float on_host[] = {1, 2};
+  EXPECT_OK(aclblasCreate(&handle));
+  EXPECT_OK(aclblasScopy(handle, 1, on_host, 1, on_host + 1, 1));
+  EXPECT_STATUS(aclblasDestroy(handle), ACLBLAS_STATUS_EXECUTION_FAILED);
 }
 
 TEST(Handle, OutlivesItsStream) {

@@ -311,6 +311,7 @@ class GeneralRules(unittest.TestCase):
         for (name, option), value in product(each("uplo|trans[abAB]?|diag|side|mode"), WILD):
             is_enum = among(name, r"Ssymm (S|...)gemv\w*Batched SgetrsBatched SgelsBatched")
             self.refused(name, option, value, IE if is_enum else IV)
+            self.assertIn(f" is {value};", message())
         for (name, option), value in product(each(".*[tT]ype|algo"), (99, 999, -7)):
             self.refused(name, option, value, IV if name == "Snrm2Ex" else NS)
 

@@ -57,7 +57,8 @@ def proof(header):
         elif tag != "(static const int)":
             facts.append(f"sizeof({typedef}) == 4")
             lines.append(f"{typedef} is_{name} = {name};")
-            lines += [] if tag == "(anonymous)" else [f"enum {tag}* in_{name} = &is_{name};"]
+            if tag != "(anonymous)":
+                lines.append(f"enum {tag}* in_{name} = &is_{name}; {tag}* at_{name} = &is_{name};")
         at_run_time += [] if value == "(empty)" else [f"{name} == {value}"]
     lines += [f'static_assert({fact}, "");' for fact in facts]
     return "\n".join(lines + [f"int main(void) {{ return !({' && '.join(at_run_time)}); }}\n"])

@@ -37,6 +37,9 @@ void* allocate(Memory kind, std::size_t bytes) {
   if (bytes > (gpu != nullptr && kind == Memory::device ? INT64_MAX : host_bytes)) {
     throw std::bad_alloc();
   }
+  // The entry comes first, since failing to make it later would lose the block.
+  auto entry = decltype(Blocks::by_address){{nullptr, {bytes, kind}}}.extract(nullptr);
+  Blocks& all = blocks();
   void* address = nullptr;
   if (gpu != nullptr) {
     const auto size = static_cast<Index>(bytes);
@@ -44,8 +47,9 @@ void* allocate(Memory kind, std::size_t bytes) {
   } else if (posix_memalign(&address, kAlignment, bytes) != 0) {
     throw std::bad_alloc();
   }
-  const std::lock_guard lock(blocks().mutex);
-  blocks().by_address[address] = {bytes, kind};
+  entry.key() = address;
+  const std::lock_guard lock(all.mutex);
+  all.by_address.insert(std::move(entry));
   return address;
 }
 

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <exception>
 #include <string>
+#include <type_traits>
 
 // What these declare is all that the library exports.
 #pragma GCC visibility push(default)
@@ -35,8 +36,10 @@ Named(const char*, T) -> Named<T>;
 /// Any integer or enum argument.
 struct Number {
   template <class T>
-  Number(Named<T> argument)
-      : name(argument.name), value(static_cast<std::int64_t>(argument.value)) {}
+  Number(Named<T> argument) : name(argument.name) {
+    // An enum with no negative constant is unsigned, but what the caller cast to it was an int.
+    value = static_cast<std::conditional_t<std::is_enum_v<T>, int, std::int64_t>>(argument.value);
+  }
 
   const char* name;
   std::int64_t value;
