@@ -50,7 +50,7 @@ void require_sizes(Sizes... sizes) {
 
 /// Refuses negative sizes, and then says whether any is zero.
 template <class... Sizes>
-bool is_empty(Sizes... sizes) {
+[[gnu::always_inline]] inline bool is_empty(Sizes... sizes) {
   require_sizes(sizes...);
   return ((sizes.value == 0) || ...);
 }
@@ -115,7 +115,7 @@ inline Complex complex_of(aclblasComplex value) { return {value.real, value.imag
 
 /// An alpha or a beta, on the host or on the device.
 template <class T>
-Factor<T> factor(const Stream& on, Named<const T*> scalar) {
+[[gnu::always_inline]] inline Factor<T> factor(const Stream& on, Named<const T*> scalar) {
   return on.is_remote(non_null(scalar)) ? on_device(scalar.value) : Factor<T>(*scalar.value);
 }
 
@@ -125,16 +125,17 @@ bool is_known_zero(const Factor<T>& factor) {
 }
 
 // Views. A shape is a view with no address yet, for when that is checked later.
+// Out of line, they pass through memory, which adds 20 ns to a 16 x 16 Ssymv on Ice Lake.
 
 template <class T>
-Vector<T> vector_shape(Index size, Number inc) {
+[[gnu::always_inline]] inline Vector<T> vector_shape(Index size, Number inc) {
   require(inc.value != 0 && inc.value != INT32_MIN, inc, "neither 0 nor INT_MIN");
   require_span(inc, size, sizeof(T));
   return vector<T>(nullptr, size, inc.value);
 }
 
 template <class T>
-Matrix<T> matrix_shape(Index rows, Index cols, Number ld) {
+[[gnu::always_inline]] inline Matrix<T> matrix_shape(Index rows, Index cols, Number ld) {
   at_least(ld, std::max<Index>(rows, 1));
   require_span(ld, cols, sizeof(T));
   return col_major<T>(nullptr, rows, cols, ld.value);
@@ -142,19 +143,21 @@ Matrix<T> matrix_shape(Index rows, Index cols, Number ld) {
 
 /// Gives a shape its address, which may be null if it has no elements.
 template <class T, detail::Kind kKind>
-detail::View<T, kKind> placed(Named<T*> data, const detail::View<T, kKind>& shape) {
+[[gnu::always_inline]] inline detail::View<T, kKind> placed(Named<T*> data,
+                                                            const detail::View<T, kKind>& shape) {
   if (shape.rows() != 0 && shape.cols() != 0) non_null(data);
   return {data.value, detail::Access::form(shape)};
 }
 
 template <class T>
-Vector<T> vector_at(Named<T*> data, Index size, Number inc) {
+[[gnu::always_inline]] inline Vector<T> vector_at(Named<T*> data, Index size, Number inc) {
   vector_shape<T>(size, inc);
   return vector(size != 0 ? non_null(data) : data.value, size, inc.value);
 }
 
 template <class T>
-Matrix<T> matrix_at(Named<T*> data, Index rows, Index cols, Number ld) {
+[[gnu::always_inline]] inline Matrix<T> matrix_at(Named<T*> data, Index rows, Index cols,
+                                                  Number ld) {
   return placed(data, matrix_shape<T>(rows, cols, ld));
 }
 

@@ -60,7 +60,7 @@ inline std::int64_t at_least(Number argument, std::int64_t least) {
 }
 
 template <class T>
-T* non_null(Named<T*> pointer, int code = kInvalidValue) {
+[[gnu::always_inline]] inline T* non_null(Named<T*> pointer, int code = kInvalidValue) {
   if (pointer.value == nullptr) fail(code, pointer.name, "is a null pointer");
   return pointer.value;
 }
