@@ -131,7 +131,7 @@ struct Slab {
                           Index k, Index end) {
     if (cursor.slabs == 0) {
       const Index stop = from.is_general || k >= top + kSize ? end : least(end, top);
-      if (top + kSize > from.lines || k + kDepth < T >> stop) {
+      if (top + kSize > from.lines || stop < k + kDepth<T>) {
         return fetch_ragged(from, data, top, k, end);
       }
       const bool by_lines = from.is_by_lines(top, k);
@@ -370,8 +370,11 @@ template <class T>
 void run(Queue& queue, const Product<T>& job) {
   Plan<T> plan{job, {number<T>(1)}};
   const Index area = job.c.rows * job.c.cols;
+  // A triangle of one element stays here, where the workspace does not depend on how A and B lie.
+  // Otherwise the second half of syr2k could be refused one after the first had written.
+  const bool is_triangle = job.c.above == 0 || job.c.below == 0;
   if (least(job.c.rows, job.c.cols) == 1 && job.depth > 1 && plan.a.is_general &&
-      plan.b.is_general && !job.real_diagonal) {
+      plan.b.is_general && !is_triangle) {
     return run(queue, as_vector_product(plan, job.c.cols != 1));
   }
   // A small C with a long k would leave most of the GPU idle. The shape alone fixes the slices.

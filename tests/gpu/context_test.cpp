@@ -47,6 +47,23 @@ TEST_F(GpuContext, AlignsABorrowedWorkspaceWithinItsBounds) {
   EXPECT_EQ(norm_with(508), 6);
 }
 
+// Its two products are two jobs, with A and B changing places.
+TEST_F(GpuContext, NeverRefusesHalfOfASyr2k) {
+  const DeviceArray ones(Floats(1400, 1));
+  const DeviceArray room(Floats(64));
+  for (const Index k : {400, 1400}) {
+    for (const Index bytes : {0, 12, 256}) {
+      const DeviceArray c(Floats{5});
+      const Context on = Context::cuda(0, nullptr, room.data(), bytes);
+      const std::string error = error_of([&] {
+        syr2k(on, 1, col_major(ones.data(), 1, k), row_major(ones.data(), 1, k), 1,
+              symmetric(col_major(c.data(), 1, 1), Uplo::upper));
+      });
+      EXPECT_EQ(c.values()[0], error.empty() ? 5 + 2 * k : 5) << error;
+    }
+  }
+}
+
 // Each call takes from the device's memory what the one before has left there.
 TEST_F(GpuContext, ChainsResultsIntoFactorsWithoutTheHost) {
   const DeviceArray x(Floats(4096, 0));
