@@ -8,6 +8,9 @@ namespace ridge::cuda {
 namespace {
 
 constexpr Index kSharedBytesWithoutAsking = 48 << 10;
+// The dialect's most. The limit is a kernel's, for all threads, so asking for only what one launch
+// needs could lower it under another thread's launch.
+constexpr int kSharedBytesAskedFor = 99 << 10;
 
 std::string version_text(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
@@ -115,7 +118,7 @@ class CudaRuntime final : public Runtime {
     if (launch.blocks > INT_MAX) fail(cudaErrorInvalidConfiguration, "launch a kernel");
     if (launch.shared_bytes > kSharedBytesWithoutAsking) {
       check(cudaFuncSetAttribute(launch.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 static_cast<int>(launch.shared_bytes)),
+                                 kSharedBytesAskedFor),
             "reserve shared memory");
     }
     void* argument = const_cast<void*>(launch.argument);
