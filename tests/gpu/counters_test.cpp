@@ -96,6 +96,15 @@ TEST_F(StreamingCounters, Trmv) { expect_few_sectors("trmv", {kOrder}, Type::c);
 TEST_F(StreamingCounters, Tpmv) { expect_few_sectors("tpmv", {kOrder}); }
 TEST_F(StreamingCounters, Spr) { expect_few_sectors("spr", {kOrder}); }
 
+// With up to 128 stored rows a warp takes several columns, and a load uses only part of a sector.
+TEST_F(StreamingCounters, GemvOfShortColumns) {
+  for (const Index length : {3, 17, 65, 127}) {
+    for (const Case& c : plain_cases("gemv", Type::s, {3001, length})) {
+      expect_few_sectors(c, c.layouts[0].transposed);
+    }
+  }
+}
+
 TEST_F(StreamingCounters, OtherRankUpdates) {
   for (const char* label : {"ger", "syr", "spr2"}) {
     expect_few_sectors(plain_cases(label, Type::s, {kOrder, 513}).back());
@@ -159,6 +168,16 @@ TEST_F(ReuseCounters, GemmSymmAndSyrk) {
     for (const Case& c : few_cases(label, {2048, 2048, 2048})) {
       EXPECT_EQ(share_with_reuse(c, 149), 1) << describe(c);
     }
+  }
+}
+
+// A slab then ends within a sector, which only L1 can keep for the next.
+TEST_F(ReuseCounters, GemmWithAnOddLeadingDimension) {
+  for (Case& c : few_cases("gemm", {2048, 2048, 2048})) {
+    for (Layout& layout : c.layouts) layout.step = 2049;
+    const Counts counts = cost_of(c, 149);
+    const Index bytes = kSectorBytes * (counts.block_sectors_read + counts.block_sectors_written);
+    EXPECT_GE(ratio(2 * counts.fmas, bytes), 28) << describe(c);
   }
 }
 

@@ -28,7 +28,7 @@ Shapes gpu_shapes(Family family) {
   return {};
 }
 
-// What takes a real GPU to the large tile, to wider tiles in level 2, and to a reduction's second
+// What takes a real GPU to the large tile, to a band's longer blocks, and to a reduction's second
 // lap. It is too much for the emulator.
 Shape large_shape(Family family) {
   switch (family) {
