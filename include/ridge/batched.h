@@ -35,9 +35,9 @@ struct GemvGroup {
 };
 
 /// Batches that differ in shape, count and factors. The span itself is in host memory.
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void gemm(const Context& ctx, std::span<const GemmGroup<T>> groups);
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void gemv(const Context& ctx, std::span<const GemvGroup<T>> groups);
 
 /// C = alpha A B + beta C for each member.
@@ -89,7 +89,7 @@ void gemv(const Context& ctx, const Factor<float>& alpha, const Batch<Matrix<T>>
 enum class AtZeroPivot : std::uint8_t { proceed, stop };
 
 /// Overwrites A with the L and U of P A = L U.
-template <detail::RealScalar T>
+template <class T, class = detail::IfReal<T>>
 RIDGE_API void getrf(const Context& ctx, const Batch<Matrix<T>>& a, std::int32_t* pivots,
                      std::int32_t* info, AtZeroPivot at_zero = AtZeroPivot::proceed);
 
@@ -97,29 +97,29 @@ RIDGE_API void getrf(const Context& ctx, const Batch<Matrix<T>>& a, std::int32_t
 enum class System : std::uint8_t { plain, transposed };
 
 /// Overwrites B with X, given getrf's factors of a square A.
-template <detail::RealScalar T>
+template <class T, class = detail::IfReal<T>>
 RIDGE_API void getrs(const Context& ctx, const detail::In<Batch<Matrix<const T>>>& lu,
                      const std::int32_t* pivots, const Batch<Matrix<T>>& b,
                      System system = System::plain);
 
 /// X = A^-1, given getrf's factors. X may be the very same elements as the factors.
-template <detail::RealScalar T>
+template <class T, class = detail::IfReal<T>>
 RIDGE_API void getri(const Context& ctx, const detail::In<Batch<Matrix<const T>>>& lu,
                      const std::int32_t* pivots, const Batch<Matrix<T>>& x, std::int32_t* info);
 
 /// X = A^-1, with the bits of getrf and getri but in one pass. X may be A.
-template <detail::RealScalar T>
+template <class T, class = detail::IfReal<T>>
 RIDGE_API void invert(const Context& ctx, const detail::In<Batch<Matrix<const T>>>& a,
                       const Batch<Matrix<T>>& x, std::int32_t* info);
 
 /// Overwrites A with the R of A = Q R and, below it, the min(rows, cols) reflections that make Q.
-template <detail::RealScalar T>
+template <class T, class = detail::IfReal<T>>
 RIDGE_API void geqrf(const Context& ctx, const Batch<Matrix<T>>& a, const Batch<Vector<T>>& tau);
 
 /// The X that minimises |A X - B| if A is tall, or the smallest with A X = B if it is wide.
 /// `b` has max(rows, cols) rows, and starts with B before and with X after. A is overwritten.
 /// As in LAPACK, a zero A gives a zero X and an info of 0.
-template <detail::RealScalar T>
+template <class T, class = detail::IfReal<T>>
 RIDGE_API void gels(const Context& ctx, const Batch<Matrix<T>>& a, const Batch<Matrix<T>>& b,
                     std::int32_t* info);
 

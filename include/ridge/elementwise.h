@@ -24,7 +24,7 @@ struct Encoded {
   Encoding encoding;
 };
 
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void add(const Context& ctx, const Factor<T>& alpha, const Encoded<const void>& r,
                    const Factor<T>& beta, const Encoded<const void>& c, const Encoded<void>& d,
                    Overflow overflow);
@@ -53,17 +53,17 @@ void add(const Context& ctx, const Factor<detail::Wide<D>>& alpha, const Matrix<
 }
 
 /// C = diag(x) A (left) or A diag(x) (right). C may be A.
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void dgmm(const Context& ctx, Side side, const detail::In<Vector<const T>>& x,
                     const detail::In<Matrix<const T>>& a, const Matrix<T>& c);
 
 /// Copies the triangle `uplo` from full to packed storage (LAPACK's trttp).
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void copy(const Context& ctx, Uplo uplo, const detail::In<Matrix<const T>>& from,
                     const Packed<T>& to);
 
 /// Copies the triangle `uplo` from packed to full storage, and leaves the other (LAPACK's tpttr).
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void copy(const Context& ctx, Uplo uplo, const detail::In<Packed<const T>>& from,
                     const Matrix<T>& to);
 

@@ -12,43 +12,43 @@
 namespace ridge {
 
 /// y = x.
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void copy(const Context& ctx, const detail::In<Vector<const T>>& x, const Vector<T>& y);
 
 /// Exchanges x and y.
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void swap(const Context& ctx, const Vector<T>& x, const Vector<T>& y);
 
 /// x = alpha x. It multiplies even by zero, so NaN and infinity give NaN.
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void scal(const Context& ctx, const detail::In<Factor<T>>& alpha, const Vector<T>& x);
 
 /// As scal, for a real alpha: the real and imaginary parts are scaled apart.
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void scal_real(const Context& ctx, const Factor<Real<T>>& alpha, const Vector<T>& x);
 
 /// y = alpha x + y. x is not read if alpha is zero.
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void axpy(const Context& ctx, const detail::In<Factor<T>>& alpha,
                     const detail::In<Vector<const T>>& x, const Vector<T>& y);
 
 /// y = alpha x + beta y. An operand whose factor is zero is not read.
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void axpby(const Context& ctx, const detail::In<Factor<T>>& alpha,
                      const detail::In<Vector<const T>>& x, const detail::In<Factor<T>>& beta,
                      const Vector<T>& y);
 
 /// (x, y) = (c x + s y, c y - s x).
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
                    const Factor<Real<T>>& c, const Factor<Real<T>>& s);
 
 /// (x, y) = (h11 x + h12 y, h21 x + h22 y). `param` is BLAS's: a flag, then h11, h21, h12, h22.
-template <detail::RealScalar T>
+template <class T, class = detail::IfReal<T>>
 RIDGE_API void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
                     const std::array<T, 5>& param);
 /// With the five numbers in the device's memory.
-template <detail::RealScalar T>
+template <class T, class = detail::IfReal<T>>
 RIDGE_API void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
                     const detail::In<T>* param);
 
@@ -61,38 +61,38 @@ struct Rotation {
 };
 
 /// The plane rotation that zeroes b, with reference BLAS's signs and no needless overflow.
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API Rotation<T> rotg(T a, T b);
 /// BLAS's form, in the device's memory: a becomes r, and a real b becomes BLAS's z.
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void rotg(const Context& ctx, T* a, T* b, Real<T>* c, T* s);
 
 /// The `param` for rotm that zeroes y in (sqrt(d1) x, sqrt(d2) y). Updates d1, d2 and x.
 /// Entries that the flag implies are returned as zero.
-template <detail::RealScalar T>
+template <class T, class = detail::IfReal<T>>
 RIDGE_API std::array<T, 5> rotmg(T& d1, T& d2, T& x, T y);
 /// With all arguments in the device's memory.
-template <detail::RealScalar T>
+template <class T, class = detail::IfReal<T>>
 RIDGE_API void rotmg(const Context& ctx, T* d1, T* d2, T* x, const detail::In<T>* y, T* param);
 
 namespace detail {
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API T dot(const Context& ctx, const Vector<const T>& x, const Vector<const T>& y);
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API Real<T> nrm2(const Context& ctx, const Vector<const T>& x);
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API Real<T> asum(const Context& ctx, const Vector<const T>& x);
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API Index extreme(const Context& ctx, const Vector<const T>& x, bool largest);
 
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void dot(const Context& ctx, const Vector<const T>& x, const Vector<const T>& y,
                    T* result);
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void nrm2(const Context& ctx, const Vector<const T>& x, Real<T>* result);
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void asum(const Context& ctx, const Vector<const T>& x, Real<T>* result);
-template <Scalar T>
+template <class T, class = detail::IfScalar<T>>
 RIDGE_API void extreme(const Context& ctx, const Vector<const T>& x, bool largest, Index* result);
 }  // namespace detail
 

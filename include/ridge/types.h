@@ -38,9 +38,27 @@ concept RealScalar = std::same_as<T, float> || std::same_as<T, double>;
 template <class T>
 concept Scalar = detail::RealScalar<T> || detail::kComplex<T>;
 
+namespace detail {
+// Compilers differ in how they put a constraint or a decltype into a symbol's name, so the
+// library's own templates have neither: a default argument carries their constraint.
+template <Scalar>
+using IfScalar = void;
+template <RealScalar>
+using IfReal = void;
+
+template <class T>
+struct RealOf {
+  using Type = T;
+};
+template <class Part>
+struct RealOf<std::complex<Part>> {
+  using Type = Part;
+};
+}  // namespace detail
+
 /// float for float and complex<float>; double for the other two.
 template <class T>
-using Real = decltype(std::real(std::declval<T>()));
+using Real = typename detail::RealOf<std::remove_cvref_t<T>>::Type;
 
 /// An alpha or a beta: a number, or the address of one in the memory of the context's device.
 template <Scalar T>

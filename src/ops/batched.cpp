@@ -261,17 +261,17 @@ void invert_from(const Context& ctx, Task task, const Batch<Matrix<const T>>& a,
 
 }  // namespace
 
-template <Scalar T>
+template <class T, class>
 void gemm(const Context& ctx, std::span<const GemmGroup<T>> groups) {
   multiply<T>(ctx, groups);
 }
 
-template <Scalar T>
+template <class T, class>
 void gemv(const Context& ctx, std::span<const GemvGroup<T>> groups) {
   multiply<T>(ctx, groups);
 }
 
-template <detail::RealScalar T>
+template <class T, class>
 void getrf(const Context& ctx, const Batch<Matrix<T>>& a, std::int32_t* pivots, std::int32_t* info,
            AtZeroPivot at_zero) {
   const BatchCheck check(ctx, "getrf", {{"a", a}});
@@ -282,7 +282,7 @@ void getrf(const Context& ctx, const Batch<Matrix<T>>& a, std::int32_t* pivots, 
       {Task::getrf, a.count(), members(a), {}, pivots, info, false, at_zero == AtZeroPivot::stop});
 }
 
-template <detail::RealScalar T>
+template <class T, class>
 void getrs(const Context& ctx, const In<Batch<Matrix<const T>>>& lu, const std::int32_t* pivots,
            const Batch<Matrix<T>>& b, System system) {
   const BatchCheck check(ctx, "getrs", {{"lu", lu}, {"b", b}});
@@ -297,19 +297,19 @@ void getrs(const Context& ctx, const In<Batch<Matrix<const T>>>& lu, const std::
              const_cast<std::int32_t*>(pivots), nullptr, system == System::transposed});
 }
 
-template <detail::RealScalar T>
+template <class T, class>
 void getri(const Context& ctx, const In<Batch<Matrix<const T>>>& lu, const std::int32_t* pivots,
            const Batch<Matrix<T>>& x, std::int32_t* info) {
   invert_from(ctx, Task::getri, lu, pivots, x, info);
 }
 
-template <detail::RealScalar T>
+template <class T, class>
 void invert(const Context& ctx, const In<Batch<Matrix<const T>>>& a, const Batch<Matrix<T>>& x,
             std::int32_t* info) {
   invert_from(ctx, Task::invert, a, nullptr, x, info);
 }
 
-template <detail::RealScalar T>
+template <class T, class>
 void geqrf(const Context& ctx, const Batch<Matrix<T>>& a, const Batch<Vector<T>>& tau) {
   const BatchCheck check(ctx, "geqrf", {{"a", a}, {"tau", tau}});
   check.size({"tau", tau.first()}, std::min(a.first().rows(), a.first().cols()));
@@ -319,7 +319,7 @@ void geqrf(const Context& ctx, const Batch<Matrix<T>>& a, const Batch<Vector<T>>
 }
 
 // A wide A is the transpose of a tall one.
-template <detail::RealScalar T>
+template <class T, class>
 void gels(const Context& ctx, const Batch<Matrix<T>>& a, const Batch<Matrix<T>>& b,
           std::int32_t* info) {
   const BatchCheck check(ctx, "gels", {{"a", a}, {"b", b}});

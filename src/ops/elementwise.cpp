@@ -67,7 +67,7 @@ void copy_triangle(const Context& ctx, Uplo uplo, const Matrix<Full>& full,
 
 }  // namespace
 
-template <Scalar T>
+template <class T, class>
 void detail::add(const Context& ctx, const Factor<T>& alpha, const Encoded<const void>& r,
                  const Factor<T>& beta, const Encoded<const void>& c, const Encoded<void>& d,
                  Overflow overflow) {
@@ -93,7 +93,7 @@ void detail::add(const Context& ctx, const Factor<T>& alpha, const Encoded<const
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void dgmm(const Context& ctx, Side side, const In<Vector<const T>>& x, const In<Matrix<const T>>& a,
           const Matrix<T>& c) {
   const auto checks = [&] {
@@ -130,12 +130,12 @@ void dgmm(const Context& ctx, Side side, const In<Vector<const T>>& x, const In<
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void copy(const Context& ctx, Uplo uplo, const In<Matrix<const T>>& from, const Packed<T>& to) {
   copy_triangle(ctx, uplo, from, to);
 }
 
-template <Scalar T>
+template <class T, class>
 void copy(const Context& ctx, Uplo uplo, const In<Packed<const T>>& from, const Matrix<T>& to) {
   copy_triangle(ctx, uplo, to, from);
 }

@@ -167,7 +167,7 @@ RIDGE_INLINE void rotate_by_h(const Context& ctx, const Vector<T>& x, const Vect
 
 }  // namespace
 
-template <Scalar T>
+template <class T, class>
 void copy(const Context& ctx, const detail::In<Vector<const T>>& x, const Vector<T>& y) {
   const auto checks = [&] { check_two("copy", x, y).memory({"y", y}, {{"x", x}}); };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
@@ -180,7 +180,7 @@ void copy(const Context& ctx, const detail::In<Vector<const T>>& x, const Vector
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void swap(const Context& ctx, const Vector<T>& x, const Vector<T>& y) {
   const auto checks = [&] { check_two("swap", x, y).memory({"y", y}, {{"x", x}}); };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
@@ -196,7 +196,7 @@ void swap(const Context& ctx, const Vector<T>& x, const Vector<T>& y) {
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void scal(const Context& ctx, const detail::In<Factor<T>>& alpha, const Vector<T>& x) {
   const auto checks = [&] { check_one("scal", x).value(ctx, "alpha", alpha); };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
@@ -209,7 +209,7 @@ void scal(const Context& ctx, const detail::In<Factor<T>>& alpha, const Vector<T
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void scal_real(const Context& ctx, const Factor<Real<T>>& alpha, const Vector<T>& x) {
   const auto checks = [&] { check_one("scal_real", x).value(ctx, "alpha", alpha); };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
@@ -222,7 +222,7 @@ void scal_real(const Context& ctx, const Factor<Real<T>>& alpha, const Vector<T>
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void axpy(const Context& ctx, const detail::In<Factor<T>>& alpha,
           const detail::In<Vector<const T>>& x, const Vector<T>& y) {
   const auto checks = [&] {
@@ -239,7 +239,7 @@ void axpy(const Context& ctx, const detail::In<Factor<T>>& alpha,
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void axpby(const Context& ctx, const detail::In<Factor<T>>& alpha,
            const detail::In<Vector<const T>>& x, const detail::In<Factor<T>>& beta,
            const Vector<T>& y) {
@@ -263,7 +263,7 @@ void axpby(const Context& ctx, const detail::In<Factor<T>>& alpha,
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y, const Factor<Real<T>>& c,
          const Factor<Real<T>>& s) {
   const auto checks = [&] {
@@ -282,18 +282,18 @@ void rot(const Context& ctx, const Vector<T>& x, const Vector<T>& y, const Facto
   });
 }
 
-template <detail::RealScalar T>
+template <class T, class>
 void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y,
           const std::array<T, 5>& param) {
   rotate_by_h(ctx, x, y, param.data(), false);
 }
 
-template <detail::RealScalar T>
+template <class T, class>
 void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y, const detail::In<T>* param) {
   rotate_by_h(ctx, x, y, param, true);
 }
 
-template <Scalar T>
+template <class T, class>
 T detail::dot(const Context& ctx, const Vector<const T>& x, const Vector<const T>& y) {
   // A short dot product takes a dozen cycles, fewer than setting up the general case.
   const auto* table = cpu::kernels_if_chosen<ReduceKernels<T>>();
@@ -321,7 +321,7 @@ double dsdot(const Context& ctx, const Vector<const float>& x, const Vector<cons
 
 // One pass does for ordinary numbers. If the squares were too large or too small to trust, a second
 // scales them by a power of two.
-template <Scalar T>
+template <class T, class>
 Real<T> detail::nrm2(const Context& ctx, const Vector<const T>& x) {
   const auto checks = [&] { check_one("nrm2", x); };
   return measured<Real<T>>(ctx, Measure::norm, x, x, checks, [&]() RIDGE_LAMBDA {
@@ -338,7 +338,7 @@ Real<T> detail::nrm2(const Context& ctx, const Vector<const T>& x) {
   });
 }
 
-template <Scalar T>
+template <class T, class>
 Real<T> detail::asum(const Context& ctx, const Vector<const T>& x) {
   const auto checks = [&] { check_one("asum", x); };
   return measured<Real<T>>(ctx, Measure::magnitudes, x, x, checks, [&]() RIDGE_LAMBDA {
@@ -350,7 +350,7 @@ Real<T> detail::asum(const Context& ctx, const Vector<const T>& x) {
   });
 }
 
-template <Scalar T>
+template <class T, class>
 Index detail::extreme(const Context& ctx, const Vector<const T>& x, bool largest) {
   const auto checks = [&, largest] { check_one(largest ? "iamax" : "iamin", x); };
   const Measure measure = largest ? Measure::largest : Measure::smallest;
@@ -370,7 +370,7 @@ Index detail::extreme(const Context& ctx, const Vector<const T>& x, bool largest
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void detail::dot(const Context& ctx, const Vector<const T>& x, const Vector<const T>& y,
                  T* result) {
   store_measure(ctx, check_dot("dot", x, y), Measure::dot, x, y, result,
@@ -383,19 +383,19 @@ void dsdot(const Context& ctx, const Vector<const float>& x, const Vector<const 
                 [&] { return dsdot(ctx, x, y); });
 }
 
-template <Scalar T>
+template <class T, class>
 void detail::nrm2(const Context& ctx, const Vector<const T>& x, Real<T>* result) {
   store_measure(ctx, check_one("nrm2", x), Measure::norm, x, x, result,
                 [&] { return detail::nrm2(ctx, x); });
 }
 
-template <Scalar T>
+template <class T, class>
 void detail::asum(const Context& ctx, const Vector<const T>& x, Real<T>* result) {
   store_measure(ctx, check_one("asum", x), Measure::magnitudes, x, x, result,
                 [&] { return detail::asum(ctx, x); });
 }
 
-template <Scalar T>
+template <class T, class>
 void detail::extreme(const Context& ctx, const Vector<const T>& x, bool largest, Index* result) {
   store_measure(ctx, check_one(largest ? "iamax" : "iamin", x),
                 largest ? Measure::largest : Measure::smallest, x, x, result,

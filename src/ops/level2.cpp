@@ -119,25 +119,25 @@ RIDGE_INLINE void update_symmetric(const char* name, const Context& ctx, const F
 
 }  // namespace
 
-template <Scalar T>
+template <class T, class>
 void gemv(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const T>>& a,
           const In<Vector<const T>>& x, const In<Factor<T>>& beta, const Vector<T>& y) {
   multiply("gemv", ctx, alpha, a, x, beta, y);
 }
 
-template <Scalar T>
+template <class T, class>
 void gemv(const Context& ctx, const In<Factor<T>>& alpha, const In<Banded<const T>>& a,
           const In<Vector<const T>>& x, const In<Factor<T>>& beta, const Vector<T>& y) {
   multiply("gemv", ctx, alpha, a, x, beta, y);
 }
 
-template <Scalar T>
+template <class T, class>
 void symv(const Context& ctx, const In<Factor<T>>& alpha, const In<Symmetric<const T>>& a,
           const In<Vector<const T>>& x, const In<Factor<T>>& beta, const Vector<T>& y) {
   multiply("symv", ctx, alpha, a, x, beta, y);
 }
 
-template <Scalar T>
+template <class T, class>
 void trmv(const Context& ctx, const In<Triangular<const T>>& a, const Vector<T>& x) {
   const auto checks = [&] { check_in_place("trmv", a, x); };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
@@ -156,7 +156,7 @@ void trmv(const Context& ctx, const In<Triangular<const T>>& a, const Vector<T>&
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void trsv(const Context& ctx, const In<Triangular<const T>>& a, const Vector<T>& x) {
   const auto checks = [&] { check_in_place("trsv", a, x); };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
@@ -170,7 +170,7 @@ void trsv(const Context& ctx, const In<Triangular<const T>>& a, const Vector<T>&
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void ger(const Context& ctx, const In<Factor<T>>& alpha, const In<Vector<const T>>& x,
          const In<Vector<const T>>& y, const Matrix<T>& a) {
   const auto checks = [&] {
@@ -195,13 +195,13 @@ void ger(const Context& ctx, const In<Factor<T>>& alpha, const In<Vector<const T
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void syr(const Context& ctx, const In<Factor<T>>& alpha, const In<Vector<const T>>& x,
          const Symmetric<T>& a) {
   update_symmetric("syr", ctx, alpha, x, x, a, false);
 }
 
-template <Scalar T>
+template <class T, class>
 void syr2(const Context& ctx, const In<Factor<T>>& alpha, const In<Vector<const T>>& x,
           const In<Vector<const T>>& y, const Symmetric<T>& a) {
   update_symmetric("syr2", ctx, alpha, x, y, a, true);

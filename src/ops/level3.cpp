@@ -107,14 +107,14 @@ RIDGE_INLINE void apply_triangle(const Context& ctx, Side side, const Factor<T>&
 
 }  // namespace
 
-template <Scalar T>
+template <class T, class>
 void gemm(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const T>>& a,
           const In<Matrix<const T>>& b, const In<Factor<T>>& beta, const Matrix<T>& c) {
   const auto checks = [&] { check_product("gemm", ctx, alpha, a, b, beta, c, false); };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA { multiply(on, ctx, alpha, a, b, beta, c); });
 }
 
-template <Scalar T>
+template <class T, class>
 void gemmt(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const T>>& a,
            const In<Matrix<const T>>& b, const In<Factor<T>>& beta, const Symmetric<T>& c) {
   const auto checks = [&] {
@@ -123,7 +123,7 @@ void gemmt(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA { multiply(on, ctx, alpha, a, b, beta, c); });
 }
 
-template <Scalar T>
+template <class T, class>
 void symm(const Context& ctx, Side side, const In<Factor<T>>& alpha,
           const In<Symmetric<const T>>& a, const In<Matrix<const T>>& b, const In<Factor<T>>& beta,
           const Matrix<T>& c) {
@@ -142,7 +142,7 @@ void symm(const Context& ctx, Side side, const In<Factor<T>>& alpha,
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void syrk(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const T>>& a,
           const In<Factor<T>>& beta, const Symmetric<T>& c) {
   const auto checks = [&] {
@@ -157,7 +157,7 @@ void syrk(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const 
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void syr2k(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const T>>& a,
            const In<Matrix<const T>>& b, const In<Factor<T>>& beta, const Symmetric<T>& c) {
   const auto checks = [&] {
@@ -173,13 +173,13 @@ void syr2k(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const
   });
 }
 
-template <Scalar T>
+template <class T, class>
 void trmm(const Context& ctx, Side side, const In<Factor<T>>& alpha,
           const In<Triangular<const T>>& a, const Matrix<T>& b) {
   apply_triangle(ctx, side, alpha, a, b, false);
 }
 
-template <Scalar T>
+template <class T, class>
 void trsm(const Context& ctx, Side side, const In<Factor<T>>& alpha,
           const In<Triangular<const T>>& a, const Matrix<T>& b) {
   apply_triangle(ctx, side, alpha, a, b, true);

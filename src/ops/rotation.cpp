@@ -17,7 +17,7 @@ void check_pointers(const char* operation,
 }  // namespace
 
 // long double holds the square of any double, so nothing needs scaling.
-template <Scalar T>
+template <class T, class>
 Rotation<T> rotg(T a, T b) {
   using R = Real<T>;
   if (b == T{0}) return {1, 0, a};
@@ -39,12 +39,12 @@ Rotation<T> rotg(T a, T b) {
   }
 }
 
-template <detail::RealScalar T>
+template <class T, class>
 std::array<T, 5> rotmg(T& d1, T& d2, T& x, T y) {
   return cuda::modified_rotation(d1, d2, x, y);
 }
 
-template <Scalar T>
+template <class T, class>
 void rotg(const Context& ctx, T* a, T* b, Real<T>* c, T* s) {
   const auto checks = [&] { check_pointers("rotg", {{"a", a}, {"b", b}, {"c", c}, {"s", s}}); };
   ops::dispatch(ctx, checks, [&](auto on) {
@@ -61,7 +61,7 @@ void rotg(const Context& ctx, T* a, T* b, Real<T>* c, T* s) {
   });
 }
 
-template <detail::RealScalar T>
+template <class T, class>
 void rotmg(const Context& ctx, T* d1, T* d2, T* x, const detail::In<T>* y, T* param) {
   const auto checks = [&] {
     check_pointers("rotmg", {{"d1", d1}, {"d2", d2}, {"x", x}, {"y", y}, {"param", param}});
