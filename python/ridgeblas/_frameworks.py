@@ -32,7 +32,8 @@ def lend(array: Any, is_output: bool) -> tuple[Any, Any]:
     if hasattr(array, "__dlpack__"):
         if array.__dlpack_device__()[0] != _DLPACK_CPU:
             raise TypeError("outside the CPU, only PyTorch's and CuPy's arrays are known")
-        return np.from_dlpack(array), None
+        if is_output or not hasattr(array, "__array__"):  # Which, unlike DLPack, carries bfloat16.
+            return np.from_dlpack(array), None
     return np.asarray(memoryview(array) if is_output else array), None
 
 
