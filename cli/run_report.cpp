@@ -193,8 +193,9 @@ void report_run(const RunOptions& options, const profile::Record& record, double
     fmt::print(file, "ridgeblas: {} made no call to ridgeblas. {}\n", options.command[0],
                likely_reason(record));
   } else if (!profile.shapes.empty()) {
-    fmt::print(file, "\nridgeblas: {} calls took {:.3f} s, and the program {:.3f} s.\n",
-               profile.total.calls, profile.total.seconds, wall_seconds);
+    fmt::print(file, "\nridgeblas: {} call{} took {:.3f} s, and the program {:.3f} s.\n",
+               profile.total.calls, profile.total.calls == 1 ? "" : "s", profile.total.seconds,
+               wall_seconds);
     print_table(file, "routine", profile.routines, profile.total.seconds);
     print_table(file, "shape", profile.shapes, profile.total.seconds);
   }
