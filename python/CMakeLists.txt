@@ -11,6 +11,9 @@ target_link_libraries(ridgeblas_python PRIVATE ridgeblas)
 # First, because Debian links its own, older NumPy's headers into Python's directory.
 target_include_directories(ridgeblas_python SYSTEM BEFORE PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 target_compile_options(ridgeblas_python PRIVATE $<$<CONFIG:Release>:-O2> -fno-plt -Wno-psabi)
+# With DT_RPATH the loader also tries the interpreter's path, so conda's newer libstdc++ is the one
+# that gets loaded, as a PyTorch that is imported later needs.
+target_link_options(ridgeblas_python PRIVATE LINKER:--disable-new-dtags)
 target_compile_definitions(ridgeblas_python PRIVATE RIDGE_VERSION="${PROJECT_VERSION}")
 set_target_properties(ridgeblas_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN")

@@ -4,10 +4,10 @@
 
 #define NPY_NO_DEPRECATED_API NPY_1_20_API_VERSION
 #include <numpy/arrayobject.h>
+#include <ridge/level1.h>
 
 #include <algorithm>
 #include <cstring>
-#include <optional>
 
 namespace ridge::python {
 namespace {
@@ -43,9 +43,6 @@ constexpr const char* kExpected =
     "; expected a real or complex type up to 64 bits a part, bfloat16, float8_e4m3fn or "
     "float8_e5m2";
 
-// Up to here a copy is not worth giving up the GIL.
-constexpr Index kSmallCopyBytes = 1 << 18;
-
 nb::handle frameworks;
 
 PyArrayObject* numpy_of(nb::handle object) {
@@ -62,6 +59,20 @@ nb::object new_numpy(PyArray_Descr* type, const Shape& shape, const Index* strid
   Py_INCREF(type);
   return checked(PyArray_NewFromDescr(&PyArray_Type, type, shape.axes, shape.sizes.data(), strides,
                                       data, flags, nullptr));
+}
+
+// A large copy is the library's, which has threads, and moves any bits as they are.
+void copy_bytes(char* to, const char* from, Index bytes) {
+  const auto addresses =
+      reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from);
+  if (bytes <= kCachedBytes || (addresses | bytes) % sizeof(float) != 0) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  const nb::gil_scoped_release released;
+  const Index words = bytes / static_cast<Index>(sizeof(float));
+  ridge::copy<float>(Context{}, ridge::vector(reinterpret_cast<const float*>(from), words),
+                     ridge::vector(reinterpret_cast<float*>(to), words));
 }
 
 Dtype integer_of(Index bytes) {
@@ -199,9 +210,7 @@ void Array::assign(const Array& from) {
   } else if (dtype == from.dtype && is_native && from.is_native && shape == from.shape &&
              strides == from.strides && reinterpret_cast<std::uintptr_t>(data) == begin_ &&
              static_cast<Index>(end_ - begin_) == bytes) {
-    std::optional<nb::gil_scoped_release> released;
-    if (bytes > kSmallCopyBytes) released.emplace();
-    std::memcpy(data, from.data, bytes);
+    copy_bytes(data, from.data, bytes);
   } else if (PyArray_CopyInto(numpy_of(as_numpy()), numpy_of(from.as_numpy())) != 0) {
     throw nb::python_error();
   }

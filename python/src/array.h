@@ -35,6 +35,8 @@ const char* name_of(Dtype dtype);
 
 inline constexpr int kMostAxes = 8;
 inline constexpr int kCpu = -1;
+/// What one core can be expected to hold in its own cache.
+inline constexpr Index kCachedBytes = 512 << 10;
 
 struct Shape {
   Shape() = default;

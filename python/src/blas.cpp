@@ -242,7 +242,7 @@ nb::object ger(handle x_in, handle y_in, handle a_in, bool conjugate, handle alp
   const Operand& a = call.start("a", a_in);
   const Number alpha = call.number("alpha", alpha_in);
   call.expect(&a, {x.count, y.count});
-  const Array& z = call.prepare(out, a.shape, {.start = &a});
+  const Array& z = call.prepare(out, a.shape, {.start = &a, .is_one_pass = true});
   return call.run_typed(RIDGE_TYPED {
     ridge::ger<T>(ctx, alpha.as<T>(), x.vector<const T>(), conjugated_if<T>(conjugate, y),
                   z.matrix<T>());
@@ -260,7 +260,8 @@ nb::object rank_update(handle x_in, handle y_in, handle a_in, Word uplo, bool he
   if (hermitian && y == nullptr) call.expect_real("alpha", alpha);
   call.expect(y, x.shape);
   const Triangle triangle(call, a, x.count, uplo);
-  const Array& z = call.prepare(out, a.shape, {.start = &a, .layout = a.layout});
+  const Array& z =
+      call.prepare(out, a.shape, {.start = &a, .layout = a.layout, .is_one_pass = true});
   return call.run_typed(RIDGE_TYPED {
     const Symmetric<T> sum = triangle.symmetric<T>(z, hermitian);
     if (y == nullptr) return ridge::syr<T>(ctx, alpha.as<T>(), x.vector<const T>(), sum);

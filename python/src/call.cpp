@@ -286,7 +286,14 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
   if (!is_direct) scratch_.allocate(home, shape, written, by_columns);
   Array& target = is_direct ? result_ : scratch_;
   if (plan.start != nullptr) {
-    if (!target.coincides(*plan.start)) target.assign(*plan.start);
+    if (target.coincides(*plan.start)) return target;
+    target.assign(*plan.start);
+    // The copy is in this core's cache, and fetching it would cost another core more than the pass.
+    if (plan.is_one_pass && is_long_ && target.device == kCpu &&
+        target.count * target.element_bytes <= kCachedBytes) {
+      static const Context alone = Context::cpu(1);
+      context_ = alone;
+    }
   } else if (plan.writes_one_triangle) {
     if (out.is_none()) target.assign_zero();
     if (!out.is_none() && !is_direct) target.assign(result_);

@@ -49,6 +49,8 @@ struct Plan {
   /// The narrow types that the library takes as they are.
   Narrow narrow = Narrow::none;
   bool writes_one_triangle = false;
+  /// The work is one pass over the result.
+  bool is_one_pass = false;
   bool saturates = false;
   nb::handle out_dtype = nb::none();
 };

@@ -52,6 +52,12 @@ def test_nothing_is_copied_if_one_stride_is_1(function, dtype):
     assert peak_bytes(room[:200, 199::-1]) >= 40000
 
 
+def test_a_large_copy_keeps_every_bit():
+    bits = np.random.default_rng(0).integers(0, 2**16, 2**19 + 1, np.uint16)
+    for part in (bits[:-1].view(np.float64), bits[:-1].view(BF16), bits[1:].view(BF16)):
+        assert rb.copy(part).tobytes() == part.tobytes()
+
+
 def test_blocks_of_one_matrix_do_not_overlap():
     m = np.arange(24.0).reshape(4, 6)
     expected = m[:, :2] @ m[:2, 2:4]

@@ -173,6 +173,12 @@ def test_syr_and_syr2(d):
     check(d, function, arguments, options, expected, promoted(arguments, alpha), start=-1)
 
 
+def test_a_long_update_gives_the_same_bits_into_a_copy_as_in_place():
+    x, packed = np.linspace(0, 1, 256), np.linspace(1, 2, 256 * 257 // 2)
+    copy = rb.syr(x, packed)
+    assert copy[-1] == 3 and (rb.syr(x, packed, out=packed) == copy).all()
+
+
 @cases
 def test_gemm_and_gemmt(d):
     uplo, trans_a, trans_b = d.pick(None, "upper", "lower"), d.pick(*TRANS), d.pick(*TRANS)

@@ -1,6 +1,9 @@
 """PyTorch's tensors, on the CPU and on a GPU if there is one. CTest leaves this out, because
 PyTorch is too large to install for every change."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import ridgeblas as rb
@@ -63,3 +66,7 @@ def test_a_tensor_without_memory_is_refused():
     for tensor in (torch.ones(3, device="meta"), torch.ones(3).to_sparse()):
         with pytest.raises((ValueError, TypeError, BufferError, RuntimeError)):
             rb.nrm2(tensor)
+
+
+def test_it_can_be_imported_first():
+    subprocess.run([sys.executable, "-c", "import ridgeblas, torch"], check=True)
