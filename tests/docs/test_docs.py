@@ -49,7 +49,8 @@ def test_cpp(tmp_path):
         source += "}" * len(examples) + "\n"
     (tmp_path / "main.cpp").write_text(source + "}}\nint main() { example::all(); }\n")
     flags = [f"-I{ROOT / name}" for name in ("include", "src", "tests", "tests/docs")]
-    for library in (BUILD / "lib/libridgeblas.so", BUILD / "lib/emulated/libridgeblas_cuda.so"):
+    # The emulator's directory goes first on the run path, since the real library has the same name.
+    for library in (BUILD / "lib/emulated/libridgeblas_cuda.so", BUILD / "lib/libridgeblas.so"):
         flags += [library, f"-Wl,-rpath,{library.parent}"]
     run(os.environ["CXX"], "-std=c++20", "main.cpp", *flags, cwd=tmp_path)
     run(tmp_path / "a.out")
