@@ -83,7 +83,7 @@ struct Stream {
   const std::byte* weights = nullptr;
   Index step = 0;       ///< In bytes: between the columns of a W that runs down, or else its rows.
   Index pair_step = 0;  ///< If it runs down, from each two vectors of its rows to the next two.
-  Index ahead = 0;      ///< Bytes from a load to what is prefetched with it.
+  Index ahead = 0;      ///< For `down`: bytes from a load to what is prefetched with it.
   Index rows = 0;       ///< A multiple of the kernel's height.
   Index depth = 0;      ///< If W runs across, a multiple of 32.
   /// Null, or one for each 32 of the depth, laid out as W is.

@@ -11,7 +11,7 @@ using mixed::kBlock;
 // Floats for the scales of a piece of A, or for a piece that has to be widened first.
 constexpr Index kRoom = 2048;
 
-// Bytes between the prefetch of weights in a panel and their use. Other layouts fetch four lines
+// Bytes between the prefetch of weights in a panel and their use. Plain columns are fetched four
 // on.
 constexpr Index kAhead = 1536;
 

@@ -82,21 +82,25 @@ void multiply_down(const Stream& shared) {
   }
 }
 
-template <Encoding kEncoding, int kCols>
-void multiply_across(const Stream& shared) {
-  constexpr int kRows = kCols <= 2 ? 4 : kTall;
-  const Stream job = shared;
+// Takes kRows rows at a time from `top`, and returns where it stopped.
+template <Encoding kEncoding, int kCols, int kRows>
+RIDGE_INLINE Index rows_across(const Stream& job, Index top) {
   const bool is_scaled = kMayBeScaled<kEncoding> && job.scales != nullptr;
-  for (Index top = 0; top < job.rows; top += kRows) {
+  const Index length = bytes_for<kEncoding>(job.depth);
+  const Index to_next_rows = kRows * job.step - length;
+  for (; top + kRows <= job.rows; top += kRows) {
     Floats sums[kCols][kRows];
     RIDGE_UNROLL
     for (int i = 0; i < kCols * kRows; ++i) sums[i / kRows][i % kRows] = Floats{};
 
     const std::byte* weights = job.weights + top * job.step;
     for (Index p = 0; p < job.depth; p += kPair, weights += bytes_for<kEncoding>(kPair)) {
+      // The prefetch runs ahead along the rows, and on into the next ones.
+      constexpr Index kAhead = 1024;
+      const Index ahead = kAhead + (bytes_for<kEncoding>(p) + kAhead >= length ? to_next_rows : 0);
       RIDGE_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        fetch<bytes_for<kEncoding>(kPair)>(weights + r * job.step, job.ahead);
+        fetch<bytes_for<kEncoding>(kPair)>(weights + r * job.step, ahead);
         Pair pair = decode_pair<kEncoding>(weights + r * job.step);
         if (is_scaled) {
           const float scale = job.scales[(top + r) * job.scale_step + (p >> 5)];
@@ -119,6 +123,16 @@ void multiply_across(const Stream& shared) {
       store(totals, load_as<Lanes<float, kRows>>(totals) + sum_each<kRows>(sums[j]));
     }
   }
+  return top;
+}
+
+template <Encoding kEncoding, int kCols>
+void multiply_across(const Stream& shared) {
+  const Stream job = shared;
+  Index top = 0;
+  // Eight rows keep more lines in flight than four: a tenth more on Ice Lake.
+  if constexpr (kCols == 1 && kRegisters == 32) top = rows_across<kEncoding, 1, 8>(job, top);
+  rows_across<kEncoding, kCols, kCols <= 2 ? 4 : kTall>(job, top);
 }
 
 template <bool kDown, Encoding kEncoding, int kCols>
