@@ -14,11 +14,17 @@ def _framework(name: str, array_class: str, array: Any) -> Any:
     return module if module and isinstance(array, getattr(module, array_class)) else None
 
 
+def refuse_grad(value: Any) -> None:
+    torch = _framework("torch", "Tensor", value)
+    if torch and value.requires_grad and torch.is_grad_enabled():
+        raise ValueError("it requires grad, and none is recorded; detach it or use no_grad()")
+
+
 def lend(array: Any, is_output: bool) -> tuple[Any, Any]:
     """A PyTorch or CuPy array and its DLPack capsule, or else a NumPy array and None."""
     if torch := _framework("torch", "Tensor", array):
-        if array.requires_grad and torch.is_grad_enabled():
-            raise ValueError("it requires grad, and none is recorded; detach it or use no_grad()")
+        if array.requires_grad:
+            refuse_grad(array)
         if array.is_conj() or array.is_neg():
             if is_output:
                 raise ValueError("it is a conjugated or negated view")
@@ -34,7 +40,12 @@ def lend(array: Any, is_output: bool) -> tuple[Any, Any]:
             raise TypeError("outside the CPU, only PyTorch's and CuPy's arrays are known")
         if is_output or not hasattr(array, "__array__"):  # Which, unlike DLPack, carries bfloat16.
             return np.from_dlpack(array), None
-    return np.asarray(memoryview(array) if is_output else array), None
+    if is_output:
+        try:
+            array = memoryview(array)
+        except TypeError:
+            raise TypeError(f"it must be an array, not {type(array).__name__}") from None
+    return np.asarray(array), None
 
 
 def empty(like: Any, shape: list[int], dtype: str, by_columns: bool) -> tuple[Any, Any]:

@@ -7,7 +7,10 @@
 #include <ridge/level1.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
+
+#include "gil.h"
 
 namespace ridge::python {
 namespace {
@@ -45,6 +48,11 @@ constexpr const char* kExpected =
 
 nb::handle frameworks;
 
+template <class... Arguments>
+nb::object call_frameworks(const char* function, const Arguments&... arguments) {
+  return retaking_gil([&] { return frameworks.attr(function)(arguments...); });
+}
+
 PyArrayObject* numpy_of(nb::handle object) {
   return reinterpret_cast<PyArrayObject*>(object.ptr());
 }
@@ -69,7 +77,7 @@ void copy_bytes(char* to, const char* from, Index bytes) {
     std::memcpy(to, from, bytes);
     return;
   }
-  const nb::gil_scoped_release released;
+  const WithoutGil released;
   const Index words = bytes / static_cast<Index>(sizeof(float));
   ridge::copy<float>(Context{}, ridge::vector(reinterpret_cast<const float*>(from), words),
                      ridge::vector(reinterpret_cast<float*>(to), words));
@@ -154,6 +162,7 @@ void Array::describe_capsule(nb::handle capsule) {
   is_native = reinterpret_cast<std::uintptr_t>(data) % (element_bytes >> is_complex(dtype)) == 0;
   measure(static_cast<int>(lease_->ndim()), lease_->shape_ptr(), lease_->stride_ptr(),
           element_bytes);
+  if (data == nullptr && count > 0) throw Complaint{PyExc_ValueError, "has no memory"};
 }
 
 void Array::borrow(nb::handle source, bool is_output) {
@@ -161,7 +170,7 @@ void Array::borrow(nb::handle source, bool is_output) {
   if (PyArray_Check(source.ptr())) return describe_numpy();
   nb::object lent;
   try {
-    lent = frameworks.attr("lend")(source, is_output);
+    lent = call_frameworks("lend", source, is_output);
   } catch (nb::python_error& error) {
     for (PyObject* type : {PyExc_TypeError, PyExc_ValueError}) {
       if (!error.matches(type)) continue;
@@ -180,7 +189,7 @@ void Array::allocate(const Array* like, const Shape& sizes, Dtype type, bool by_
   }
   nb::list list;
   for (int axis = 0; axis < sizes.axes; ++axis) list.append(sizes[axis]);
-  const nb::object lent = frameworks.attr("empty")(like->object, list, name_of(type), by_columns);
+  const nb::object lent = call_frameworks("empty", like->object, list, name_of(type), by_columns);
   object = lent[0];
   describe_capsule(lent[1]);
 }
@@ -206,29 +215,35 @@ void Array::assign(const Array& from) {
   if (count == 0) return;
   const Index bytes = count * element_bytes;
   if (device != kCpu) {
-    frameworks.attr("assign")(object, from.object);
+    call_frameworks("assign", object, from.object);
   } else if (dtype == from.dtype && is_native && from.is_native && shape == from.shape &&
              strides == from.strides && reinterpret_cast<std::uintptr_t>(data) == begin_ &&
              static_cast<Index>(end_ - begin_) == bytes) {
     copy_bytes(data, from.data, bytes);
-  } else if (PyArray_CopyInto(numpy_of(as_numpy()), numpy_of(from.as_numpy())) != 0) {
-    throw nb::python_error();
+  } else {
+    const nb::object to = as_numpy(), values = from.as_numpy();
+    if (retaking_gil([&] { return PyArray_CopyInto(numpy_of(to), numpy_of(values)); }) != 0) {
+      throw nb::python_error();
+    }
   }
 }
 
 void Array::assign_zero() {
   if (count == 0) return;
   if (device != kCpu) {
-    frameworks.attr("assign")(object, 0);
-  } else if (PyArray_FillWithScalar(numpy_of(as_numpy()), nb::float_(0.0).ptr()) != 0) {
-    throw nb::python_error();
+    call_frameworks("assign", object, 0);
+  } else {
+    const nb::object to = as_numpy(), zero = nb::float_(0.0);
+    if (retaking_gil([&] { return PyArray_FillWithScalar(numpy_of(to), zero.ptr()); }) != 0) {
+      throw nb::python_error();
+    }
   }
 }
 
 bool Array::overlaps(const Array& other) const {
   if (count == 0 || other.count == 0 || begin_ >= other.end_ || other.begin_ >= end_) return false;
   // Two blocks of one matrix interleave without sharing anything.
-  return nb::cast<bool>(frameworks.attr("share_memory")(as_numpy(), other.as_numpy()));
+  return nb::cast<bool>(call_frameworks("share_memory", as_numpy(), other.as_numpy()));
 }
 
 bool Array::coincides(const Array& other) const {
@@ -236,9 +251,18 @@ bool Array::coincides(const Array& other) const {
          shape == other.shape && strides == other.strides && end_ == other.end_;
 }
 
+// In an array made by slicing and transposing, each stride clears all that the shorter ones reach.
 bool Array::repeats_elements() const {
   bool repeats = false;
-  for (int axis = 0; axis < shape.axes; ++axis) repeats |= shape[axis] > 1 && strides[axis] == 0;
+  for (int axis = 0; axis < shape.axes; ++axis) {
+    const Index stride = std::abs(strides[axis]);
+    Index reach = 0;
+    for (int other = 0; is_native && other < shape.axes; ++other) {  // Else strides are rounded.
+      const Index step = std::abs(strides[other]);
+      if (other != axis && step <= stride) reach += step * (shape[other] - 1);
+    }
+    repeats |= shape[axis] > 1 && stride <= reach;
+  }
   return repeats && count > 0;
 }
 
@@ -247,15 +271,19 @@ std::string Array::dtype_text() const {
   return nb::steal<nb::str>(checked(PyObject_Str(type.ptr())).release()).c_str();
 }
 
-void* Array::stream() const { return PyLong_AsVoidPtr(frameworks.attr("stream")(object).ptr()); }
+void* Array::stream() const { return PyLong_AsVoidPtr(call_frameworks("stream", object).ptr()); }
 
 nb::object Array::release() {
   if (!is_numpy() || shape.axes > 0) return std::move(object);
   return checked(PyArray_Return(numpy_of(object.release())));
 }
 
+void refuse_grad(nb::handle number) {
+  if (!PyArray_IsAnyScalar(number.ptr())) call_frameworks("refuse_grad", number);
+}
+
 Dtype dtype_from(nb::handle dtype) {
-  const nb::str name(frameworks.attr("name_of")(dtype));
+  const nb::str name(call_frameworks("name_of", dtype));
   for (int index = static_cast<int>(Dtype::e4m3); index < kKnown; ++index) {
     if (std::strcmp(name.c_str(), known[index].name) == 0) return static_cast<Dtype>(index);
   }

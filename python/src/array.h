@@ -141,6 +141,9 @@ class Array {
   std::uintptr_t begin_, end_;
 };
 
+/// Raises if the number is a tensor whose gradient would be lost.
+void refuse_grad(nb::handle number);
+
 /// A floating type, given as NumPy's or PyTorch's dtype or by its name.
 Dtype dtype_from(nb::handle dtype);
 

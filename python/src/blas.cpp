@@ -116,10 +116,13 @@ nb::object swap(handle first, handle second) {
   return call.run_typed(RIDGE_TYPED { ridge::swap(ctx, x.vector<T>(), y.vector<T>()); });
 }
 
-nb::object rot(handle first, handle second, double c, double s) {
+nb::object rot(handle first, handle second, handle c_in, handle s_in) {
   Call call("rot");
   const Operand& x = call.overwritten("x", first);
   const Operand& y = call.overwritten("y", second);
+  const Number cosine = call.number("c", c_in), sine = call.number("s", s_in);
+  if (cosine.is_complex || sine.is_complex) call.fail("c and s", "must be real", PyExc_TypeError);
+  const double c = cosine.value.real(), s = sine.value.real();
   call.prepare_in_place();
   return call.run_typed(RIDGE_TYPED { ridge::rot(ctx, x.vector<T>(), y.vector<T>(), c, s); });
 }

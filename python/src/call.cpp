@@ -98,7 +98,10 @@ Operand& Call::input(const char* name, nb::handle source, int axes) {
 Operand& Call::overwritten(const char* name, nb::handle source) {
   Operand& operand = inputs_.at(input_count_++);
   borrow(operand, name, source, true);
-  expect(&operand, {first_->count});
+  if (operand.shape.axes != 1) {
+    fail(name, "has shape " + operand.shape.text() + "; expected a vector");
+  }
+  expect(&operand, first_->shape);
   return operand;
 }
 
@@ -124,6 +127,11 @@ Number Call::number(const char* name, nb::handle source) {
     const double value = PyLong_AsDouble(source.ptr());
     if (PyErr_Occurred() == nullptr) return {value};
   } else {
+    try {
+      refuse_grad(source);
+    } catch (const nb::python_error& error) {
+      fail(name, std::string("cannot be used: ") + nb::str(error.value()).c_str());
+    }
     const Py_complex value = PyComplex_AsCComplex(source.ptr());
     const bool is_complex = PyComplex_Check(source.ptr()) || value.imag != 0;
     has_complex_number_ |= is_complex;
@@ -136,8 +144,9 @@ Number Call::number(const char* name, nb::handle source) {
 int Call::choice(const char* name, std::string_view word,
                  std::initializer_list<std::string_view> choices) const {
   if (word == *choices.begin()) return 0;
-  while (!word.empty() && word.front() == ' ') word.remove_prefix(1);
-  while (!word.empty() && word.back() == ' ') word.remove_suffix(1);
+  constexpr std::string_view kSpace = " \t\r\n";
+  word = word.substr(0, word.find_last_not_of(kSpace) + 1);
+  if (!word.empty()) word.remove_prefix(word.find_first_not_of(kSpace));
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
   int index = 0;
   for (const std::string_view choice : choices) {
@@ -194,7 +203,7 @@ Dtype Call::arithmetic() const { return std::max(promoted(), Dtype::float32); }
 
 void Call::check_output(const Operand& output, Dtype holds) const {
   if (!output.is_writable) fail(output.name, "is read-only");
-  if (output.repeats_elements()) fail(output.name, "overlaps itself: it has a stride of 0");
+  if (output.repeats_elements()) fail(output.name, "overlaps itself: a stride is 0 or too short");
   if (is_integer(output.dtype) || (is_complex(holds) && !is_complex(output.dtype))) {
     fail(output.name,
          "has dtype " + output.dtype_text() + ", which cannot hold a result of " + name_of(holds),

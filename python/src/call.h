@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "array.h"
+#include "gil.h"
 
 namespace ridge::python {
 
@@ -88,7 +89,7 @@ class Call {
   template <class Work>
   nb::object run(const Work& work) {
     {
-      std::optional<nb::gil_scoped_release> released;
+      std::optional<WithoutGil> released;
       if (is_long_) released.emplace();
       work(std::as_const(context_));
     }

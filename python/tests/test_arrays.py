@@ -29,7 +29,7 @@ def test_lists_buffers_and_dlpack():
 
 
 def test_options_in_any_case():
-    for uplo in ("lower", "L", "l", " LOWER "):
+    for uplo in ("lower", "L", "l", " LOWER ", "\tlower\r\n"):
         assert rb.symv([[1, 99], [2, 3]], [1, 1], uplo=uplo).tolist() == [3, 5]
 
 
@@ -73,6 +73,7 @@ def test_out_may_have_another_floating_dtype():
 A, X = np.ones((3, 3)), np.ones(3)
 READ_ONLY = np.broadcast_to(np.ones(3), 3)
 REPEATING = np.lib.stride_tricks.as_strided(np.ones(3), strides=[0])
+WINDOWS = np.lib.stride_tricks.sliding_window_view(np.ones(5), 3, writeable=True)
 ON_A_GPU = OnlyDLPack(X, device=(2, 0))
 
 
@@ -94,6 +95,10 @@ ON_A_GPU = OnlyDLPack(X, device=(2, 0))
         (lambda o: rb.swap(o, o[::-1]), ValueError, "x overlaps y"),
         (lambda o: rb.symv(A, X, out=READ_ONLY), ValueError, "out is read-only"),
         (lambda o: rb.symv(A, X, out=REPEATING), ValueError, "out overlaps itself"),
+        (lambda o: rb.symm(A, A, out=WINDOWS), ValueError, "out overlaps itself"),
+        (lambda o: rb.swap(A, o), ValueError, "x has shape (3, 3); expected a vector"),
+        (lambda o: rb.swap(o, np.ones(2)), ValueError, "y has shape (2,); expected (3,)"),
+        (lambda o: rb.symv(A, X, uplo=" ", out=o), ValueError, "uplo is ''; expected one of"),
         (lambda o: rb.symv(A, X, X, uplo="up", out=o), ValueError, "uplo is 'up'; expected one of"),
         (lambda o: rb.symv(A, X, beta=1, out=o), ValueError, "beta multiplies y, which is missing"),
         (lambda o: rb.syr(X, A, alpha=1j, hermitian=True), ValueError, "alpha must be real"),
@@ -101,7 +106,8 @@ ON_A_GPU = OnlyDLPack(X, device=(2, 0))
         (lambda o: rb.iamax([]), ValueError, "x is empty"),
         (lambda o: rb.symv(A, X, alpha=1j, out=o), TypeError, "cannot hold a result of complex128"),
         (lambda o: rb.symv(A, X, out=np.ones(3, "i4")), TypeError, "out has dtype int32"),
-        (lambda o: rb.symv(A, X, out=[0, 0, 0]), TypeError, "out cannot be used"),
+        (lambda o: rb.symv(A, X, out=[0, 0, 0]), TypeError, "must be an array, not list"),
+        (lambda o: rb.rot(o, np.ones(3), 1, 1j), TypeError, "c and s must be real"),
         (lambda o: rb.symv(A, X, alpha="2", out=o), TypeError, "alpha must be one number"),
         (lambda o: rb.symv(A, ["a"] * 3, out=o), TypeError, "x has dtype <U1"),
         (lambda o: rb.symv(A, X.astype(np.longdouble), out=o), TypeError, "x has dtype float128"),

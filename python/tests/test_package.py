@@ -1,11 +1,13 @@
 """Stubs, docstrings, threads and the GIL."""
 
 import ast
+import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import numpy as np
+import pytest
 import ridgeblas as rb
 import threadpoolctl
 
@@ -49,3 +51,20 @@ def test_a_long_call_releases_the_gil():
     sys.setswitchinterval(interval)
     other.join()
     assert ran_during_a_call
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["gemm(a, a)", "copy(a.ravel()[::-1])", "nrm2([1.0] * 9)", "add(a[:2], out_dtype='f2')"],
+)
+def test_a_program_may_end_while_a_daemon_thread_is_in_a_call(call):
+    program = f"""
+import threading, time, numpy, ridgeblas
+a = numpy.ones((200, 200))
+def work():
+    while True:
+        ridgeblas.{call}
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.05)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)

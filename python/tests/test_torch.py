@@ -54,8 +54,12 @@ def test_autograd_is_never_silently_wrong():
     w, x = torch.ones(3, requires_grad=True), torch.ones(3)
     with pytest.raises(ValueError, match="requires grad"):
         rb.dot(w, x)
+    with pytest.raises(ValueError, match="alpha cannot be used: it requires grad"):
+        rb.scal(x, w[0])
+    with pytest.raises(ValueError, match="s cannot be used: it requires grad"):
+        rb.rot(x, x.clone(), 0, w[0])
     with torch.no_grad():
-        assert rb.dot(w, x) == 3
+        assert rb.dot(w, rb.scal(x, w[0])) == 3
     loss = (w * x).sum()
     rb.scal(x, 2, out=x)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
@@ -66,6 +70,10 @@ def test_a_tensor_without_memory_is_refused():
     for tensor in (torch.ones(3, device="meta"), torch.ones(3).to_sparse()):
         with pytest.raises((ValueError, TypeError, BufferError, RuntimeError)):
             rb.nrm2(tensor)
+    freed = torch.ones(3)
+    freed.untyped_storage().resize_(0)  # As sharded training does between uses of a parameter.
+    with pytest.raises(ValueError, match="x has no memory"):
+        rb.nrm2(freed)
 
 
 def test_it_can_be_imported_first():
