@@ -50,8 +50,9 @@ RIDGE_INLINE Rounded nearest_exponent(Floats t) {
       _mm512_maskz_add_round_ps(-1, t, shift, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
   return {as<Words>(sum), t - (sum - shift)};
 #else
-  const Ints biased = __builtin_convertvector(t + 127.5F, Ints);
-  return {as<Words>(biased), t - __builtin_convertvector(biased - 127, Floats)};
+  // Unsigned, since a NaN converts to the least integer.
+  const auto biased = as<Words>(__builtin_convertvector(t + 127.5F, Ints));
+  return {biased, t - __builtin_convertvector(as<Ints>(biased - 127), Floats)};
 #endif
 }
 
