@@ -6,7 +6,7 @@
 RIDGE_BEGIN_KERNELS
 
 template <class T>
-constexpr int kMostVectors = SmallKernels<T>::kLongestBytes / kVectorBytes;
+[[maybe_unused]] constexpr int kMostVectors = SmallKernels<T>::kLongestBytes / kVectorBytes;
 
 // The rows that each column of a square holds.
 template <class T>
@@ -50,9 +50,9 @@ struct Alike {
 
 // As a square's width: all of it; and all of it, with the columns evenly spaced.
 template <class T>
-constexpr std::integral_constant<Index, kLanes<T>> kWide;
+[[maybe_unused]] constexpr std::integral_constant<Index, kLanes<T>> kWide;
 template <class T>
-constexpr std::integral_constant<int, kLanes<T>> kWideAndFlat;
+[[maybe_unused]] constexpr std::integral_constant<int, kLanes<T>> kWideAndFlat;
 
 // Calls visit(i, rows, width, held, off_diagonal) for the squares in the columns from j.
 template <class T, bool kSymmetric, class Visit>
@@ -334,7 +334,7 @@ void multiply_down(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) {
 }
 
 template <class T, Shape kShape>
-constexpr typename SmallKernels<T>::Set kSet = {
+[[maybe_unused]] constexpr typename SmallKernels<T>::Set kSet = {
     {kShape == Shape::full ? multiply_down<T> : multiply_squares<T, Pass::down, kShape>,
      multiply_squares<T, Pass::across, kShape>,
      multiply_squares<T, Pass::both, kShape == Shape::full ? Shape::band : kShape>},
