@@ -21,6 +21,11 @@ target_compile_options(ridgeblas_internal INTERFACE "$<$<CXX_COMPILER_ID:GNU>:-f
 --param=sra-max-scalarization-size-Ospeed=512>")
 # Clang otherwise divides a complex number in a wider vector, whose spare lanes raise a flag.
 target_compile_options(ridgeblas_internal INTERFACE $<$<CXX_COMPILER_ID:Clang>:-fno-slp-vectorize>)
+# It also divides ahead of the test that guards the division, unless told that flags matter.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  set_source_files_properties(cpu/triangular.cpp cpu/kernels/factor.cpp cpu/kernels/panel.cpp PROPERTIES
+    COMPILE_OPTIONS -ffp-exception-behavior=maytrap SKIP_PRECOMPILE_HEADERS ON)
+endif()
 # Parsing these would be half of the build.
 target_precompile_headers(ridgeblas_internal INTERFACE
   <algorithm> <array> <atomic> <complex> <functional> <memory> <span> <string>)

@@ -43,7 +43,11 @@ void limit_address_space(rlim_t bytes) {
 
 void in_child(const std::function<void()>& body) {
   const auto failures = [] {
-    return testing::UnitTest::GetInstance()->current_test_info()->result()->total_part_count();
+    const auto& result = *testing::UnitTest::GetInstance()->current_test_info()->result();
+    int count = 0;
+    for (int i = 0; i < result.total_part_count(); ++i)
+      count += result.GetTestPartResult(i).failed();
+    return count;
   };
   std::fflush(nullptr);
   const pid_t child = fork();

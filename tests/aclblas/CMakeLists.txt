@@ -34,7 +34,9 @@ if(NOT EXISTS ${system}/lapack/liblapack.so.3)
   return()
 endif()
 
+# Reference LAPACK has the reference's bits only on reference BLAS, whichever is the system's choice.
 set(environment BUILD_DIR=${PROJECT_BINARY_DIR} SYSTEM_LIB_DIR=${system}
+    LD_LIBRARY_PATH=${system}/blas:${system}/lapack CMAKE_GENERATOR=${CMAKE_GENERATOR}
     CMAKE=${CMAKE_COMMAND} C_COMPILER=${CMAKE_C_COMPILER} CXX_COMPILER=${CMAKE_CXX_COMPILER})
 function(ridgeblas_aclblas_test name label variables)
   add_test(NAME aclblas.${name} COMMAND ${ARGN} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

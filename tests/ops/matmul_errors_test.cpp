@@ -116,7 +116,7 @@ TEST_F(MatmulArguments, NamesMemoryThatCannotWork) {
   refuses(row_major(&out[5], 2, 40), b, d, "d overlaps a");
   refuses({.beta = 1, .c = col_major(out.data(), 2, 3)},
           "d overlaps c; expected separate memory or");
-  refuses({.pre_activation = d}, "pre_activation overlaps d");
+  refuses(MatmulOptions{.pre_activation = d}, "pre_activation overlaps d");
   refuses({.amax = &out[2]}, "amax overlaps d");
   refuses_to_convert(row_major(reinterpret_cast<BFloat16*>(out.data()), 2, 3), d, {},
                      "to overlaps from");
