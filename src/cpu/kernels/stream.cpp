@@ -131,7 +131,7 @@ void multiply_across(const Stream& shared) {
   const Stream job = shared;
   Index top = 0;
   // Eight rows keep more lines in flight than four: a tenth more on Ice Lake.
-  if constexpr (kCols == 1 && kRegisters == 32) top = rows_across<kEncoding, 1, 8>(job, top);
+  if constexpr (kCols == 1 && kWide == 16) top = rows_across<kEncoding, 1, 8>(job, top);
   rows_across<kEncoding, kCols, kCols <= 2 ? 4 : kTall>(job, top);
 }
 
