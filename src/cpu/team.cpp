@@ -26,10 +26,10 @@ enum class State : std::uint8_t { idle, assigned, running };
 struct alignas(kLineBytes) Worker {
   std::atomic<State> state = State::idle;
   std::atomic<bool> asleep = false;
-  int raised = 0;
+  int raised = 0;  // The caller's exception flags on the way out, and the worker's on the way back.
   void (*call)(const void*, int) = nullptr;
-  const void* work = nullptr;
-  std::fenv_t environment{};
+  std::atomic<const void*> work = nullptr;
+  femode_t mode{};
   sem_t alarm{};
   alignas(kLineBytes) pthread_t thread{};  // The rest is the caller's.
   unsigned missed = 0;                     // Parts in a row that the caller had to take back.
@@ -80,8 +80,15 @@ void* serve(void* argument) {
         while (sem_wait(&self.alarm) != 0) continue;
       }
     }
+    // What the work refers to lies near it on the caller's stack. Fetched together, those lines
+    // cost one trip between the cores instead of one for each reference.
+    const auto* work = static_cast<const char*>(self.work.load(std::memory_order_relaxed));
+    for (Index line = -2; line < 8; ++line) __builtin_prefetch(work + line * kLineBytes);
     if (!claim(self, State::running)) continue;
-    std::fesetenv(&self.environment);
+    fesetmode(&self.mode);
+    // Clearing is slow, and flags that the caller has already do no harm.
+    const int stale = std::fetestexcept(FE_ALL_EXCEPT) & ~self.raised;
+    if (stale != 0) std::feclearexcept(stale);
     self.call(self.work, static_cast<int>(&self - workers) + 1);
     self.raised = std::fetestexcept(FE_ALL_EXCEPT);
     self.state.store(State::idle, std::memory_order_release);
@@ -155,16 +162,19 @@ void Team::disband() const {
 }
 
 void Team::dispatch(void (*call)(const void*, int), const void* work) const {
-  std::fenv_t environment;
-  std::fegetenv(&environment);
+  femode_t mode;
+  fegetmode(&mode);
+  int raised = std::fetestexcept(FE_ALL_EXCEPT);
   for (int i = 0; i + 1 < size_; ++i) {
     Worker& worker = workers[i];
+    // With no fence, a worker that is just falling asleep may be missed. Its part is taken back.
+    const bool asleep = worker.asleep;
     worker.call = call;
-    worker.work = work;
-    worker.environment = environment;
-    worker.raised = 0;
-    worker.state = State::assigned;
-    if (worker.asleep && worker.asleep.exchange(false)) sem_post(&worker.alarm);
+    worker.work.store(work, std::memory_order_relaxed);
+    worker.mode = mode;
+    worker.raised = raised;
+    worker.state.store(State::assigned, std::memory_order_release);
+    if (asleep && worker.asleep.exchange(false)) sem_post(&worker.alarm);
   }
   call(work, 0);
   // A worker that has not begun may be waiting for a core, perhaps for this one.
@@ -179,7 +189,6 @@ void Team::dispatch(void (*call)(const void*, int), const void* work) const {
     if (++worker.missed > 1 && std::has_single_bit(worker.missed)) move_away(worker);
     call(work, i + 1);
   }
-  int raised = 0;
   for (int i = 0; i + 1 < size_; ++i) {
     spin_until([&] { return workers[i].state.load() == State::idle; }, Clock::duration::max());
     raised |= workers[i].raised;
