@@ -114,6 +114,8 @@ struct Matmul {
   Factor<float> d_scale = 1;
   Factor<float> z_scale = 1;
   float* amax = nullptr;
+  /// For a GPU: take the workspace that this needs, or throw, and compute nothing.
+  bool only_reserves = false;
 
   /// Only on the device.
   template <class Memory = Direct>

@@ -96,6 +96,7 @@ void sum_rows(const Context& ctx, const mixed::Matmul& p, Factor<float> scale, c
   product.b = {{.encoding = Encoding::ones, .is_present = true}, {}, true};
   product.d = sums.cols() == 1 ? sums.grid() : sums.grid().transposed();
   product.alpha = scale;
+  product.only_reserves = p.only_reserves;
   run(ctx, product);
 }
 
@@ -250,14 +251,21 @@ void detail::matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn&
   reads(true, z_in, true);
   reads(!d.is_empty(), bias);
 
+  const auto sum_both = [&](bool only_reserves) {
+    p.only_reserves = only_reserves;
+    sum_rows(ctx, p, p.a_scale, a_sums);
+    if (b_sums.is_present()) sum_rows(ctx, p.transposed(), p.b_scale, b_sums);
+    p.only_reserves = false;
+  };
+  // A GPU may lack the workspace for the later jobs, and must say so before D is written.
+  if (ops::queue_of(ctx) != nullptr) sum_both(true);
   if (d.is_empty()) {
     write_zeros(ctx, amax.grid(), 1, 1, 1);
     write_zeros(ctx, bias_gradient.grid(), p.count, bias_gradient.rows(), bias_gradient.cols());
   } else {
     run(ctx, p);
   }
-  sum_rows(ctx, p, p.a_scale, a_sums);
-  if (b_sums.is_present()) sum_rows(ctx, p.transposed(), p.b_scale, b_sums);
+  sum_both(false);
 }
 
 void detail::convert(const Context& ctx, const MatrixIn& from_given, const MatrixOut& to_given,

@@ -64,6 +64,34 @@ TEST_F(GpuContext, NeverRefusesHalfOfASyr2k) {
   }
 }
 
+// The sums are jobs of their own. This D has tiles enough to need no workspace, but they do not.
+TEST_F(GpuContext, NeverRefusesHalfOfAMatmul) {
+  constexpr Index kLong = 12800;
+  constexpr Index kDepth = 600;
+  const DeviceArray ones(Floats(kDepth, 1));
+  const DeviceArray unread(Floats(kDepth * kLong));
+  const DeviceArray room(Floats(128));
+  for (const bool sums_a : {true, false}) {
+    for (const Index bytes : {0, 512}) {
+      const DeviceArray out(Floats(kLong + 1, 5));
+      const Context on = Context::cuda(0, nullptr, room.data(), bytes);
+      const auto sum = vector(out.data() + kLong, 1);
+      const std::string error = error_of([&] {
+        if (sums_a) {
+          matmul(on, row_major(ones.data(), 1, kDepth), row_major(unread.data(), kDepth, kLong),
+                 row_major(out.data(), 1, kLong), {.alpha = 0, .a_sums = sum});
+        } else {
+          matmul(on, row_major(unread.data(), kLong, kDepth), row_major(ones.data(), kDepth, 1),
+                 row_major(out.data(), kLong, 1), {.alpha = 0, .b_sums = sum});
+        }
+      });
+      EXPECT_EQ(contains(error, "needs a workspace"), bytes == 0) << error;
+      EXPECT_EQ(out.values().front(), bytes == 0 ? 5 : 0);
+      EXPECT_EQ(out.values().back(), bytes == 0 ? 5 : kDepth);
+    }
+  }
+}
+
 // Each call takes from the device's memory what the one before has left there.
 TEST_F(GpuContext, ChainsResultsIntoFactorsWithoutTheHost) {
   const DeviceArray x(Floats(4096, 0));

@@ -195,6 +195,7 @@ void multiply(Queue& queue, const Matmul& job, Encoding type) {
   const Index at_once = members_at_once(job.count, (sum_words + part_words) * Index{sizeof(float)},
                                         most(Index{tiling.count()} * slices, last.count()));
   auto* const sums = queue.workspace<float>(at_once * (sum_words + part_words));
+  if (job.only_reserves) return;
   if (part_words > 0) {
     add_parts.sums = add_slices.epilogue.parts = sums + at_once * sum_words;
     add_slices.epilogue.parts_each = add_parts.slices;
