@@ -53,7 +53,7 @@ Plan plan_for(const Matmul& p, Index m, Index n) {
     plan.rows = even_block(m, kStreamedRows, kRowUnit);
     plan.cols = n;
     plan.operands = streaming_memory(p);
-    plan.sums = plan.sum_step() * round_up(n, 2);
+    plan.sums = plan.sum_step() * streamed_cols(p);
     return plan;
   }
   const BlockLimits limits = float_block_limits();
@@ -172,7 +172,7 @@ bool is_better_transposed(const Matmul& p) {
 Index pieces_down(const Matmul& p, Index pieces) {
   // No thread may share a sum of the bias gradient.
   if (p.bias_gradient.is_present) return p.sums_columns ? 1 : pieces;
-  if (p.n <= kMostStreamed) return pieces;
+  if (p.n <= most_streamed(p.a.elements)) return pieces;
   const auto cost = [&](Index down) {
     // A row of A costs more, as it is always packed.
     return 3 * round_up(ceil_div(p.m, down), kRowUnit) + 2 * ceil_div(p.n, pieces / down);
@@ -210,7 +210,8 @@ void run(const Context& ctx, const Matmul& problem) {
   // Members are cut only as far as it takes to give every thread the same.
   const Index even = team.size() / std::gcd<Index>(p.count, team.size());
   // A stream takes all of the columns.
-  const bool is_whole = p.sums_columns && p.bias_gradient.is_present && p.n <= kMostStreamed;
+  const bool is_whole =
+      p.sums_columns && p.bias_gradient.is_present && p.n <= most_streamed(p.a.elements);
   const Index pieces = is_whole ? 1 : std::clamp<Index>(threads_worth<float>(work), 1, even);
   const Index down = pieces_down(p, pieces);
   const Index across = pieces / down;

@@ -107,6 +107,14 @@ struct StreamKernels {
   Index pair;
   Set down;
   Set across;
+  /// For floats that run across, of any size. X lies by rows `width` long, whose elements are
+  /// `group` consecutive floats of a column. Without AVX-512's registers, the widths are 0.
+  struct Spread {
+    Index width;
+    Index group;
+    void (*multiply)(const Stream&);
+  };
+  std::array<Spread, 4> spread;
 };
 
 }  // namespace ridge::cpu

@@ -22,9 +22,22 @@ const StreamKernels::Set& set_for(const Grid& a) {
   return is_across(a) ? table.across : table.down;
 }
 
+// The most columns that a `spread` kernel takes, if they suit this A.
+Index most_spread(const Grid& a) {
+  const bool suit = is_across(a) && a.encoding == mixed::Encoding::wide;
+  return suit ? kernels<StreamKernels>().spread.back().width : 0;
+}
+
+const StreamKernels::Spread* spread_for(const mixed::Matmul& p) {
+  // Up to here, two passes of the others are as fast.
+  if (p.n <= 12 || p.n > most_spread(p.a.elements)) return nullptr;
+  return std::ranges::lower_bound(kernels<StreamKernels>().spread, p.n, {},
+                                  &StreamKernels::Spread::width);
+}
+
 // How much of B is widened at once. It stays in the L2 cache.
 Index chunk_depth(const mixed::Matmul& p) {
-  return std::min<Index>(round_up(p.k, kBlock), p.n == 1 ? 16384 : 4096);
+  return std::min<Index>(round_up(p.k, kBlock), p.n == 1 ? 16384 : p.n <= 32 ? 4096 : 2048);
 }
 Index x_step(const mixed::Matmul& p) { return chunk_depth(p) + kPerLine<float>; }
 
@@ -145,13 +158,53 @@ class Chunk {
   Index first_depth_;
 };
 
+void spread(const mixed::Matmul& p, Range rows, Range depth, float* sums, Index step, float* x) {
+  const auto [width, group, multiply] = *spread_for(p);
+  // Arithmetic on NaN raises no flag, whatever the weights hold.
+  const Index length = round_up(depth.size(), group);
+  if (width != p.n) std::fill_n(x, width * length, std::numeric_limits<float>::quiet_NaN());
+  if (group == 1) widen(p.b.transposed(), {0, p.n}, depth, plain_columns(x, width));
+  // Pairs of floats are transposed as doubles, through the room at the end.
+  float* const room = x + width * x_step(p);
+  constexpr Index kPiece = 256;
+  for (Index k = 0; group == 2 && k < length; k += kPiece) {
+    const Range part{depth.begin + k, std::min(depth.begin + k + kPiece, depth.end)};
+    for (Index j = 0; j < p.n; j += kRoom / kPiece) {
+      const Range cols{j, std::min(j + kRoom / kPiece, p.n)};
+      if (part.size() % 2 != 0) std::fill_n(room, kRoom, 0.0F);
+      widen(p.b, part, cols, plain_columns(room, kPiece));
+      kernels<PackKernels<double>>().pack(
+          {reinterpret_cast<double*>(room), kPiece / 2, 1}, cols.size(), ceil_div(part.size(), 2),
+          {reinterpret_cast<double*>(x + k * width) + j, width, width, width});
+    }
+  }
+  const Grid& a = p.a.elements;
+  multiply({.weights = run_from(a, rows.begin, depth.begin, 1).address(a),
+            .step = a.row_step * kBytes<float>,
+            .rows = rows.size(),
+            .depth = depth.size(),
+            .x = x,
+            .x_step = width,
+            .sums = sums,
+            .sum_step = step});
+}
+
 }  // namespace
+
+// Beyond six, the other kernels read A again from the L2 cache.
+Index most_streamed(const Grid& a) { return std::max<Index>(24, most_spread(a)); }
+
+Index streamed_cols(const mixed::Matmul& p) {
+  const auto* kernel = spread_for(p);
+  return kernel != nullptr ? kernel->width : round_up(p.n, 2);
+}
 
 bool can_stream(const mixed::Matmul& p) {
   const Grid& a = p.a.elements;
   const Index height = set_for(a).height;
   // Padding the edges would cost a small A more than packing it.
-  if (p.n > kMostStreamed || p.m * p.k < kRoom || a.encoding == mixed::Encoding::ones) return false;
+  if (p.n > most_streamed(a) || p.m * p.k < kRoom || a.encoding == mixed::Encoding::ones)
+    return false;
   if (is_across(a)) return p.k >= kBlock * ceil_div(p.n, 4);
   return p.m >= height && runs_down(a) &&
          (a.storage == mixed::Storage::full ||
@@ -159,15 +212,19 @@ bool can_stream(const mixed::Matmul& p) {
            1 << a.panel_shift == kernels<StreamKernels>().pair));
 }
 
-Index streaming_memory(const mixed::Matmul& p) { return kRoom + round_up(p.n, 2) * x_step(p); }
+Index streaming_memory(const mixed::Matmul& p) { return kRoom + streamed_cols(p) * x_step(p); }
 
 void stream(const mixed::Matmul& member, Range rows, float* sums, Index step, float* memory) {
-  for (Index j = 0; j < round_up(member.n, 2); ++j) {
+  for (Index j = 0; j < streamed_cols(member); ++j) {
     std::fill_n(sums + j * step, round_up(rows.size(), 64), 0.0F);
   }
   for (Index p = 0; p < member.k; p += chunk_depth(member)) {
     const Range depth{p, std::min(p + chunk_depth(member), member.k)};
-    Chunk(member, depth, rows, sums, step, memory).multiply(rows, depth);
+    if (spread_for(member) != nullptr) {
+      spread(member, rows, depth, sums, step, memory);
+    } else {
+      Chunk(member, depth, rows, sums, step, memory).multiply(rows, depth);
+    }
   }
 }
 

@@ -5,17 +5,20 @@
 
 namespace ridge::cpu {
 
-/// Beyond six, A is read again from the L2 cache, which beats packing it up to about here.
-inline constexpr Index kMostStreamed = 24;
+/// The most columns for which streaming this A beats packing it.
+Index most_streamed(const mixed::Grid& a);
 
 /// Whether the shape and A's layout suit.
 bool can_stream(const mixed::Matmul& p);
+
+/// The columns, with those that pad them.
+Index streamed_cols(const mixed::Matmul& p);
 
 /// How many floats `stream` needs.
 Index streaming_memory(const mixed::Matmul& p);
 
 /// sums = A B for some rows of a member, from a multiple of 64. `sums` has room for the rows
-/// rounded up to 64, and the columns to 2.
+/// rounded up to 64, and for `streamed_cols`.
 void stream(const mixed::Matmul& member, Range rows, float* sums, Index step, float* memory);
 
 }  // namespace ridge::cpu

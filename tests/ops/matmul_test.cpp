@@ -79,7 +79,7 @@ TEST(Matmul, MultipliesEveryPairOfTypesExactly) {
 TEST(Matmul, StreamsEveryTypeOfWeightsInEveryLayout) {
   Random random("streams");
   for (const FactorType weights : kFactorTypes) {
-    for (const Index rows : {1, 2, 3, 4, 5, 6, 7, 8, 13, 24}) {
+    for (const Index rows : {1, 2, 3, 4, 5, 6, 7, 8, 13, 16, 23, 24, 29, 48}) {
       for (int layout = 0; layout < 3; ++layout) {
         if (random.below(thinning()) != 0) continue;
         MatmulTrial trial(random, rows, random.among<Index>({64, 135, 202}),
@@ -92,6 +92,21 @@ TEST(Matmul, StreamsEveryTypeOfWeightsInEveryLayout) {
         ASSERT_TRUE(trial.is_right());
       }
     }
+  }
+}
+
+// k crosses each kind of piece, and ends within a pair.
+TEST(Matmul, StreamsFloatWeightsAsALinearLayerStoresThem) {
+  Random random("linear");
+  for (const Index rows : {13, 16, 19, 32, 41}) {
+    if (random.below(thinning()) != 0) continue;
+    MatmulTrial trial(random, rows, 139, 4401, false);
+    trial.choose_a(any_factor(random), any_arrangement(random, wide));
+    trial.choose_b({wide}, kByColumns);
+    trial.d = {wide, trial.m, trial.n, kByRows};
+    const auto alone = trial.run();
+    ASSERT_TRUE(trial.is_right());
+    ASSERT_TRUE(trial.run(2) == alone);
   }
 }
 

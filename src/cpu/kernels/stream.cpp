@@ -135,6 +135,89 @@ void multiply_across(const Stream& shared) {
   rows_across<kEncoding, kCols, kCols <= 2 ? 4 : kTall>(job, top);
 }
 
+// With more columns, each kGroup weights are spread over vectors of them. That takes one pass, so
+// memory is busy all the time. One vector would be bound by its loads, hence groups of two.
+template <int kVectors, int kGroup>
+void multiply_spread(const Stream& shared) {
+  using Group = std::conditional_t<kGroup == 1, float, double>;
+  constexpr int kRows = 8;
+  constexpr Index kLine = kPerLine<float>;
+  constexpr Index kLongestSum = 1024;
+  constexpr Index kAhead = 1024;
+  const Stream job = shared;
+  const Index length = job.depth * kBytes<float>;
+  for (Index top = 0; top < job.rows; top += kRows) {
+    const std::byte* rows[kRows];
+    RIDGE_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      rows[r] = job.weights + std::min(top + r, job.rows - 1) * job.step;
+    }
+    const float* x = job.x;
+    for (Index p = 0; p < job.depth;) {
+      Floats sums[kVectors][kRows];
+      RIDGE_UNROLL
+      for (int i = 0; i < kVectors * kRows; ++i) sums[i / kRows][i % kRows] = Floats{};
+      const auto step = [&](Index bytes) RIDGE_LAMBDA {
+        Floats columns[kVectors];
+        RIDGE_UNROLL
+        for (int v = 0; v < kVectors; ++v, x += kWide) columns[v] = in_register(load(x));
+        RIDGE_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+          Group weights = 0;
+          std::memcpy(&weights, rows[r], bytes);
+          rows[r] += sizeof weights;
+          const auto all = as<Floats>(splat<Lanes<Group>>(weights));
+          RIDGE_UNROLL
+          for (int v = 0; v < kVectors; ++v) sums[v][r] = mul_add(columns[v], all, sums[v][r]);
+        }
+        p += kGroup;
+      };
+      const Index end = std::min(p + kLongestSum, job.depth);
+      while (p + kLine <= end) {
+        const bool wraps = p * kBytes<float> + kAhead >= length;
+        const Index ahead = kAhead + (wraps ? kRows * job.step - length : 0);
+        RIDGE_UNROLL
+        for (auto& row : rows) {
+          prefetch_to_l2(row, ahead);
+          RIDGE_UNROLL
+          for (int s = 0; s < kLine / kRows; s += kGroup) step(sizeof(Group));
+        }
+        RIDGE_UNROLL
+        for (auto& row : rows) row = stepped(row, 0);
+      }
+      while (p + kGroup <= end) step(sizeof(Group));
+      if (p < end) step(sizeof(float));
+
+      // Each eight lanes are transposed with the rows.
+      float* total = job.sums + top;
+      RIDGE_UNROLL
+      for (const auto& some : sums) {
+        Floats square[kWide] = {};
+        RIDGE_UNROLL
+        for (int r = 0; r < kRows; ++r)
+          square[r] = kGroup == 1 ? some[r] : some[r] + swapped(some[r]);
+        transpose<float, kRows / 2>(square);
+        RIDGE_UNROLL
+        for (int j = 0; j < kWide; j += kGroup, total = stepped(total, job.sum_step)) {
+          using Eight = Lanes<float, kRows>;
+          const Floats both = square[j % kRows];
+          store(total, load_as<Eight>(total) +
+                           (j < kRows ? shuffle<later_lane<0>>(both, both, kEachLane<Eight>)
+                                      : shuffle<later_lane<kRows>>(both, both, kEachLane<Eight>)));
+        }
+      }
+    }
+  }
+}
+
+template <int kVectors, int kGroup>
+constexpr StreamKernels::Spread spread_kernel() {
+  if constexpr (kWide == 16) {
+    return {kVectors * kWide / kGroup, kGroup, multiply_spread<kVectors, kGroup>};
+  }
+  return {};
+}
+
 template <bool kDown, Encoding kEncoding, int kCols>
 constexpr auto kKernel =
     kDown ? multiply_down<kEncoding, kCols> : multiply_across<kEncoding, kCols>;
@@ -148,8 +231,11 @@ constexpr StreamKernels::Set set_of(std::integer_sequence<int, kEncoding...>) {
 }
 
 template <class>
-constexpr StreamKernels kTable = {kPair, set_of<true>(std::make_integer_sequence<int, 6>()),
-                                  set_of<false>(std::make_integer_sequence<int, 6>())};
+constexpr StreamKernels kTable = {
+    kPair,
+    set_of<true>(std::make_integer_sequence<int, 6>()),
+    set_of<false>(std::make_integer_sequence<int, 6>()),
+    {spread_kernel<2, 2>(), spread_kernel<3, 2>(), spread_kernel<2, 1>(), spread_kernel<3, 1>()}};
 
 RIDGE_END_KERNELS
 RIDGE_EXPORT_KERNELS(float)
