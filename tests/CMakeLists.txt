@@ -57,6 +57,28 @@ foreach(isa IN LISTS isas)
                                              SKIP_RETURN_CODE 77)
 endforeach()
 
+# The core again, with AVX-512 BF16's instruction in software on every instruction set.
+if(avx512 IN_LIST isas)
+  add_library(ridgeblas_pairs MODULE $<TARGET_OBJECTS:ridgeblas>)
+  foreach(isa IN LISTS isas)
+    add_library(pairs_${isa} OBJECT ../src/cpu/kernels/pairs.cpp)
+    string(TOUPPER ${isa} name)
+    target_compile_definitions(pairs_${isa} PRIVATE RIDGE_${name} RIDGE_EMULATE_BF16)
+    target_link_libraries(pairs_${isa} PRIVATE ridgeblas_internal)
+    set_target_properties(pairs_${isa} PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+    target_link_libraries(ridgeblas_pairs PRIVATE $<TARGET_OBJECTS:pairs_${isa}>
+                          "$<FILTER:$<TARGET_OBJECTS:ridgeblas_${isa}>,EXCLUDE,/(pairs|cmake_pch)[.]>")
+    add_dependencies(ridgeblas_pairs pairs_${isa})
+  endforeach()
+  set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/pairs)
+  set_target_properties(ridgeblas_pairs PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME ridgeblas
+                        SUFFIX .so.0 LIBRARY_OUTPUT_DIRECTORY ${folder})
+  add_dependencies(ridgeblas_tests ridgeblas_pairs)
+  add_test(NAME ops.pairs COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=Matmul.*-*Streams*)
+  set_tests_properties(ops.pairs PROPERTIES LABELS ops ENVIRONMENT LD_LIBRARY_PATH=${folder}
+                                            REQUIRED_FILES ${folder}/libridgeblas.so.0)
+endif()
+
 # The suites that take their context and memory from support/device.h run on a GPU too. The emulator
 # is slow, so it gets a part of each sweep.
 set(device_suites EveryRoutine.* EverySolve.* LongAndThin.* *Argument.* Add.* ZeroStrideOutput.*

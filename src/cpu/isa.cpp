@@ -67,6 +67,16 @@ Decision decide() {
 
 const char* name_of(Isa isa) { return kNames[static_cast<int>(isa)]; }
 
+// In cpufp's published peaks it is twice as fast as multiply-adds of floats on Zen 4 and Zen 5, and
+// half as fast on Sapphire Rapids.
+bool has_fast_bfloat16() {
+#ifdef __x86_64__
+  return __builtin_cpu_supports("avx512bf16") && !__builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 Choice<Isa> chosen_isa() {
   static constinit std::atomic<Decision> remembered{};
   Decision decision = remembered.load();

@@ -38,6 +38,7 @@ struct Plan {
   Index panel_height = 0;
   Index operands = 0;
   Index sums = 0;
+  Index pairs = 0;  // Where those of A start, among the operands; 0 if they are not used.
 
   // The spare lines keep a tile's columns in different cache sets.
   Index b_step() const { return round_up(depth, kPerLine<float>) | kPerLine<float>; }
@@ -45,6 +46,15 @@ struct Plan {
     return round_up(rows, streams ? kRowUnit : kPerLine<float>) | kPerLine<float>;
   }
 };
+
+// Whether pairs of bfloat16 can stand for the widened operands, and repay their making.
+bool suits_pairs(const Matmul& p, Index m, Index n) {
+  const auto fits = [](const mixed::Scaled& x) {
+    return x.elements.encoding == mixed::Encoding::bfloat16 || x.elements.bits() <= 8;
+  };
+  return std::min({m, n, p.k}) >= 32 && fits(p.a) && fits(p.b) &&
+         kernels<PairKernels>().is_usable();
+}
 
 Plan plan_for(const Matmul& p, Index m, Index n) {
   Plan plan;
@@ -67,6 +77,11 @@ Plan plan_for(const Matmul& p, Index m, Index n) {
       std::clamp<Index>(limits.a_bytes / kBytes<float> / plan.depth, plan.panel_height, 1024);
   plan.slice = even_block(rows, most, std::lcm(plan.panel_height, kColUnit));
   plan.operands = round_up(plan.slice * plan.depth, kPerLine<float>) + plan.cols * plan.b_step();
+  if (suits_pairs(p, m, n)) {
+    plan.pairs = plan.operands;
+    plan.operands +=
+        PairKernels::a_size(plan.slice, plan.depth) + PairKernels::b_size(plan.depth, kStrip);
+  }
   plan.sums = plan.sum_step() * (p.k <= plan.depth ? std::min(kStrip, plan.cols) : plan.cols);
   return plan;
 }
@@ -82,6 +97,9 @@ void multiply_block(const Matmul& p, const Plan& plan, Range rows, Range cols, f
                     Epilogue& epilogue) {
   const Index height = plan.panel_height;
   float* const packed_b = memory + round_up(plan.slice * plan.depth, kPerLine<float>);
+  float* const pairs = memory + plan.pairs;
+  float* const b_pairs =
+      plan.pairs != 0 ? pairs + PairKernels::a_size(plan.slice, plan.depth) : nullptr;
   // Otherwise every strip has the same few sums.
   const bool in_d = epilogue.has_room_in_d();
   const bool keeps_sums = in_d || p.k > plan.depth;
@@ -99,7 +117,10 @@ void multiply_block(const Matmul& p, const Plan& plan, Range rows, Range cols, f
     for (Index i = rows.begin; i < rows.end; i += plan.slice) {
       const Range slice{i, std::min(i + plan.slice, rows.end)};
       const Index panel_step = height * depth.size();
-      if (p.k != 0) widen(p.a, slice, depth, {memory, height, height, panel_step});
+      const Panels<float> a{memory, height, height, panel_step};
+      if (p.k != 0) widen(p.a, slice, depth, a);
+      const bool is_paired =
+          plan.pairs != 0 && kernels<PairKernels>().pair_a(a, slice.size(), depth.size(), pairs);
       for (Index j = cols.begin; j < cols.end; j += kStrip) {
         const Range strip{j, std::min(j + kStrip, cols.end)};
         float* const c = sums + (keeps_sums ? i - rows.begin + (j - cols.begin) * step : 0);
@@ -110,15 +131,17 @@ void multiply_block(const Matmul& p, const Plan& plan, Range rows, Range cols, f
           if (packs_b && i == rows.begin && at % group == 0) {
             widen(p.b, depth, {j, std::min(j + group, cols.end)}, plain_columns(b, plan.b_step()));
           }
-          kernels<TileKernels<float>>().multiply(
-              {{{slice.size(), strip.size(), strip.size(), slice.size()}, c, step},
-               depth.size(),
-               {memory, 1, height},
-               packs_b ? Operand<float>{b, 1, plan.b_step()}
-                       : Operand<float>{float_at(p.b.elements, k, j), 1, p.b.elements.col_step},
-               1,
-               k == 0 ? 0.0F : 1.0F},
-              {height, panel_step, is_far});
+          const Product<float> block{
+              {{slice.size(), strip.size(), strip.size(), slice.size()}, c, step},
+              depth.size(),
+              {memory, 1, height},
+              packs_b ? Operand<float>{b, 1, plan.b_step()}
+                      : Operand<float>{float_at(p.b.elements, k, j), 1, p.b.elements.col_step},
+              1,
+              k == 0 ? 0.0F : 1.0F};
+          if (!is_paired || !kernels<PairKernels>().multiply(block, pairs, b_pairs)) {
+            kernels<TileKernels<float>>().multiply(block, {height, panel_step, is_far});
+          }
         }
         if (is_last) epilogue.finish(c, step, slice, strip);
       }

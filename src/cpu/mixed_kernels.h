@@ -78,6 +78,27 @@ struct CurveKernels {
   void (*accumulate)(const float* y, float* totals, Index n, bool folds);
 };
 
+/// kernels/pairs.cpp: TileKernels::multiply, to the bit, for floats that are exact in bfloat16.
+struct PairKernels {
+  static constexpr Index b_step(Index depth) {
+    return round_up(ceil_div(depth, 2), kPerLine<float>) | kPerLine<float>;
+  }
+  /// In floats.
+  static constexpr Index a_size(Index rows, Index depth) {
+    return round_up(rows, 64) * ceil_div(depth, 2);
+  }
+  static constexpr Index b_size(Index depth, Index cols) {
+    return round_up(cols, 6) * b_step(depth);
+  }
+
+  /// On this CPU and in this rounding mode.
+  bool (*is_usable)();
+  /// These two return false, and leave C as it is, if an element is too large or too small.
+  bool (*pair_a)(const Panels<float>& from, Index rows, Index depth, float* pairs);
+  /// alpha is 1, beta is 0 or 1, and B runs down.
+  bool (*multiply)(const Product<float>& block, const float* pairs, float* room_for_b);
+};
+
 /// sums += W X, where the weights W are read once and X has few columns.
 struct Stream {
   const std::byte* weights = nullptr;

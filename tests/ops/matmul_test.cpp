@@ -1,4 +1,5 @@
 // matmul against its definition in double, on whichever device the tests run on.
+#include <algorithm>
 #include <cfenv>
 #include <cmath>
 
@@ -202,6 +203,44 @@ TEST(Matmul, KeepsAllOfAFloatsDigits) {
   matmul(context(), a.view(), b.view(), d.view());
   d.download();
   d.for_each([&](Index i, Index j, Index) { ASSERT_EQ(d.value(i, j), 1 + 0x1p-23); });
+}
+
+// Instructions for bfloat16 flush subnormal numbers, always round to nearest and raise no flags.
+// One row of A and one column of B are scaled to where that would show.
+TEST(Matmul, GivesBFloat16TheBitsAndFlagsOfFloats) {
+  if (on_gpu()) GTEST_SKIP() << "Tensor cores round otherwise.";
+  constexpr Index kM = 83, kN = 53, kK = 601;
+  Random random("bits of floats");
+  for (const auto& [a_power, b_power, mode] : {std::tuple(0, 0, FE_TONEAREST),
+                                               {0, 0, FE_UPWARD},
+                                               {0, 0, FE_TOWARDZERO},
+                                               {-56, -56, FE_TONEAREST},
+                                               {-64, -64, FE_TONEAREST},
+                                               {-130, 20, FE_TONEAREST},
+                                               {20, -130, FE_TONEAREST},
+                                               {100, 40, FE_TONEAREST}}) {
+    std::vector<BFloat16> a(kM * kK), b(kK * kN);
+    const auto number = [&](bool is_scaled, int power) {
+      const auto digits = static_cast<float>(128 + random.below(128)) * random.among({-1.0F, 1.0F});
+      return BFloat16(std::ldexp(digits, (is_scaled ? power : -random.among({0, 9})) - 7));
+    };
+    for (Index i = 0; i < kM * kK; ++i) a[i] = number(i / kK == kM - 1, a_power);
+    for (Index i = 0; i < kK * kN; ++i) b[i] = number(i / kK == 30, b_power);
+    const std::vector<float> wide_a(a.begin(), a.end());
+    const auto product = [&, mode = mode](const MatrixIn& first) {
+      std::vector<float> d(kM * kN);
+      std::feclearexcept(FE_ALL_EXCEPT);
+      std::fesetround(mode);
+      matmul(context(), first, col_major(b.data(), kK, kN), col_major(d.data(), kM, kN));
+      std::fesetround(FE_TONEAREST);
+      const int flags = std::fetestexcept(FE_ALL_EXCEPT & ~FE_INEXACT);
+      std::vector<std::uint32_t> bits(d.size());
+      std::ranges::transform(d, bits.begin(), detail::bits_of);
+      return std::pair(bits, flags);
+    };
+    EXPECT_TRUE(product(row_major(a.data(), kM, kK)) == product(row_major(wide_a.data(), kM, kK)))
+        << a_power << " " << b_power << " " << mode;
+  }
 }
 
 // Rounded after any part of k, the sum would lose its small terms.

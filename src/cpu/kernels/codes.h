@@ -218,6 +218,38 @@ RIDGE_INLINE Pair decode_pair(const std::byte* from) {
   }
 }
 
+#if defined(RIDGE_EMULATE_BF16) || defined(RIDGE_USE_AVX512)
+constexpr bool kHasDotPairs = true;
+#else
+constexpr bool kHasDotPairs = false;
+#endif
+
+RIDGE_INLINE bool can_dot_pairs() {
+#ifdef RIDGE_EMULATE_BF16
+  return true;
+#else
+  return kHasDotPairs && has_fast_bfloat16();
+#endif
+}
+
+/// Adds the products of the bfloat16 numbers in each lane's high halves, and then in its low ones.
+RIDGE_INLINE Floats dot_pairs([[maybe_unused]] Words a, [[maybe_unused]] Words b, Floats sum) {
+#if defined(RIDGE_EMULATE_BF16)
+  // For the tests, as Intel's manual defines it: to nearest, flushing both ways, with no flags.
+  const unsigned mode = _mm_getcsr();
+  _mm_setcsr(0x9FC0);
+  asm volatile("" : "+m"(a), "+m"(b), "+m"(sum));
+  sum = mul_add(as<Floats>(a & 0xFFFF0000), as<Floats>(b & 0xFFFF0000), sum);
+  sum = mul_add(as<Floats>(a << 16), as<Floats>(b << 16), sum);
+  asm volatile("" : "+m"(sum));
+  _mm_setcsr(mode);
+#elif defined(RIDGE_USE_AVX512)
+  // Volatile, so that it cannot move ahead of the test for it.
+  asm volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#endif
+  return sum;
+}
+
 /// As detail::encode.
 template <Encoding kEncoding>
 RIDGE_INLINE Words encode_vector(Floats value, bool saturate) {
