@@ -5,7 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas)
-nanobind_add_module(ridgeblas_python NOMINSIZE NB_SUPPRESS_WARNINGS
+nanobind_add_module(ridgeblas_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ridgeblas
                     src/array.cpp src/blas.cpp src/call.cpp src/mixed.cpp src/module.cpp)
 target_link_libraries(ridgeblas_python PRIVATE ridgeblas)
 # First, because Debian links its own, older NumPy's headers into Python's directory.
@@ -14,6 +14,10 @@ target_compile_options(ridgeblas_python PRIVATE $<$<CONFIG:Release>:-O2> -fno-pl
 # With DT_RPATH the loader also tries the interpreter's path, so conda's newer libstdc++ is the one
 # that gets loaded, as a PyTorch that is imported later needs.
 target_link_options(ridgeblas_python PRIVATE LINKER:--disable-new-dtags)
+# Hidden visibility alone would let instances of the standard library's templates out.
+file(CONFIGURE OUTPUT exports.map CONTENT "{ global: PyInit__core; local: *; };\n")
+target_link_options(ridgeblas_python PRIVATE
+                    LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 target_compile_definitions(ridgeblas_python PRIVATE RIDGE_VERSION="${PROJECT_VERSION}")
 set_target_properties(ridgeblas_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN")

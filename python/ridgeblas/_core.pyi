@@ -10,13 +10,20 @@ _Array: TypeAlias = ArrayLike | _DLPack
 _Uplo: TypeAlias = Literal["upper", "lower", "U", "L"]
 _Side: TypeAlias = Literal["left", "right", "L", "R"]
 _Trans: TypeAlias = Literal["N", "T", "C"]
-_Activation: TypeAlias = Literal["relu", "gelu", "gelu_erf", "gelu_tanh", "sigmoid", "swish"]
+_Activation: TypeAlias = Literal[
+    "relu", "gelu", "gelu_erf", "gelu_tanh", "sigmoid", "silu", "swish"
+]
 
 __version__: str
 
 def copy(x: _Array, *, out: Any = None) -> Any: ...
 def swap(x: Any, y: Any) -> None: ...
 def rot(x: Any, y: Any, c: float, s: float) -> None: ...
+def rotg(a: complex, b: complex) -> tuple[float, Any, Any]: ...
+def rotm(x: Any, y: Any, param: _Array) -> None: ...
+def rotmg(
+    d1: float, d2: float, x: float, y: float
+) -> tuple[float, float, float, tuple[float, float, float, float, float]]: ...
 def scal(x: _Array, alpha: complex, *, out: Any = None) -> Any: ...
 def axpy(
     x: _Array, y: _Array, *, alpha: complex = 1.0, beta: complex = 1.0, out: Any = None
@@ -32,6 +39,8 @@ def gemv(
     y: _Array | None = None,
     *,
     trans: _Trans = "N",
+    banded: tuple[int, int] | Literal[False] = False,
+    rows: int | None = None,
     alpha: complex = 1.0,
     beta: complex | None = None,
     out: Any = None,

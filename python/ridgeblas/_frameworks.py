@@ -20,6 +20,10 @@ def refuse_grad(value: Any) -> None:
         raise ValueError("it requires grad, and none is recorded; detach it or use no_grad()")
 
 
+def is_complex(value: Any) -> bool:
+    return "complex" in str(getattr(value, "dtype", ""))
+
+
 def lend(array: Any, is_output: bool) -> tuple[Any, Any]:
     """A PyTorch or CuPy array and its DLPack capsule, or else a NumPy array and None."""
     if torch := _framework("torch", "Tensor", array):

@@ -213,13 +213,11 @@ nb::object Array::as_numpy() const {
 
 void Array::assign(const Array& from) {
   if (count == 0) return;
-  const Index bytes = count * element_bytes;
   if (device != kCpu) {
     call_frameworks("assign", object, from.object);
   } else if (dtype == from.dtype && is_native && from.is_native && shape == from.shape &&
-             strides == from.strides && reinterpret_cast<std::uintptr_t>(data) == begin_ &&
-             static_cast<Index>(end_ - begin_) == bytes) {
-    copy_bytes(data, from.data, bytes);
+             strides == from.strides && is_dense()) {
+    copy_bytes(data, from.data, count * element_bytes);
   } else {
     const nb::object to = as_numpy(), values = from.as_numpy();
     if (retaking_gil([&] { return PyArray_CopyInto(numpy_of(to), numpy_of(values)); }) != 0) {
@@ -278,8 +276,12 @@ nb::object Array::release() {
   return checked(PyArray_Return(numpy_of(object.release())));
 }
 
-void refuse_grad(nb::handle number) {
-  if (!PyArray_IsAnyScalar(number.ptr())) call_frameworks("refuse_grad", number);
+bool is_complex_number(nb::handle number) {
+  if (!PyArray_IsAnyScalar(number.ptr())) {
+    call_frameworks("refuse_grad", number);
+    return nb::cast<bool>(call_frameworks("is_complex", number));
+  }
+  return PyComplex_Check(number.ptr()) || PyArray_IsScalar(number.ptr(), ComplexFloating);
 }
 
 Dtype dtype_from(nb::handle dtype) {

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <memory>
+#include <span>
 #include <string>
 
 namespace ridge::python {
@@ -30,6 +31,7 @@ enum class Dtype : std::uint8_t {
 };
 
 constexpr bool is_integer(Dtype dtype) { return dtype <= Dtype::int64; }
+constexpr bool is_narrow(Dtype dtype) { return !is_integer(dtype) && dtype < Dtype::float32; }
 constexpr bool is_complex(Dtype dtype) { return dtype >= Dtype::complex64; }
 const char* name_of(Dtype dtype);
 
@@ -98,6 +100,11 @@ class Array {
   bool overlaps(const Array& other) const;
   bool coincides(const Array& other) const;
   bool repeats_elements() const;
+  /// Whether the elements follow `data` with no gaps, in whatever order.
+  bool is_dense() const {
+    return reinterpret_cast<std::uintptr_t>(data) == begin_ &&
+           static_cast<Index>(end_ - begin_) == count * element_bytes;
+  }
   bool is_numpy() const { return lease_ == nullptr; }
   std::string dtype_text() const;
   /// The stream on which the array's framework would queue its next operation.
@@ -105,6 +112,11 @@ class Array {
   /// The object, or a NumPy scalar in place of a NumPy array with no axes.
   nb::object release();
 
+  /// Of a dense array on the CPU.
+  template <class T>
+  std::span<T> elements() const {
+    return {reinterpret_cast<T*>(data), static_cast<std::size_t>(count)};
+  }
   /// Of the last two axes.
   Steps steps() const { return {shape[-2], shape[-1], strides[-2], strides[-1]}; }
   template <class T>
@@ -141,8 +153,8 @@ class Array {
   std::uintptr_t begin_, end_;
 };
 
-/// Raises if the number is a tensor whose gradient would be lost.
-void refuse_grad(nb::handle number);
+/// By its type, not its value. Raises if it is a tensor whose gradient would be lost.
+bool is_complex_number(nb::handle number);
 
 /// A floating type, given as NumPy's or PyTorch's dtype or by its name.
 Dtype dtype_from(nb::handle dtype);

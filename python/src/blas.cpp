@@ -1,5 +1,9 @@
 // Levels 1, 2 and 3. Each function checks every shape itself, because by the time that the library
 // would, an addend has been copied to `out`.
+#include <nanobind/stl/complex.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
 #include <ridge/elementwise.h>
 #include <ridge/level1.h>
 #include <ridge/level2.h>
@@ -45,6 +49,9 @@ class Trans {
   int index_;
 };
 
+// A band with one column has no stride to go by.
+Index band_step(const Array& a) { return std::max(a.strides[1], a.shape[0]); }
+
 // One triangle of an order x order matrix: full if it has two axes, packed if one, or a band.
 class Triangle {
  public:
@@ -79,7 +86,7 @@ class Triangle {
   auto stored(const Array& a, const Make& make) const {
     T* const data = reinterpret_cast<T*>(a.data);
     if (banded_) {
-      return make(banded(data, order_, a.shape[0] - 1, std::max(a.strides[1], a.shape[0])));
+      return make(banded(data, order_, a.shape[0] - 1, band_step(a)));
     }
     return a.shape.axes == 1 ? make(packed(data, order_)) : make(a.matrix<T>());
   }
@@ -103,8 +110,8 @@ Vector<const T> conjugated_if(bool conjugate, const Array& x) {
 
 nb::object copy(handle source, handle out) {
   Call call("copy");
-  const Operand& x = call.start("x", source, 1);
-  call.prepare(out, x.shape, {.start = &x, .narrow = Plan::Narrow::all});
+  const Operand& x = call.start("x", source);
+  call.prepare(out, x.shape, {.start = &x, .narrow = Plan::Narrow::all, .keeps_type = true});
   return call.run([](const Context&) {});
 }
 
@@ -120,11 +127,49 @@ nb::object rot(handle first, handle second, handle c_in, handle s_in) {
   Call call("rot");
   const Operand& x = call.overwritten("x", first);
   const Operand& y = call.overwritten("y", second);
-  const Number cosine = call.number("c", c_in), sine = call.number("s", s_in);
-  if (cosine.is_complex || sine.is_complex) call.fail("c and s", "must be real", PyExc_TypeError);
-  const double c = cosine.value.real(), s = sine.value.real();
+  const double c = call.real_number("c", c_in), s = call.real_number("s", s_in);
   call.prepare_in_place();
   return call.run_typed(RIDGE_TYPED { ridge::rot(ctx, x.vector<T>(), y.vector<T>(), c, s); });
+}
+
+nb::object rotg(handle a_in, handle b_in) {
+  Call call("rotg");
+  const Number a = call.number("a", a_in), b = call.number("b", b_in);
+  const auto tuple = [](const auto& found) { return nb::make_tuple(found.c, found.s, found.r); };
+  if (a.is_complex || b.is_complex) return tuple(ridge::rotg(a.value, b.value));
+  return tuple(ridge::rotg(a.value.real(), b.value.real()));
+}
+
+nb::object rotm(handle first, handle second, handle param_in) {
+  Call call("rotm");
+  const Operand& x = call.overwritten("x", first);
+  const Operand& y = call.overwritten("y", second);
+  if (is_complex(call.arithmetic())) call.fail("x and y", "must be real", PyExc_TypeError);
+  std::vector<nb::object> entries;
+  if (!nb::try_cast(param_in, entries) || entries.size() != 5) {
+    call.fail("param", "must be five numbers: a flag, h11, h21, h12 and h22");
+  }
+  std::array<double, 5> param{};
+  for (int i = 0; i < 5; ++i) param[i] = call.real_number("param", entries[i]);
+  if (param[0] != -2 && param[0] != -1 && param[0] != 0 && param[0] != 1) {
+    call.fail("param", "must start with a flag of -2, -1, 0 or 1");
+  }
+  call.prepare_in_place();
+  return call.run_typed(RIDGE_TYPED {
+    if constexpr (std::floating_point<T>) {
+      std::array<T, 5> rounded{};
+      std::ranges::copy(param, rounded.begin());
+      ridge::rotm(ctx, x.vector<T>(), y.vector<T>(), rounded);
+    }
+  });
+}
+
+nb::object rotmg(handle d1_in, handle d2_in, handle x_in, handle y_in) {
+  Call call("rotmg");
+  double d1 = call.real_number("d1", d1_in), d2 = call.real_number("d2", d2_in);
+  double x = call.real_number("x", x_in);
+  const auto h = ridge::rotmg(d1, d2, x, call.real_number("y", y_in));
+  return nb::make_tuple(d1, d2, x, nb::make_tuple(h[0], h[1], h[2], h[3], h[4]));
 }
 
 nb::object scal(handle source, handle factor, handle out) {
@@ -189,22 +234,46 @@ nb::object extreme(handle source) {
 
 // ---- Level 2 ----
 
-nb::object gemv(handle a_in, handle x_in, handle y_in, Word trans_in, handle alpha_in,
-                handle beta_in, handle out) {
+// How many diagonals lie below and above the main one.
+using Band = std::pair<std::uint32_t, std::uint32_t>;
+
+std::optional<Band> band_of(const Call& call, Operand& a, handle banded) {
+  if (banded.is(Py_False)) return {};
+  Band band;
+  if (!nb::try_cast(banded, band)) {
+    call.fail("banded", "must be False, or two counts of diagonals: (below, above)");
+  }
+  call.expect(&a, {Index{band.first} + band.second + 1, a.shape[1]});
+  a.layout = Layout::by_columns;
+  return band;
+}
+
+nb::object gemv(handle a_in, handle x_in, handle y_in, Word trans_in, handle banded_in,
+                std::optional<Index> rows_in, handle alpha_in, handle beta_in, handle out) {
   Call call("gemv");
-  const Operand& a = call.input("a", a_in, 2);
+  Operand& a = call.input("a", a_in, 2);
   const Operand& x = call.input("x", x_in);
   Number alpha = call.number("alpha", alpha_in), beta;
   const Operand* y = call.addend("y", y_in, beta_in, beta);
   const Trans trans(call, "trans", trans_in);
-  call.expect(&x, {trans.cols(a)});
-  call.expect(y, {trans.rows(a)});
-  const Array& z = call.prepare(out, {trans.rows(a)}, {.start = y});
+  const std::optional<Band> band = band_of(call, a, banded_in);
+  if (rows_in && !band) call.fail("rows", "is only for a banded a");
+  const Index cols = a.shape[1], rows = rows_in.value_or(band ? cols : a.shape[0]);
+  if (rows < 0) call.fail("rows", "is negative");
+  const Shape applied = trans.before(rows, cols);
+  call.expect(&x, {applied[1]});
+  call.expect(y, {applied[0]});
+  const Array& z = call.prepare(out, {applied[0]}, {.start = y});
   return call.run_typed(RIDGE_TYPED {
     // BLAS leaves y as it is after a sum of no terms, and NumPy does not.
     if (x.count == 0) return axpby<T>(ctx, 0, z.vector<T>(), beta.as<T>(), z.vector<T>());
-    ridge::gemv<T>(ctx, alpha.as<T>(), trans(a.matrix<const T>()), x.vector<const T>(),
-                   beta.as<T>(), z.vector<T>());
+    const auto multiply = [&](const auto& view) {
+      ridge::gemv<T>(ctx, alpha.as<T>(), trans(view), x.vector<const T>(), beta.as<T>(),
+                     z.vector<T>());
+    };
+    if (!band) return multiply(a.matrix<const T>());
+    multiply(banded(reinterpret_cast<const T*>(a.data), rows, cols, band->first, band->second,
+                    band_step(a)));
   });
 }
 
@@ -389,10 +458,20 @@ void define_blas(nb::module_& module) {
   const auto hermitian = "hermitian"_a = false, conjugate = "conjugate"_a = false;
   const auto unit = "unit_diagonal"_a = false, banded = "banded"_a = false;
 
-  module.def("copy", copy, "x"_a, keywords, out, "A copy of the vector x.");
+  module.def("copy", copy, "x"_a, keywords, out, "A copy of x, which may have any shape.");
   module.def("swap", swap, "x"_a, "y"_a, "Exchanges the vectors x and y, in place.");
   module.def("rot", rot, "x"_a, "y"_a, "c"_a, "s"_a,
              "Overwrites x and y with c x + s y and c y - s x.");
+  module.def("rotg", rotg, "a"_a, "b"_a,
+             "The numbers (c, s, r) with c a + s b = r and c b - conj(s) a = 0.");
+  module.def(
+      "rotm", rotm, "x"_a, "y"_a, "param"_a,
+      "Overwrites real x and y with h11 x + h12 y and h21 x + h22 y.\n\n"
+      "param is (flag, h11, h21, h12, h22). A flag of -1 takes all four, 0 takes h11 and h22 "
+      "as 1, 1 takes h21 as -1 and h12 as 1, and -2 changes nothing.");
+  module.def("rotmg", rotmg, "d1"_a, "d2"_a, "x"_a, "y"_a,
+             "The new (d1, d2, x), and then the param for rotm that zeroes y in "
+             "(sqrt(d1) x, sqrt(d2) y).");
   module.def("scal", scal, "x"_a, "alpha"_a, keywords, out, "alpha x, for a vector x.");
   module.def("axpy", axpy, "x"_a, "y"_a, keywords, alpha, "beta"_a = 1.0, out,
              "alpha x + beta y, for vectors. Also BLAS's axpby.");
@@ -406,10 +485,13 @@ void define_blas(nb::module_& module) {
   module.def("iamin", extreme<false>, "x"_a,
              "The first index at which |real part| + |imaginary part| is smallest.");
 
-  module.def(
-      "gemv", gemv, "a"_a, "x"_a, addend_y, keywords, trans, alpha, beta, out,
-      "alpha a x + beta y. beta defaults to 1 if y is given.\n\n"
-      "trans is 'N' for a as it is, 'T' for its transpose or 'C' for the conjugate of that.");
+  module.def("gemv", gemv, "a"_a, "x"_a, addend_y, keywords, trans, banded, "rows"_a = nb::none(),
+             alpha, beta, out,
+             "alpha a x + beta y. beta defaults to 1 if y is given.\n\n"
+             "trans is 'N' for a as it is, 'T' for its transpose or 'C' for the conjugate of that. "
+             "With banded=(below, above), a[above + i - j, j] is element (i, j) of a band matrix, "
+             "which is "
+             "square unless rows is given.");
   module.def("symv", symv, "a"_a, "x"_a, addend_y, keywords, uplo, hermitian, banded, alpha, beta,
              out,
              "alpha a x + beta y, where a is symmetric or Hermitian and only its triangle uplo is "

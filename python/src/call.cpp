@@ -1,6 +1,7 @@
 #include "call.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 namespace ridge::python {
@@ -30,6 +31,15 @@ Dtype real_part_of(Dtype dtype) {
   return dtype == Dtype::complex64    ? Dtype::float32
          : dtype == Dtype::complex128 ? Dtype::float64
                                       : dtype;
+}
+
+// An inexact result gets an odd last bit. It is then never a tie in a narrower type, so rounding it
+// again is as good as rounding once.
+float round_to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || std::isnan(value)) return nearest;
+  const bool went_up = std::abs(nearest) > std::abs(value);
+  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(nearest) - went_up) | 1);
 }
 
 std::string place_of(const Array& array) {
@@ -127,18 +137,25 @@ Number Call::number(const char* name, nb::handle source) {
     const double value = PyLong_AsDouble(source.ptr());
     if (PyErr_Occurred() == nullptr) return {value};
   } else {
+    bool is_complex = false;
     try {
-      refuse_grad(source);
+      is_complex = is_complex_number(source);
     } catch (const nb::python_error& error) {
       fail(name, std::string("cannot be used: ") + nb::str(error.value()).c_str());
     }
     const Py_complex value = PyComplex_AsCComplex(source.ptr());
-    const bool is_complex = PyComplex_Check(source.ptr()) || value.imag != 0;
+    is_complex |= value.imag != 0;
     has_complex_number_ |= is_complex;
     if (PyErr_Occurred() == nullptr) return {{value.real, value.imag}, is_complex};
   }
   const nb::python_error error;
   fail(name, std::string("must be one number: ") + nb::str(error.value()).c_str(), PyExc_TypeError);
+}
+
+double Call::real_number(const char* name, nb::handle source) {
+  const Number found = number(name, source);
+  if (found.is_complex) fail(name, "must be real", PyExc_TypeError);
+  return found.value.real();
 }
 
 int Call::choice(const char* name, std::string_view word,
@@ -232,6 +249,7 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
   Dtype written = arithmetic_;
   if (plan.yield == Plan::Yield::real) dtype = real_part_of(dtype), written = real_part_of(written);
   if (plan.yield == Plan::Yield::index) dtype = written = Dtype::int64;
+  if (plan.keeps_type && is_narrow(plan.start->dtype)) dtype = plan.start->dtype;
   if (!plan.out_dtype.is_none()) {
     try {
       dtype = dtype_from(plan.out_dtype);
@@ -268,7 +286,7 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
   const Array* home = first_->device == kCpu ? nullptr : &result_;
   const auto taken_as = [&](Dtype own, Dtype wide) {
     const bool is_kept = plan.narrow == Plan::Narrow::all
-                             ? !is_integer(own) && own < Dtype::float32
+                             ? is_narrow(own)
                              : plan.narrow == Plan::Narrow::bfloat16 && own == Dtype::bfloat16;
     return is_kept && wide == Dtype::float32 ? own : wide;
   };
@@ -285,13 +303,19 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
   }
 
   written = taken_as(result_.dtype, written);
-  if (plan.saturates && result_.dtype < Dtype::float32 && result_.dtype != written) {
-    fail(
-        "saturate",
-        std::string("cannot be had from ") + name_of(arithmetic_) + " to " + name_of(result_.dtype),
-        PyExc_TypeError);
+  if (is_narrow(result_.dtype) && result_.dtype != written) {
+    if (result_.device != kCpu && plan.saturates) {
+      fail("saturate",
+           std::string("cannot be had on a GPU from ") + name_of(written) + " to " +
+               name_of(result_.dtype),
+           PyExc_TypeError);
+    }
+    if (result_.device == kCpu && (plan.saturates || written == Dtype::float64)) {
+      narrowing_ = plan.saturates ? Overflow::saturate : Overflow::infinity;
+    }
   }
-  const bool is_direct = result_.dtype == written && fits(result_, plan.layout);
+  const bool is_direct = result_.dtype == written && fits(result_, plan.layout) &&
+                         (!plan.is_dense || result_.is_dense());
   if (!is_direct) scratch_.allocate(home, shape, written, by_columns);
   Array& target = is_direct ? result_ : scratch_;
   if (plan.start != nullptr) {
@@ -323,6 +347,20 @@ void Call::prepare_in_place() {
   }
   open_context(0);
   out_ = Py_None;
+}
+
+// This makes NumPy's cast exact. It cannot saturate, and ml_dtypes rounds a float64 twice.
+void Call::round_scratch(Overflow overflow) const {
+  const auto round_to = [&]<class Narrow>(Narrow) {
+    const auto round_each = [&](auto values) {
+      for (auto& value : values) value = static_cast<float>(Narrow(round_to_odd(value), overflow));
+    };
+    if (scratch_.dtype == Dtype::float32) return round_each(scratch_.elements<float>());
+    round_each(scratch_.elements<double>());
+  };
+  if (result_.dtype == Dtype::e4m3) return round_to(Float8E4M3{});
+  if (result_.dtype == Dtype::e5m2) return round_to(Float8E5M2{});
+  result_.dtype == Dtype::bfloat16 ? round_to(BFloat16{}) : round_to(Float16{});
 }
 
 nb::object Call::finish() {

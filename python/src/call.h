@@ -49,6 +49,10 @@ struct Plan {
   Yield yield = Yield::elements;
   /// The narrow types that the library takes as they are.
   Narrow narrow = Narrow::none;
+  /// The result has the type of `start`, even if that is FP8.
+  bool keeps_type = false;
+  /// The work needs Array::elements of the result.
+  bool is_dense = false;
   bool writes_one_triangle = false;
   /// The work is one pass over the result.
   bool is_one_pass = false;
@@ -69,6 +73,7 @@ class Call {
   /// The same, or null for None. `factor` receives beta: by default 1, and 0 for None.
   Operand* addend(const char* name, nb::handle source, nb::handle beta, Number& factor);
   Number number(const char* name, nb::handle source);
+  double real_number(const char* name, nb::handle source);
   /// The index of `word` among `choices`, whatever its case and the spaces around it.
   int choice(const char* name, std::string_view word,
              std::initializer_list<std::string_view> choices) const;
@@ -92,6 +97,7 @@ class Call {
       std::optional<WithoutGil> released;
       if (is_long_) released.emplace();
       work(std::as_const(context_));
+      if (narrowing_) round_scratch(*narrowing_);
     }
     return finish();
   }
@@ -113,13 +119,15 @@ class Call {
   void admit(const Operand& operand);
   void check_output(const Operand& output, Dtype holds) const;
   void open_context(Index elements);
+  void round_scratch(Overflow overflow) const;
   nb::object finish();
 
   const char* name_;
   std::array<Operand, 3> inputs_;
   int input_count_ = 0;
   Operand result_;
-  Array scratch_;  // Stands in for a result that the library cannot write.
+  Array scratch_;                      // Stands in for a result that the library cannot write.
+  std::optional<Overflow> narrowing_;  // Set if the scratch is to be rounded before it is cast.
   nb::handle out_;
   const Operand* first_ = nullptr;
   const Operand* foreign_ = nullptr;  // The first that is not NumPy's.

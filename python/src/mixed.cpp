@@ -5,6 +5,9 @@
 #include <ridge/level3.h>
 #include <ridge/matmul.h>
 
+#include <cmath>
+#include <numbers>
+
 #include "call.h"
 
 namespace ridge::python {
@@ -143,9 +146,32 @@ class Loops {
 Activation activation_of(const Call& call, std::optional<std::string_view> name) {
   if (!name) return Activation::none;
   using enum Activation;
-  constexpr Activation kAll[] = {relu, gelu_erf, gelu_erf, gelu_tanh, sigmoid, swish};
+  constexpr Activation kAll[] = {relu, gelu_erf, gelu_erf, gelu_tanh, sigmoid, swish, swish};
   return kAll[call.choice("activation", *name,
-                          {"relu", "gelu", "gelu_erf", "gelu_tanh", "sigmoid", "swish"})];
+                          {"relu", "gelu", "gelu_erf", "gelu_tanh", "sigmoid", "swish", "silu"})];
+}
+
+// The library's activations are in float. As there, only NaN gives NaN.
+double activated(Activation activation, double z) {
+  using namespace std::numbers;
+  const auto sigmoid = [](double t) { return 1 / (1 + std::exp(-t)); };
+  if (activation == Activation::relu) return z < 0 ? 0 : z;
+  if (activation == Activation::sigmoid) return sigmoid(z);
+  const double gate = activation == Activation::swish ? sigmoid(z)
+                      : activation == Activation::gelu_erf
+                          ? std::erfc(-z / sqrt2) / 2
+                          : sigmoid(2 * sqrt2 * inv_sqrtpi * (z + 0.044715 * z * z * z));
+  return gate == 0 ? -0.0 : z * gate;
+}
+
+// Whether the arithmetic is in float64, which this file then does itself, in plain loops.
+bool is_done_here(const Call& call, const char* name, const Array& any) {
+  const Dtype dtype = call.arithmetic();
+  if (is_complex(dtype)) call.fail(name, "needs real operands and a real alpha", PyExc_TypeError);
+  if (dtype == Dtype::float64 && any.device != kCpu) {
+    call.fail(name, "needs float32 or narrower on a GPU, not float64", PyExc_TypeError);
+  }
+  return dtype == Dtype::float64;
 }
 
 int batch_axes(const Array& a) { return std::max(a.shape.axes - 2, 0); }
@@ -193,16 +219,13 @@ nb::object matmul(handle a_in, handle b_in, handle bias_in,
     bias->is_bias = true;
   }
   const bool is_fused = call.arithmetic() == Dtype::float32;
-  if (!is_fused && activation != Activation::none) {
-    call.fail(
-        "activation",
-        std::string("needs a and b in float32 or narrower, not ") + name_of(call.arithmetic()),
-        PyExc_TypeError);
-  }
+  const bool activates_after =
+      activation != Activation::none && is_done_here(call, "activation", a);
   const Array& d = call.prepare(out, shape,
                                 {.start = is_fused ? nullptr : bias,
                                  .layout = Layout::contiguous,
                                  .narrow = Plan::Narrow::all,
+                                 .is_dense = activates_after,
                                  .saturates = saturate,
                                  .out_dtype = out_dtype});
 
@@ -239,18 +262,22 @@ nb::object matmul(handle a_in, handle b_in, handle bias_in,
                           result.batch<T>());
                 }
               });
+    if (!activates_after) return;
+    for (double& z : d.elements<double>()) z = activated(activation, z);
   });
 }
 
 nb::object convert(handle source, handle out_dtype, handle alpha_in, bool saturate, handle out) {
   Call call("convert");
   Operand& x = call.input("x", source);
-  const Number alpha = call.number("alpha", alpha_in);
-  if (x.shape.axes != 1 && x.shape.axes != 2) {
-    call.fail("x", "has shape " + x.shape.text() + "; expected a vector or a matrix");
-  }
-  if (call.arithmetic() != Dtype::float32) {
-    call.fail("x", "must be float32 or narrower, and alpha real", PyExc_TypeError);
+  const double alpha = call.real_number("alpha", alpha_in);
+  if (is_done_here(call, "the conversion", x)) {
+    const Array& y = call.prepare(
+        out, x.shape,
+        {.start = &x, .is_dense = true, .saturates = saturate, .out_dtype = out_dtype});
+    return call.run([&](const Context&) {
+      for (double& value : y.elements<double>()) value = alpha == 0 ? 0 : alpha * value;
+    });
   }
   x.layout = Layout::contiguous;
   const Array& y = call.prepare(out, x.shape,
@@ -259,11 +286,21 @@ nb::object convert(handle source, handle out_dtype, handle alpha_in, bool satura
                                  .narrow = Plan::Narrow::all,
                                  .saturates = saturate,
                                  .out_dtype = out_dtype});
+
+  // The loops of a product with no B.
+  const bool has_rows = x.shape.axes > 1, has_cols = x.shape.axes > 0;
+  std::array stacks{last_axes(x, has_rows, has_cols), Stack{}, last_axes(y, has_rows, has_cols)};
+  Loops loops;
+  for (int axis = 0; axis < batch_axes(x); ++axis) {
+    loops.append({x.shape[axis], {x.strides[axis], 0, y.strides[axis]}});
+  }
+  loops.fold_into_rows(stacks);
   return call.run([&](const Context& ctx) {
-    const bool has_rows = x.shape.axes == 2;
-    ridge::convert(ctx, last_axes(x, has_rows, true).erased(),
-                   last_axes(y, has_rows, true).erased(),
-                   {.overflow = overflow_of(saturate), .alpha = alpha.value.real()});
+    if (y.count == 0) return;
+    loops.run(stacks, {x.element_bytes, 0, y.element_bytes}, [&](const std::array<Stack, 3>& each) {
+      ridge::convert(ctx, each[0].erased(), each[2].erased(),
+                     {.overflow = overflow_of(saturate), .alpha = alpha});
+    });
   });
 }
 
@@ -278,16 +315,16 @@ void define_mixed(nb::module_& module) {
              saturate, out_dtype, out,
              "alpha r + beta c, for matrices, as one fused multiply-add and one rounding.\n\n"
              "Each of r, c and the result may be float32 or bfloat16. beta defaults to 1 if c is "
-             "given. With saturate, a bfloat16 result is clamped to its largest finite value.");
+             "given. With saturate, a narrow result is clamped to its largest finite value.");
   module.def("convert", convert, "x"_a, out_dtype, keywords, alpha, saturate, out,
-             "alpha x in another type, from float32 or narrower, rounded to nearest even.\n\n"
+             "alpha x in another type, for a real x of any shape, rounded to nearest even.\n\n"
              "With saturate, a narrow result is clamped to its largest finite value.");
   module.def("matmul", matmul, "a"_a, "b"_a, keywords, "bias"_a = nb::none(),
              "activation"_a = nb::none(), alpha, saturate, out_dtype, out,
              "activation(alpha a @ b + bias), with numpy.matmul's rules for vectors and batches."
              "\n\nbias runs along the result's last axis. Narrow types are summed in float32 and "
              "rounded once. activation is 'relu', 'gelu' (also 'gelu_erf'), 'gelu_tanh', 'sigmoid' "
-             "or 'swish', and needs a and b in float32 or narrower.");
+             "or 'silu' (also 'swish'). In float64 it is a pass of its own, on the CPU only.");
 }
 
 }  // namespace ridge::python

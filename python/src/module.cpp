@@ -6,6 +6,44 @@
 
 namespace nb = nanobind;
 
+namespace {
+
+// inspect.signature, pickle and help() do not know nanobind's functions, so each goes behind one of
+// Python's own kind. That is handed nothing but its module, so each needs an entry point.
+constexpr std::size_t kMostFunctions = 48;
+std::array<PyObject*, kMostFunctions> functions;
+
+template <std::size_t kIndex>
+PyObject* forward(PyObject*, PyObject* const* arguments, Py_ssize_t count, PyObject* keywords) {
+  return PyObject_Vectorcall(functions[kIndex], arguments, count, keywords);
+}
+
+template <std::size_t... kIndex>
+void make_builtins(nb::module_& module, std::index_sequence<kIndex...>) {
+  const std::array entries{reinterpret_cast<void*>(&forward<kIndex>)...};
+  static std::array<PyMethodDef, kMostFunctions> definitions;
+  const nb::object substitute = nb::module_::import_("re").attr("sub");
+  std::size_t index = 0;
+  const auto members = nb::cast<nb::dict>(module.attr("__dict__").attr("copy")());
+  for (const auto [name, function] : members) {
+    if (!PyCallable_Check(function.ptr()) || nb::str(name).c_str()[0] == '_') continue;
+    // Python wants "name(x, y=1)\n--\n\n" first, without annotations.
+    nb::object text = substitute(" -> .*", "\n--", function.attr("__doc__"), nb::arg("count") = 1);
+    text = substitute(R"(: [\w |]+(?=.*\n--\n))", "", text);
+    functions.at(index) = function.inc_ref().ptr();
+    definitions[index] = {PyUnicode_AsUTF8(name.inc_ref().ptr()),
+                          reinterpret_cast<PyCFunction>(entries[index]),
+                          METH_FASTCALL | METH_KEYWORDS, PyUnicode_AsUTF8(text.release().ptr())};
+    PyObject* builtin =
+        PyCFunction_NewEx(&definitions[index++], module.ptr(), nb::str("ridgeblas").ptr());
+    if (builtin == nullptr) throw nb::python_error();
+    module.attr(name) = nb::steal(builtin);
+  }
+  nb::set_leak_warnings(false);  // They are kept to the end. NB_DOMAIN confines this to our own.
+}
+
+}  // namespace
+
 NB_MODULE(_core, module) {
   ridge::python::import_numpy();
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
@@ -36,4 +74,5 @@ NB_MODULE(_core, module) {
         return result;
       },
       "The version, the instruction set and the thread count, with the reasons for them.");
+  make_builtins(module, std::make_index_sequence<kMostFunctions>());
 }

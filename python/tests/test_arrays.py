@@ -28,6 +28,14 @@ def test_lists_buffers_and_dlpack():
     assert memory.tolist() == [3, 5]
 
 
+def test_a_factors_type_decides_whether_the_result_is_complex():
+    x = np.ones(2, np.float32)
+    for alpha in (2, 2.0, np.float64(2), np.int64(2), np.array(2.0), BF16(2)):
+        assert rb.scal(x, alpha).dtype == np.float32
+    for alpha in (2 + 0j, np.complex64(2), np.complex128(2), np.array(2 + 0j)):
+        assert rb.scal(x, alpha).dtype == np.complex64
+
+
 def test_options_in_any_case():
     for uplo in ("lower", "L", "l", " LOWER ", "\tlower\r\n"):
         assert rb.symv([[1, 99], [2, 3]], [1, 1], uplo=uplo).tolist() == [3, 5]
@@ -107,7 +115,17 @@ ON_A_GPU = OnlyDLPack(X, device=(2, 0))
         (lambda o: rb.symv(A, X, alpha=1j, out=o), TypeError, "cannot hold a result of complex128"),
         (lambda o: rb.symv(A, X, out=np.ones(3, "i4")), TypeError, "out has dtype int32"),
         (lambda o: rb.symv(A, X, out=[0, 0, 0]), TypeError, "must be an array, not list"),
-        (lambda o: rb.rot(o, np.ones(3), 1, 1j), TypeError, "c and s must be real"),
+        (lambda o: rb.rot(o, np.ones(3), 1, 1j), TypeError, "s must be real"),
+        (lambda o: rb.rotm(o, X.copy(), [-1, 1]), ValueError, "param must be five numbers"),
+        (lambda o: rb.rotm(o, X.copy(), [2, 1, 1, 1, 1]), ValueError, "start with a flag of"),
+        (lambda o: rb.rotm(X * 1j, X * 1j, [0] * 5), TypeError, "x and y must be real"),
+        (lambda o: rb.gemv(A, X, banded=True, out=o), ValueError, "two counts of diagonals"),
+        (lambda o: rb.gemv(A, X, banded=(-1, 3), out=o), ValueError, "two counts of diagonals"),
+        (lambda o: rb.gemv(A, X, banded=(2, 1), out=o), ValueError, "(3, 3); expected (4, 3)"),
+        (lambda o: rb.gemv(A, X, banded=(1, 1), rows=-1), ValueError, "rows is negative"),
+        (lambda o: rb.gemv(A, X, rows=3, out=o), ValueError, "rows is only for a banded a"),
+        (lambda o: rb.matmul(A * 1j, X, activation="relu"), TypeError, "activation needs real"),
+        (lambda o: rb.convert(X * 1j, "c8"), TypeError, "needs real operands"),
         (lambda o: rb.symv(A, X, alpha="2", out=o), TypeError, "alpha must be one number"),
         (lambda o: rb.symv(A, ["a"] * 3, out=o), TypeError, "x has dtype <U1"),
         (lambda o: rb.symv(A, X.astype(np.longdouble), out=o), TypeError, "x has dtype float128"),

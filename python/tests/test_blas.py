@@ -1,6 +1,7 @@
 """Levels 1, 2 and 3 against NumPy, over shapes, strides and dtypes."""
 
 import numpy as np
+import pytest
 import ridgeblas as rb
 from hypothesis import given
 from strategies import WIDE, assert_holds, check, drawn, exact, laid_out, promoted
@@ -69,6 +70,35 @@ def test_swap_and_rot(d):
     assert_holds(x, 2 * old_y - 0.5 * old_x, x.dtype)
 
 
+@pytest.mark.parametrize(
+    "a, b, expected",
+    [(3, 4, (0.6, 0.8, 5.0)), (-2, 0, (1.0, 0.0, -2.0)), (3, 4j, (0.6, -0.8j, 5 + 0j))],
+)
+def test_rotg(a, b, expected):
+    found = rb.rotg(a, b)
+    assert found == pytest.approx(expected, rel=1e-15)
+    assert list(map(type, found)) == list(map(type, expected))
+
+
+@cases
+def test_rotm(d):
+    d.dtypes, n, flag = [d.pick(np.float32, np.float64)], d.size(), d.pick(-2, -1, 0, 1)
+    old = d.values(2, n)
+    x, y = (laid_out(v, d.pick("C", "every other", "reversed")) for v in old)
+    rb.rotm(x, y, d.pick(tuple, np.float32)([flag, 2, 3, 4, 5]))
+    h = {-2: np.eye(2), -1: [[2, 4], [3, 5]], 0: [[1, 4], [3, 1]], 1: [[2, 1], [-1, 5]]}[flag]
+    assert_holds(np.stack([x, y]), h @ old, old.dtype)
+
+
+@pytest.mark.parametrize("given", [(2, 3, 4, 1), (2, 3, 1, 4), (1e-12, 1, 4, 1)])
+def test_rotmg_zeroes_y_and_keeps_the_length(given):
+    d1, _, x, param = rb.rotmg(*given)
+    pair = np.float64(given[2:])
+    rb.rotm(pair[:1], pair[1:], param)
+    assert pair == pytest.approx([x, 0], rel=1e-14)
+    assert d1 * x**2 == pytest.approx(np.dot(given[:2], np.square(given[2:])), rel=1e-14)
+
+
 @cases
 def test_reductions(d):
     n, conjugate = d.size(), d.pick(False, True)
@@ -91,6 +121,24 @@ def test_gemv(d):
     x = d.array(matrix.shape[1])
     y, options, beta, term = addend(d, len(matrix))
     options |= {"alpha": alpha, "trans": trans}
+    expected = alpha * matrix @ exact(x) + term
+    check(d, rb.gemv, [a, x, y], options, expected, promoted([a, x, y], alpha, beta), start=2)
+
+
+@cases
+def test_gemv_on_a_band(d):
+    values, trans, alpha = d.values(d.size(), d.size()), d.pick(*TRANS), d.factor()
+    below, above = d.pick(0, 1, 4), d.pick(0, 2, 6)
+    inside = np.triu(np.tril(np.ones(values.shape, bool), above), -below)
+    band = np.ones((below + above + 1, values.shape[1]), values.dtype)
+    rows, cols = np.nonzero(inside)
+    band[above + rows - cols, cols] = values[rows, cols]
+    matrix = TRANS[trans](exact(values) * inside)
+    a, x = d.place(band), d.array(matrix.shape[1])
+    y, options, beta, term = addend(d, len(matrix))
+    options |= {"alpha": alpha, "trans": trans, "banded": (below, above)}
+    if len(values) != values.shape[1]:
+        options["rows"] = len(values)
     expected = alpha * matrix @ exact(x) + term
     check(d, rb.gemv, [a, x, y], options, expected, promoted([a, x, y], alpha, beta), start=2)
 

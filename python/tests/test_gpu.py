@@ -69,6 +69,8 @@ STACK = random.integers(-3, 4, (3, 9, 9)).astype(np.float16)
         (rb.syr, [A[0], np.ones(45, np.float32)], {}),
         (rb.syrk, [A], {}),
         (rb.add, [A, B], {"out_dtype": np.float16}),
+        (rb.gemv, [A[:4], B[0]], {"banded": (1, 2)}),
+        (rb.convert, [STACK], {"out_dtype": np.float32, "alpha": 2}),
         (rb.dot, [A[0], B[0]], {}),
         (rb.iamax, [A[0]], {}),
         (rb.matmul, [STACK, A.astype(np.float64)], {}),
@@ -96,3 +98,14 @@ def test_operands_are_checked_there_too():
         rb.gemm(a, a, out=DeviceArray(B, gpu=1))
     with pytest.raises(ValueError, match="out overlaps a"):
         rb.gemv(a, on_gpu(B[0]), out=a[:, 0])
+
+
+def test_what_only_the_cpu_does_is_refused():
+    wide = on_gpu(np.float64(A))
+    for call in (
+        lambda: rb.matmul(wide, wide, activation="relu"),
+        lambda: rb.convert(wide, np.float16),
+        lambda: rb.add(wide, out_dtype=np.float16, saturate=True),
+    ):
+        with pytest.raises(TypeError, match="on a GPU"):
+            call()

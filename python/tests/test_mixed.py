@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from strategies import BF16, E4M3, E5M2, assert_holds, check, drawn, exact, promoted
 
 FUSED = [np.float32, BF16, np.float16, E4M3, E5M2]
+ROOT = math.sqrt(2 / math.pi)
 many = settings(max_examples=4 * settings.default.max_examples)
 narrow = drawn(FUSED, FUSED)
 
@@ -38,7 +39,10 @@ def test_matmul_follows_numpy(d):
     bias, alpha = d.array(*product.shape[-1:]) if d.pick(False, True) else None, d.factor()
     expected = np.asarray(alpha * product + (0 if bias is None else exact(bias)))
     dtype = promoted([a, b], alpha, 1j if np.iscomplexobj(bias) else 0)
-    check(d, rb.matmul, [a, b], {"bias": bias, "alpha": alpha}, expected, dtype)
+    options = {"bias": bias, "alpha": alpha}
+    if dtype.kind == "f" and d.pick(False, True):
+        options["activation"], expected = "relu", np.asarray(np.maximum(expected.real, 0))
+    check(d, rb.matmul, [a, b], options, expected, dtype)
 
 
 @many
@@ -58,15 +62,22 @@ def test_matmul_on_narrow_types_rounds_once(d):
         "relu": lambda z: max(z, 0),
         "gelu": lambda z: z * (1 + math.erf(z / math.sqrt(2))) / 2,
         "gelu_erf": lambda z: z * (1 + math.erf(z / math.sqrt(2))) / 2,
-        "gelu_tanh": lambda z: z * (1 + math.tanh((z + 0.044715 * z**3) * 0.7978845608)) / 2,
+        "gelu_tanh": lambda z: z * (1 + math.tanh((z + 0.044715 * z**3) * ROOT)) / 2,
         "sigmoid": lambda z: 1 / (1 + math.exp(-z)),
+        "SiLU": lambda z: z / (1 + math.exp(-z)),
         " Swish": lambda z: z / (1 + math.exp(-z)),
     }.items(),
 )
-def test_activations(name, function):
-    z = np.arange(-4, 4, 0.125, dtype=np.float32)
-    result = rb.matmul(np.ones((1, 1), np.float32), z[None], activation=name)
-    np.testing.assert_allclose(result[0], [function(float(each)) for each in z], 1e-6, 1e-6)
+@pytest.mark.parametrize("dtype, error", [(np.float32, 1e-6), (np.float64, 2e-15)])
+def test_activations(name, function, dtype, error):
+    def activated(z):
+        return rb.matmul(np.ones(1, dtype), np.array([z], dtype), activation=name)
+
+    z = np.arange(-4, 4, 0.125)
+    assert activated(z).dtype == dtype
+    np.testing.assert_allclose(activated(z), list(map(function, z)), error, error)
+    limits = [0, 1 if name == "sigmoid" else np.inf, np.nan]
+    np.testing.assert_allclose(activated([-np.inf, np.inf, np.nan]), limits, 0, 1e-36)
 
 
 @pytest.mark.parametrize(
@@ -87,10 +98,40 @@ def test_the_default_dtype_of_narrow_operands(a, b, expected):
         assert_holds(result, np.full((2, 2), 18), expected)
 
 
-@given(narrow)
+def any_shape(d):
+    return [d.pick(2, 3, 1), d.pick(2, 3, 1), d.size(), d.size()][d.pick(0, 1, 2, 3, 4) :]
+
+
+@many
+@given(drawn([*FUSED, np.float64, np.int64], [*FUSED, np.float64]))
 def test_convert(d):
-    x, dtype = d.array(*[d.size() for _ in range(d.pick(1, 2))]), d.pick(*FUSED)
-    check(d, rb.convert, [x, dtype], {"alpha": 9.25}, 9.25 * exact(x), dtype)
+    x, dtype = d.array(*any_shape(d)), d.pick(*FUSED, np.float64)
+    check(d, rb.convert, [x, dtype], {"alpha": 9.25}, np.asarray(9.25 * exact(x)), dtype)
+
+
+@given(narrow)
+def test_a_copy_keeps_its_type_and_shape(d):
+    x = d.array(*any_shape(d))
+    check(d, rb.copy, [x], {}, exact(x), x.dtype.newbyteorder("="), start=0)
+
+
+@pytest.mark.parametrize("dtype", FUSED[1:])
+def test_float64_is_rounded_once(dtype):
+    """Next to a tie, a first rounding to float32 would land on it."""
+    bits = np.dtype(f"u{np.dtype(dtype).itemsize}")
+    largest = int(np.array(ml_dtypes.finfo(dtype).max, dtype).view(bits))
+    values = np.arange(largest + 1, dtype=bits).view(dtype).astype(np.float64)
+    below, above = values[:-1], values[1:]
+    ties, evens = (below + above) / 2, np.where(np.arange(largest) % 2, above, below)
+    near = np.array([np.nextafter(ties, 0), ties, np.nextafter(ties, np.inf)])
+    expected = np.array([below, evens, above])
+    assert_holds(rb.convert([near, -near], dtype), np.array([expected, -expected]), dtype)
+    assert_holds(rb.add(near, out_dtype=dtype), expected, dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_convert_does_not_read_what_zero_multiplies(dtype):
+    assert rb.convert(np.array([np.nan], dtype), BF16, alpha=0) == 0
 
 
 @pytest.mark.parametrize("r, c, d", list(itertools.product([np.float32, BF16], repeat=3)))
@@ -107,13 +148,9 @@ def test_saturation():
         (lambda **options: rb.add(large, **options), BF16),
         (lambda **options: rb.convert(large, **options), E5M2),
         (lambda **options: rb.matmul(large, np.float32([[1]]), **options), np.float16),
+        (lambda **options: rb.add(large, **options), np.float16),
+        (lambda **options: rb.add([[1e300]], **options), BF16),
+        (lambda **options: rb.convert([1e300], **options), E5M2),
     ]:
         assert np.isinf(function(out_dtype=dtype)).all()
         assert function(out_dtype=dtype, saturate=True) == ml_dtypes.finfo(dtype).max
-    with pytest.raises(TypeError, match="saturate cannot be had from float64 to bfloat16"):
-        rb.add([[1e300]], out_dtype=BF16, saturate=True)
-
-
-def test_an_activation_is_refused_in_double():
-    with pytest.raises(TypeError, match="activation needs a and b in float32 or narrower"):
-        rb.matmul([[1.0]], [[1.0]], activation="relu")

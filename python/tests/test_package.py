@@ -1,6 +1,8 @@
 """Stubs, docstrings, threads and the GIL."""
 
 import ast
+import inspect
+import pickle
 import subprocess
 import sys
 import threading
@@ -23,9 +25,22 @@ def test_the_stubs_match_the_functions_and_each_has_a_docstring():
     stubs = {each.name: each for each in stubs if isinstance(each, ast.FunctionDef)}
     assert set(stubs) == {name for name in dir(rb) if not name.startswith("_")}
     for name, stub in stubs.items():
-        signature, description = getattr(rb, name).__doc__.split("\n", 1)
-        assert parameters(ast.parse(f"def {signature}: ...").body[0]) == parameters(stub), name
-        assert description.strip().endswith("."), name
+        function = getattr(rb, name)
+        definition = ast.parse(f"def f{inspect.signature(function)}: ...").body[0]
+        assert parameters(definition) == parameters(stub), name
+        assert function.__doc__.endswith(".") and "->" not in function.__doc__, name
+
+
+def test_a_function_can_be_sent_to_another_process():
+    assert pickle.loads(pickle.dumps(rb.symv)) is rb.symv
+    assert (rb.symv.__module__, rb.symv.__qualname__) == ("ridgeblas", "symv")
+
+
+def test_the_extension_exports_one_name_and_ends_quietly():
+    names = subprocess.check_output(["nm", "-Dj", "--defined-only", rb._core.__file__], text=True)
+    assert names.split() == ["PyInit__core"]
+    program = [sys.executable, "-c", "import ridgeblas"]
+    assert subprocess.check_output(program, stderr=subprocess.STDOUT) == b""
 
 
 def test_threadpoolctl_sees_and_limits_it():

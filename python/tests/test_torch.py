@@ -46,6 +46,21 @@ def test_conjugated_views_and_reductions(device):
         rb.copy(z.clone(), out=z.conj())
 
 
+@pytest.mark.parametrize("dtype", NARROW)
+def test_copy_and_convert_are_clone_and_to(dtype):
+    x = torch.randn(2, 3, 5, generator=torch.manual_seed(0))
+    for result in (rb.convert(x, dtype), rb.convert(x.double(), dtype), rb.copy(x.to(dtype))):
+        assert result.dtype == dtype and torch.equal(result.float(), x.to(dtype).float())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("name", ["relu", "gelu", "sigmoid", "silu"])
+def test_activations_have_pytorchs_names(name, dtype):
+    x = integers(4, 4).to(dtype) / 4
+    expected = getattr(torch.nn.functional, name)(x @ x)
+    torch.testing.assert_close(rb.matmul(x, x, activation=name), expected)
+
+
 def test_numpy_and_pytorch_together_give_a_tensor():
     assert torch.equal(rb.gemv(np.ones((1, 2), "f4"), torch.ones(2)), torch.tensor([2.0]))
 
