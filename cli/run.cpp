@@ -119,9 +119,12 @@ Ending supervise(std::vector<std::string> command) {
   while (waitpid(child, &ending.status, WNOHANG) == 0) {
     siginfo_t sent{};
     const int signal = sigwaitinfo(&watched, &sent);
+    // Only a terminal's are known to be for the whole group, which the program may have left. Any
+    // other is passed on, since a repeated signal does less harm than a lost one.
+    const bool is_from_terminal =
+        sent.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH);
     const bool program_has_it_too =
-        sent.si_pid == child || (sent.si_code == SI_KERNEL &&
-                                 (signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH));
+        sent.si_pid == child || (is_from_terminal && getpgid(child) == getpgrp());
     if (signal > 0 && !program_has_it_too) kill(child, signal);
   }
   return ending;

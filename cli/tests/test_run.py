@@ -72,10 +72,15 @@ class PassingThrough(Base):
         next(self.folder.glob("ridgeblas-run-*")).unlink()
 
     def test_control_c_arrives_once(self):
-        script = (
-            "from signal import *; pthread_sigmask(SIG_BLOCK, [SIGINT]); print(flush=True)\n"
-            "exit(sigwaitinfo([SIGINT]).si_pid != 0 or sigtimedwait([SIGINT], 0.3) is not None)"
-        )
+        self.interrupt("", "0")
+
+    def test_control_c_reaches_a_program_that_left_the_group(self):
+        self.interrupt("os.setpgid(0, 0)", "os.getppid()")  # As timeout(1) does.
+
+    def interrupt(self, first, sender):
+        script = f"""import os; from signal import *; {first}
+pthread_sigmask(SIG_BLOCK, [SIGINT]); print(flush=True)
+exit(sigtimedwait([SIGINT], 30).si_pid != {sender} or sigtimedwait([SIGINT], 0.3) is not None)"""
         pid, terminal = pty.fork()
         if pid == 0:
             os.execve(COMMAND, [COMMAND, "run", PYTHON, "-c", script], self.environment)
