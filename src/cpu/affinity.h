@@ -1,4 +1,4 @@
-// Which CPUs threads may run on.
+// Which CPUs threads may run on, and what the program's OpenMP runtime has done with them.
 #pragma once
 
 #include <sched.h>
@@ -12,5 +12,7 @@ struct CpuSet {
 /// Those of the main thread, of the calling thread and of OpenMP's places. Linux keeps no mask for
 /// a process, and either thread may be pinned: OpenMP pins the main one as it loads.
 CpuSet process_cpus();
+
+bool in_openmp_region();
 
 }  // namespace ridge::cpu

@@ -11,9 +11,6 @@
 #include "cpu/affinity.h"
 #include "cpu/thread_count.h"
 
-// Null unless the program has an OpenMP runtime.
-extern "C" __attribute__((weak, visibility("default"))) int omp_in_parallel();
-
 namespace ridge::cpu {
 namespace {
 
@@ -146,7 +143,7 @@ void forget_workers() {
 
 void Team::gather(const Context& ctx, Index useful) {
   const int limit = thread_limit(ctx);
-  if (limit == 1 || (omp_in_parallel != nullptr && omp_in_parallel() != 0)) return;
+  if (limit == 1 || in_openmp_region()) return;
   counted_ = true;
   const int wanted = static_cast<int>(std::min<Index>(useful, limit - callers++));
   if (wanted <= 1 || pool_taken.exchange(true)) return;
