@@ -21,11 +21,6 @@ target_compile_options(ridgeblas_internal INTERFACE "$<$<CXX_COMPILER_ID:GNU>:-f
 --param=sra-max-scalarization-size-Ospeed=512>")
 # Clang otherwise divides a complex number in a wider vector, whose spare lanes raise a flag.
 target_compile_options(ridgeblas_internal INTERFACE $<$<CXX_COMPILER_ID:Clang>:-fno-slp-vectorize>)
-# It also divides ahead of the test that guards the division, unless told that flags matter.
-if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  set_source_files_properties(cpu/triangular.cpp cpu/kernels/factor.cpp cpu/kernels/panel.cpp PROPERTIES
-    COMPILE_OPTIONS -ffp-exception-behavior=maytrap SKIP_PRECOMPILE_HEADERS ON)
-endif()
 # Parsing these would be half of the build.
 target_precompile_headers(ridgeblas_internal INTERFACE
   <algorithm> <array> <atomic> <complex> <functional> <memory> <span> <string>)
@@ -53,6 +48,25 @@ foreach(isa IN LISTS isas)
   target_link_libraries(ridgeblas_${isa} PRIVATE ridgeblas_internal)
   target_sources(ridgeblas PRIVATE $<TARGET_OBJECTS:ridgeblas_${isa}>)
 endforeach()
+
+# Clang divides ahead of the test that guards a division, unless told that flags matter. It then
+# converts constants at run time, even in inner loops, so some kernels are spared: those that a test
+# shows to have no division, and curve.cpp, whose divisions have no guard.
+set(never_divide tile small pack map reduce add shallow recode stream)
+list(JOIN never_divide | never_divide)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  set(flags_matter -ffp-exception-behavior=maytrap)
+  target_compile_options(ridgeblas PRIVATE ${flags_matter})
+  list(FILTER kernels EXCLUDE REGEX "/(${never_divide}|curve)[.]")
+  set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS ${flags_matter}
+                                                    SKIP_PRECOMPILE_HEADERS ON)
+endif()
+if(RIDGEBLAS_TESTS)
+  list(TRANSFORM isas REPLACE ".+" "$<TARGET_OBJECTS:ridgeblas_\\0>" OUTPUT_VARIABLE objects)
+  add_test(NAME kernels.never_divide COMMAND_EXPAND_LISTS
+           COMMAND ${PROJECT_SOURCE_DIR}/scripts/never-divide ${CMAKE_OBJDUMP}
+                   "$<FILTER:${objects},INCLUDE,/(${never_divide})[.]cpp[.]o$>")
+endif()
 
 target_compile_features(ridgeblas PUBLIC cxx_std_20)
 target_include_directories(ridgeblas PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
