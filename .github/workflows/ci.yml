@@ -10,6 +10,6 @@ jobs:
     steps:
       # Without git, the checkout would not be a repository, and the linters list its files.
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
