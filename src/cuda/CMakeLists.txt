@@ -29,5 +29,6 @@ target_compile_options(ridgeblas_nvcc INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${nv
 
 add_library(ridgeblas_cuda SHARED runtime.cpp ${host} ${kernels})
 target_link_libraries(ridgeblas_cuda PRIVATE ridgeblas_nvcc)
-target_link_options(ridgeblas_cuda PRIVATE LINKER:--no-undefined LINKER:-z,nodelete)
+target_link_options(ridgeblas_cuda PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
+                    LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/exports.map)
 install(TARGETS ridgeblas_cuda LIBRARY DESTINATION lib)

@@ -59,6 +59,11 @@ class Symbols(unittest.TestCase):
             if not name.endswith(("xerbla", "xerbla_")):
                 self.assertEqual(ours[alias], ours[name], alias)
 
+    def test_the_core_exports_what_it_has_promised(self):
+        """A name may join the list, and then stays for good."""
+        promised = (HERE / "core_exports.txt").read_text().split()
+        self.assertEqual(set(exports(BUILD / "lib/libridgeblas.so")), set(promised))
+
     def test_libraries_need_only_the_core_and_the_runtimes(self):
         for name in LIBRARIES:
             real = (OURS / f"lib{name}.so.3").resolve()
