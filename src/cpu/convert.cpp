@@ -28,6 +28,14 @@ void copy_run(const void* from, Run source, void* to, Run target) {
 
 void copy_codes(const Grid& from, const Grid& to, Range rows, Range cols) {
   const int bits = to.bits();
+  if (bits >= 8 && !runs_down(from) && runs_across(from) && runs_down(to)) {
+    // That leaves the last rows, and the last columns of the others.
+    const auto [tall, wide] = kernels<RecodeKernels>().flip(from, to, rows, cols);
+    if (tall > rows.begin && wide > cols.begin) {
+      copy_codes(from, to, {rows.begin, tall}, {wide, cols.end});
+      rows.begin = tall;
+    }
+  }
   const auto one_by_one = bits == 32   ? copy_run<32>
                           : bits == 16 ? copy_run<16>
                           : bits == 8  ? copy_run<8>
@@ -118,10 +126,7 @@ void convert_floats(const Conversion& job, Range rows, Range cols) {
   if (job.rounding != Rounding::once) {
     for (Index i = 0; i < count; ++i) values[i] = job.before_rounding(values[i]);
   }
-  for (Index j = 0; j < cols.size(); ++j) {
-    kernels<RecodeKernels>().narrow(values + j * height, 1, job.saturate, job.to.elements, rows,
-                                    cols.begin + j);
-  }
+  narrow(values, height, 1, job.saturate, job.to.elements, rows, cols);
 }
 
 // So that `to` runs down.

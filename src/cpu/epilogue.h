@@ -34,7 +34,9 @@ class Epilogue {
 
  private:
   bool changes_sums() const;
-  void finish_run(float* y, const float* bias, Index bias_step, Range rows, Index j);
+  void add_up(const mixed::Curve& curve, float* sums, Index step, Range rows, Range cols, float* to,
+              Index to_step) const;
+  void differentiate(float* z, Index step, Range rows, Range cols) const;
 
   const mixed::Matmul& p_;
   mixed::Factors factors_;

@@ -186,6 +186,13 @@ std::uint32_t multiply_rectangle(const Matmul& p, const mixed::Factors& factors,
 // long, that storing it element by element costs less than short vectors would.
 bool is_better_transposed(const Matmul& p) {
   const auto [few, many] = std::minmax(p.m, p.n);
+  // As B, floats that run along k are not packed, which spares more than a thin D then costs.
+  const mixed::Grid large = p.m > p.n ? p.a.elements : p.b.elements.transposed();
+  const bool needs_no_packing = large.encoding == mixed::Encoding::wide &&
+                                large.storage == mixed::Storage::full && large.col_step == 1;
+  if (needs_no_packing && few > most_streamed(large) && 8 * few <= std::min(many, p.k)) {
+    return p.m > p.n;
+  }
   if (few < kRowUnit && few * few <= 2 * p.k && 2 * few <= many) return p.m < p.n;
   if (few == 1) return p.m < p.n;
   return !runs_down(p.d) && runs_across(p.d);

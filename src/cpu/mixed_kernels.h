@@ -59,6 +59,10 @@ struct RecodeKernels {
   /// Part of a column, times `factor`.
   void (*narrow)(const float* from, float factor, bool saturate, const mixed::Grid& to, Range rows,
                  Index col);
+  /// Copies the whole squares of a block, whose codes are whole bytes, from rows to columns. The
+  /// block starts on multiples of 32. Returns the row and column where the squares end.
+  std::array<Index, 2> (*flip)(const mixed::Grid& from, const mixed::Grid& to, Range rows,
+                               Range cols);
   /// y = x y, element by element.
   void (*multiply)(const float* x, float* y, Index n);
   /// The bits of the largest magnitude, which are a NaN's if there is one.

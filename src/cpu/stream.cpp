@@ -41,6 +41,12 @@ Index chunk_depth(const mixed::Matmul& p) {
 }
 Index x_step(const mixed::Matmul& p) { return chunk_depth(p) + kPerLine<float>; }
 
+// As in level 2, every other pass starts with the rows that the last one left in cache.
+bool goes_backwards() {
+  static constinit thread_local bool backwards = false;
+  return backwards = !backwards;
+}
+
 // Multiplies pieces of A by one chunk of B.
 class Chunk {
  public:
@@ -72,9 +78,11 @@ class Chunk {
 
  private:
   template <class Visit>
-  static void for_each_piece(Range rows, Index height, Range depth, Index length,
-                             const Visit& visit) {
-    for (Index i = rows.begin; i < rows.end; i += height) {
+  void for_each_piece(Range rows, Index height, Range depth, Index length,
+                      const Visit& visit) const {
+    const Index count = ceil_div(rows.size(), height);
+    for (Index done = 0; done < count; ++done) {
+      const Index i = rows.begin + (backwards_ ? count - 1 - done : done) * height;
       for (Index p = depth.begin; p < depth.end; p += length) {
         visit(Range{i, std::min(i + height, rows.end)}, Range{p, std::min(p + length, depth.end)});
       }
@@ -156,6 +164,7 @@ class Chunk {
   Stream whole_;
   Index first_row_;
   Index first_depth_;
+  bool backwards_ = goes_backwards();
 };
 
 void spread(const mixed::Matmul& p, Range rows, Range depth, float* sums, Index step, float* x) {

@@ -33,4 +33,36 @@ void widen(const mixed::Scaled& from, Range rows, Range cols, const Panels<float
   }
 }
 
+void narrow(const float* from, Index step, float factor, bool saturate, const mixed::Grid& to,
+            Range rows, Range cols) {
+  const auto narrow_down = kernels<RecodeKernels>().narrow;
+  if (runs_down(to) || !runs_across(to) || cols.size() < 4) {
+    for (Index j = cols.begin; j < cols.end; ++j, from += step) {
+      narrow_down(from, factor, saturate, to, rows, j);
+    }
+    return;
+  }
+  const auto pack = kernels<PackKernels<float>>().pack;
+  const mixed::Grid flipped = to.transposed();
+  if (is_plain_float(to) && factor == 1) {
+    return pack({from, step, 1}, cols.size(), rows.size(),
+                {float_at(to, rows.begin, cols.begin), to.row_step, cols.size(), cols.size()});
+  }
+
+  // A few rows are transposed, and then rounded.
+  constexpr Index kSide = 32;
+  alignas(kLineBytes) float lines[kSide * kSide];
+  for (Index i = 0; i < rows.size(); i += kSide) {
+    const Index few = std::min(kSide, rows.size() - i);
+    for (Index j = cols.begin; j < cols.end; j += kSide) {
+      const Range part{j, std::min(j + kSide, cols.end)};
+      pack({from + i + (j - cols.begin) * step, step, 1}, part.size(), few,
+           plain_columns(lines, kSide));
+      for (Index r = 0; r < few; ++r) {
+        narrow_down(lines + r * kSide, factor, saturate, flipped, part, rows.begin + i + r);
+      }
+    }
+  }
+}
+
 }  // namespace ridge::cpu

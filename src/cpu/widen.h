@@ -1,4 +1,4 @@
-// Packing for operands of any type and layout.
+// Between floats in cache and operands of any type and layout.
 #pragma once
 
 #include "cpu/mixed_kernels.h"
@@ -20,5 +20,9 @@ inline Panels<float> plain_columns(float* data, Index step) { return {data, step
 
 /// Copies a block of a member to panels of floats.
 void widen(const mixed::Scaled& from, Range rows, Range cols, const Panels<float>& to);
+
+/// Rounds columns of floats, times `factor`, to a block of a member.
+void narrow(const float* from, Index step, float factor, bool saturate, const mixed::Grid& to,
+            Range rows, Range cols);
 
 }  // namespace ridge::cpu

@@ -211,6 +211,41 @@ void narrow(const float* from, float factor, bool saturate, const Grid& to, Rang
   kernel(from, factor, saturate, to, rows, col);
 }
 
+template <int kBits>
+void flip_square(const std::byte* from, Index from_step, std::byte* to, Index to_step) {
+  Floats square[kWide];
+  RIDGE_UNROLL
+  for (int i = 0; i < kWide; ++i, from = stepped(from, from_step)) {
+    if constexpr (kBits == 32) square[i] = load_as<Floats>(from);
+    if constexpr (kBits < 32) square[i] = as<Floats>(load_codes<kBits>(from));
+  }
+  transpose<float>(square);
+  RIDGE_UNROLL
+  for (int j = 0; j < kWide; ++j, to = stepped(to, to_step)) {
+    if constexpr (kBits == 32) store(to, square[j]);
+    if constexpr (kBits == 16) store(to, to_halves(as<Words>(square[j])));
+    if constexpr (kBits == 8) store_bytes(to, as<Words>(square[j]));
+  }
+}
+
+std::array<Index, 2> flip(const Grid& from, const Grid& to, Range rows, Range cols) {
+  const Grid by_rows = from.transposed();
+  const Index bytes = to.bits() / 8;
+  const auto copy = bytes == 4 ? flip_square<32> : bytes == 2 ? flip_square<16> : flip_square<8>;
+  const Index tall = rows.begin + rows.size() / kWide * kWide;
+  const Index wide = cols.begin + cols.size() / kWide * kWide;
+  for (Index i = rows.begin; i < tall; i += kWide) {
+    for (Index j = cols.begin; j < wide; j += kWide) {
+      const Run source = run_from(by_rows, j, i, kWide);
+      const Run target = run_from(to, i, j, kWide);
+      if (std::min(source.length, target.length) < kWide) return {};  // Narrow or shuffled panels.
+      copy(source.address(from), (from.place(i + 1, j) - source.place) * bytes, target.address(to),
+           (to.place(i, j + 1) - target.place) * bytes);
+    }
+  }
+  return {tall, wide};
+}
+
 RIDGE_INLINE Ints larger(Ints a, Ints b) { return a > b ? a : b; }
 
 std::uint32_t largest(const float* x, Index n) {
@@ -233,7 +268,7 @@ void keep_larger(const float* x, std::uint32_t* sizes, Index n) {
 }
 
 template <class>
-constexpr RecodeKernels kTable = {widen, narrow, multiply, largest, keep_larger};
+constexpr RecodeKernels kTable = {widen, narrow, flip, multiply, largest, keep_larger};
 
 RIDGE_END_KERNELS
 RIDGE_EXPORT_KERNELS(float)
