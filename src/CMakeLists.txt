@@ -6,7 +6,7 @@ add_library(ridgeblas SHARED
   ops/batched.cpp ops/level1_half.cpp cpu/batch.cpp
   ops/matmul.cpp ops/mixed_check.cpp cpu/convert.cpp cpu/epilogue.cpp cpu/matmul.cpp cpu/stream.cpp
   cpu/widen.cpp
-  cpu/affinity.cpp cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp
+  cpu/affinity.cpp cpu/blocks.cpp cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp
   cpu/team.cpp cpu/thin.cpp cpu/thread_count.cpp cpu/triangular.cpp cpu/workspace.cpp)
 add_library(ridgeblas::ridgeblas ALIAS ridgeblas)
 
@@ -38,7 +38,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 else()
   message(FATAL_ERROR "ridgeblas runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
-set(kernels tile sweep small pack panel map reduce add factor shallow)
+set(kernels tile dots sweep small pack panel map reduce add factor shallow)
 list(APPEND kernels curve pairs recode stream)
 list(TRANSFORM kernels REPLACE ".+" "cpu/kernels/\\0.cpp")
 foreach(isa IN LISTS isas)

@@ -17,6 +17,7 @@ add_executable(
   gpu/routines_test.cpp
   ops/add_test.cpp
   ops/batch_test.cpp
+  ops/division_test.cpp
   ops/errors_test.cpp
   ops/lapack_test.cpp
   ops/level1_test.cpp

@@ -1,9 +1,9 @@
-// The level-3 engine: blocks a product for the caches, packs what needs it, and shares it out.
+// The level-3 engine: finds the way that suits a product's shape, and shares it among threads.
 #pragma once
 
 #include <ridge/context.h>
 
-#include "cpu/kernels.h"
+#include "cpu/blocks.h"
 
 namespace ridge::cpu {
 
@@ -16,11 +16,6 @@ RIDGE_INLINE bool is_tiny(const Product<T>& p) {
 }
 
 template <class T>
-RIDGE_INLINE bool must_pack_a(const Product<T>& p) {
-  return !p.a.is_general() || p.a.row_step != 1;
-}
-
-template <class T>
 void plan_and_multiply(const Context& ctx, const Product<T>& product);
 
 template <class T>
@@ -29,22 +24,18 @@ RIDGE_INLINE void multiply(const Context& ctx, const Product<T>& p) {
   kernels<TileKernels<T>>().multiply(p, {});
 }
 
-/// As multiply, but an element's bits depend only on its row of A and its column of B, so that a
-/// caller may cut C as it likes. `threads` is the most to use.
+/// As multiply, and then adds the transpose of alpha A B, or its adjoint.
 template <class T>
-void multiply_part(const Context& ctx, const Product<T>& product, Index threads);
+void multiply_with_mirror(const Context& ctx, const Product<T>& product, bool hermitian);
 
-/// The deepest block of floats, and the most of A to pack at once.
-struct BlockLimits {
-  Index depth;
-  Index a_bytes;
-};
-BlockLimits float_block_limits();
+/// For a part of a product whose whole decided the method. `threads` is the most to use.
+template <class T>
+void multiply_part(const Context& ctx, const Product<T>& product, Method method, Index threads);
 
 /// How many threads this many multiply-adds are worth.
 template <class T>
 Index threads_worth(double multiply_adds) {
-  constexpr double kPerThread = 4e5 * sizeof(float) / sizeof(T) / kParts<T>;
+  constexpr double kPerThread = 1.5e5 * sizeof(float) / sizeof(T) / kParts<T>;
   return static_cast<Index>(std::min(multiply_adds / kPerThread, 1e6));
 }
 

@@ -151,6 +151,7 @@ struct Tiling {
   Index height = 0;
   Index panel_step = 0;
   bool streams = false;  ///< Whether B and C come from far enough away to be worth prefetching.
+  bool by_rows = false;  ///< Whether to finish with each panel of A before the next is begun.
 };
 
 /// kernels/tile.cpp. An element's bits do not depend on the tile that it falls in.
@@ -163,23 +164,28 @@ struct TileKernels {
   void (*multiply)(const Product<T>& block, const Tiling& tiling);
 };
 
+/// kernels/dots.cpp.
+template <class T>
+struct DotKernels {
+  /// For an A whose columns, and a B whose rows, are adjacent.
+  void (*multiply)(const Product<T>& block, bool streams);
+};
+
 /// B = alpha B U, or B = alpha B U^-1, for a small upper triangular U. Steps may be negative.
 template <class T>
 struct PanelJob {
-  static constexpr Index kLargestOrder = 64;
-
   Operand<T> u;
   Index order;
   bool unit;
   bool solve;
   T alpha;
+  const T* reciprocals;  ///< Of the diagonal, for a solve.
 };
 
 /// kernels/panel.cpp.
 template <class T>
 struct PanelKernels {
-  /// `reciprocals` of the diagonal are for a solve, which divides if they are null.
-  void (*apply)(const PanelJob<T>& job, const T* reciprocals, T* b, Index rows, Index col_step);
+  void (*apply)(const PanelJob<T>& job, T* b, Index rows, Index col_step);
 };
 
 /// A run of D = alpha R + beta C. R or C is null if its factor is zero.

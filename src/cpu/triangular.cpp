@@ -1,5 +1,6 @@
 #include "cpu/triangular.h"
 
+#include "cpu/division.h"
 #include "cpu/gemm.h"
 #include "cpu/level1.h"
 #include "cpu/level2.h"
@@ -8,6 +9,11 @@
 
 namespace ridge::cpu {
 namespace {
+
+// The largest triangle that is not halved.
+constexpr Index kLargestLeaf = 96;
+// A panel of B that stays in the L1 cache beside the triangle.
+constexpr Index kPanelBytes = Index{16} << 10;
 
 template <class T>
 Index order_of(const TriangularJob<T>& job) {
@@ -30,35 +36,57 @@ bool runs_forwards(const TriangularJob<T>& job) {
   return (job.side == Side::left) == (job.uplo == Uplo::lower);
 }
 
+// Element by element, for a few elements, or for a diagonal with no safe reciprocal.
+template <class T>
+void substitute(const PanelJob<T>& job, Strided<T> x) {
+  for (Index done = 0; done < job.order; ++done) {
+    const Index j = job.solve ? done : job.order - 1 - done;
+    T sum = job.solve ? T{0} : job.unit ? x[j] : times(x[j], job.u.value(j, j));
+    for (Index k = 0; k < j; ++k) sum += times(x[k], job.u.value(k, j));
+    const T scaled = job.solve ? x[j] : sum;
+    x[j] = job.alpha == T{1} ? scaled : times(job.alpha, scaled);
+    if (job.solve) x[j] = job.unit ? x[j] - sum : divide(x[j] - sum, job.u.value(j, j));
+  }
+}
+
 // The kernel knows only B U. A B is (B^T A^T)^T, and numbering the unknowns backwards makes a lower
 // triangle an upper one. Only the left side moves data, a panel at a time.
 template <class T>
-__attribute__((noinline)) void apply_small(const TriangularJob<T>& job) {
+__attribute__((noinline)) void apply_leaf(const TriangularJob<T>& job, bool by_elements) {
   const Index order = order_of(job);
   const Index vectors = vectors_of(job);
   const bool left = job.side == Side::left;
-  const bool forwards = runs_forwards(job);
-  PanelJob<T> panel{left ? job.a.transposed() : job.a, order, job.unit, job.solve, job.alpha};
-  if (!forwards) {
-    panel.u = {panel.u.at(order - 1, order - 1), -panel.u.row_step, -panel.u.col_step,
-               panel.u.conjugated};
-  }
-
-  alignas(T) std::byte storage[PanelJob<T>::kLargestOrder * sizeof(T)];
-  T* reciprocals = job.solve && !job.unit ? reinterpret_cast<T*>(storage) : nullptr;
-  for (Index j = 0; j < order && reciprocals != nullptr; ++j) {
+  const Index direction = runs_forwards(job) ? 1 : -1;
+  const Index start = direction > 0 ? 0 : order - 1;
+  const Operand<T> u = left ? job.a.transposed() : job.a;
+  alignas(T) std::byte storage[kLargestLeaf * sizeof(T)];
+  T* reciprocals = reinterpret_cast<T*>(storage);
+  const PanelJob<T> panel{
+      {u.at(start, start), direction * u.row_step, direction * u.col_step, u.conjugated},
+      order,
+      job.unit,
+      job.solve,
+      job.alpha,
+      reciprocals};
+  for (Index j = 0; j < order && job.solve && !job.unit && !by_elements; ++j) {
     const T diagonal = panel.u.value(j, j);
-    if (has_safe_reciprocal(diagonal)) {
-      reciprocals[j] = reciprocal(diagonal);
-    } else {
-      reciprocals = nullptr;
-    }
+    by_elements = !has_safe_reciprocal(diagonal);
+    if (!by_elements) reciprocals[j] = reciprocal(diagonal);
   }
 
-  const auto& tiles = kernels<TileKernels<T>>();
-  Index height = tiles.panel_height(vectors);
-  const Workspace memory(left ? order * height * kBytes<T> : 0);
-  if (memory.is_short()) height = tiles.lanes;
+  const Index unit = 4 * kPerLine<T>;
+  Index height = unit;
+  while (height < vectors && 2 * height * order * kBytes<T> <= kPanelBytes) height *= 2;
+  if (vectors < height) height = round_up(vectors, kPerLine<T>);
+  const Workspace memory(left && !by_elements ? order * height * kBytes<T> : 0);
+  if (by_elements || memory.is_short()) {
+    const auto [along, across] =
+        left ? std::pair(Index{1}, job.b.step) : std::pair(job.b.step, Index{1});
+    for (Index i = 0; i < vectors; ++i) {
+      substitute(panel, {job.b.base + i * across + start * along, direction * along});
+    }
+    return;
+  }
   const auto pack = kernels<PackKernels<T>>().pack;
   for (Index i = 0; i < vectors; i += height) {
     const Index count = std::min(height, vectors - i);
@@ -66,39 +94,58 @@ __attribute__((noinline)) void apply_small(const TriangularJob<T>& job) {
     T* data = left ? memory.as<T>() : in_b;
     const Index step = left ? height : job.b.step;
     if (left) pack({in_b, job.b.step, 1}, count, order, {data, step, count, count});
-    kernels<PanelKernels<T>>().apply(panel, reciprocals,
-                                     forwards ? data : data + (order - 1) * step, count,
-                                     forwards ? step : -step);
+    kernels<PanelKernels<T>>().apply(panel, data + start * step, count, direction * step);
     if (left) pack({data, step, 1}, order, count, {in_b, job.b.step, order, order});
   }
 }
 
+// `job` may have only some of `all_vectors`, whose number decides how the products are summed.
 template <class T>
-void apply_halves(const Context& ctx, const TriangularJob<T>& job, Index threads) {
-  constexpr Index kSmall = PanelJob<T>::kLargestOrder;
+void apply_halves(const Context& ctx, const TriangularJob<T>& job, Index all_vectors,
+                  Index threads) {
   const Index order = order_of(job);
-  if (order <= kSmall) return apply_small(job);
-  const Index middle = round_up(order / 2, kSmall);
+  const Range all{0, vectors_of(job)};
+  const bool left = job.side == Side::left;
+  if (threads > 1) {
+    // Moving an element of B in and out takes about as long as 32 multiply-adds.
+    const double elements = static_cast<double>(order) * static_cast<double>(all.end);
+    threads = std::min(threads, threads_worth<T>(elements * static_cast<double>(order / 2 + 32)));
+  }
+  if (threads > 1 && shares_vectors(order, all.end, threads, kLargestLeaf)) {
+    const Team team(ctx, std::min(threads, all.end / (2 * kPerLine<T>)));
+    return team.run([&](int part) {
+      TriangularJob<T> own = job;
+      own.b = part_of_b(job, {0, order},
+                        {share(all.end, part, team.size(), kPerLine<T>),
+                         share(all.end, part + 1, team.size(), kPerLine<T>)});
+      apply_halves(ctx, own, all_vectors, 1);
+    });
+  }
+  if (order <= kLargestLeaf) return apply_leaf(job, false);
+
+  const Index middle = round_up(order / 2 - 7, order > 256 ? 64 : 16);
   Range earlier{0, middle};
   Range later{middle, order};
   if (!runs_forwards(job)) std::swap(earlier, later);
-  const Range all{0, vectors_of(job)};
   const auto recurse = [&](Range half, T alpha) {
     TriangularJob<T> part = job;
     part.a = job.a.from(half.begin, half.begin);
     part.alpha = alpha;
     part.b = part_of_b(job, half, all);
-    apply_halves(ctx, part, threads);
+    apply_halves(ctx, part, all_vectors, threads);
   };
   // What the earlier half of B gives the later half.
   const auto link = [&](T alpha, T beta) {
     const Operand<T> known{part_of_b(job, earlier, all).base, 1, job.b.step};
-    const bool left = job.side == Side::left;
-    multiply_part<T>(ctx,
-                     {part_of_b(job, later, all), earlier.size(),
-                      left ? job.a.from(later.begin, earlier.begin) : known,
-                      left ? known : job.a.from(earlier.begin, later.begin), alpha, beta},
-                     threads);
+    Product<T> product{part_of_b(job, later, {0, all_vectors}),
+                       earlier.size(),
+                       left ? job.a.from(later.begin, earlier.begin) : known,
+                       left ? known : job.a.from(earlier.begin, later.begin),
+                       alpha,
+                       beta};
+    const Method method = method_for(product);
+    product.c = part_of_b(job, later, all);
+    multiply_part(ctx, product, method, threads);
   };
   if (job.solve) {
     recurse(earlier, job.alpha);
@@ -138,21 +185,10 @@ template <class T>
 void apply_triangle(const Context& ctx, const TriangularJob<T>& job) {
   const Index order = order_of(job);
   const Index vectors = vectors_of(job);
+  const bool is_small = std::max(order, vectors) <= kTiny;
+  if (is_small && order * order * vectors * kParts<T> <= 64) return apply_leaf(job, true);
   if (vectors == 1) return apply_to_vector(ctx, job);
-  const Index worth = threads_worth<T>(static_cast<double>(order) * static_cast<double>(order) *
-                                       static_cast<double>(vectors) / 2);
-  // Too few vectors to share leave the threads to the products. The bits are the same either way.
-  const Index shares = vectors / (2 * kPerLine<T>);
-  if (worth < 2 || shares < std::min<Index>(worth, thread_limit(ctx)))
-    return apply_halves(ctx, job, worth);
-  const Team team(ctx, std::min(worth, shares));
-  team.run([&](int part) {
-    TriangularJob<T> own = job;
-    own.b = part_of_b(job, {0, order},
-                      {share(vectors, part, team.size(), kPerLine<T>),
-                       share(vectors, part + 1, team.size(), kPerLine<T>)});
-    apply_halves(ctx, own, 1);
-  });
+  is_small ? apply_leaf(job, false) : apply_halves(ctx, job, vectors, thread_limit(ctx));
 }
 
 #define RIDGE_INSTANTIATE(T) template void apply_triangle(const Context&, const TriangularJob<T>&);

@@ -22,25 +22,28 @@ constexpr ops::Rules kRules{.full_storage_only = true};
 enum class Alpha : std::uint8_t { any, real, conjugated };
 
 // C = alpha A B + beta C on what C stores, which for a transposed C is B^T A^T.
+// Only the CPU takes `with_mirror`, which also adds the mirror image of alpha A B.
 template <class On, class T, class A, class B, detail::Kind kKind>
 RIDGE_INLINE void multiply(On on, const Context& ctx, const Factor<T>& alpha, const A& a,
                            const B& b, const Factor<T>& beta, const detail::View<T, kKind>& c,
-                           Alpha if_hermitian = Alpha::any) {
+                           Alpha if_hermitian = Alpha::any, bool with_mirror = false) {
   const bool has_product = a.cols() != 0 && !on.knows(alpha, 0);
   if (c.rows() == 0 || c.cols() == 0 || (!has_product && on.knows(beta, 1))) return;
   bool hermitian = false;
   if constexpr (kKind == detail::Kind::symmetric) hermitian = ops::is_hermitian(c);
-  const bool conjugate = hermitian && if_hermitian == Alpha::conjugated;
   const auto stored = [&] { return cpu::columns(c.data(), Access::form(c)); };
   const auto run = [&](const cpu::Operand<T>& left, const cpu::Operand<T>& right) RIDGE_LAMBDA {
     if constexpr (On::kGpu) {
-      on.run(cuda::Product<GpuType<T>>{
-          for_gpu(stored()), has_product ? a.cols() : 0, for_gpu(left), for_gpu(right),
-          for_gpu(alpha, hermitian && if_hermitian == Alpha::real, conjugate),
-          for_gpu(beta, hermitian), hermitian});
+      on.run(cuda::Product<GpuType<T>>{for_gpu(stored()), has_product ? a.cols() : 0, for_gpu(left),
+                                       for_gpu(right),
+                                       for_gpu(alpha, hermitian && if_hermitian == Alpha::real,
+                                               hermitian && if_hermitian == Alpha::conjugated),
+                                       for_gpu(beta, hermitian), hermitian});
     } else {
-      cpu::multiply<T>(ctx, {stored(), a.cols(), left, right,
-                             cpu::conjugate_if(conjugate, value_of(alpha)), value_of(beta)});
+      const cpu::Product<T> product{stored(), a.cols(),        left,
+                                    right,    value_of(alpha), value_of(beta)};
+      with_mirror ? cpu::multiply_with_mirror(ctx, product, hermitian)
+                  : cpu::multiply(ctx, product);
     }
   };
   if (!On::kGpu && !has_product) {
@@ -168,8 +171,9 @@ void syr2k(const Context& ctx, const In<Factor<T>>& alpha, const In<Matrix<const
     check.memory({"c", c}, {{"a", a}, {"b", b}}, check.value(ctx, "alpha", alpha) != T{0});
   };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
-    multiply(on, ctx, alpha, a, mirrored(b, c), beta, c);
-    multiply(on, ctx, alpha, b, mirrored(a, c), Factor<T>(1), c, Alpha::conjugated);
+    multiply(on, ctx, alpha, a, mirrored(b, c), beta, c, Alpha::any, !on.kGpu);
+    if constexpr (on.kGpu)
+      multiply(on, ctx, alpha, b, mirrored(a, c), Factor<T>(1), c, Alpha::conjugated);
   });
 }
 

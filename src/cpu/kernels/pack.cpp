@@ -69,10 +69,41 @@ RIDGE_INLINE void copy_square(const T* from, Index step, Index rows, Index cols,
   }
 }
 
+// As flip_part, where one side is at most kFew. That many lines hold it all, in groups of as many
+// lanes, which need transposing only within themselves. Masks move the groups for nothing.
+template <class T, int kFew>
+RIDGE_INLINE void flip_narrow(const T* from, Index step, Index rows, Index cols, T* to,
+                              Index to_step) {
+  Vec<T> lines[kLanes<T>] = {};
+  const auto for_each_line = [&](auto* at, Index line_step, Index count, Mask mask,
+                                 const auto& visit) RIDGE_LAMBDA {
+    for (; count > 0; count -= kFew, mask <<= kFew * kParts<T>, at -= kFew) {
+      RIDGE_UNROLL
+      for (int k = 0; k < kFew; ++k, at = stepped(at, line_step)) {
+        if (k < count) visit(lines[k], at, mask);
+      }
+    }
+  };
+  for_each_line(from, step, rows, first<T>(cols),
+                [](Vec<T>& line, const T* at, Mask mask)
+                    RIDGE_LAMBDA { line = select(mask, load_or_zero(at, mask), line); });
+  transpose<T, kFew / 2>(lines);
+  for_each_line(to, to_step, cols, first<T>(rows),
+                [](Vec<T> line, T* at, Mask mask) RIDGE_LAMBDA { store(at, line, mask); });
+}
+
 // `from` holds a part of a square by rows.
 template <class T>
 __attribute__((noinline)) void flip_part(const T* from, Index step, Index rows, Index cols,
                                          bool conjugate, T* to, Index to_step) {
+  if constexpr (kMasksAreFree) {
+    const Index few = conjugate ? kLanes<T> : std::min(rows, cols);
+    if (few <= 2) return flip_narrow<T, 2>(from, step, rows, cols, to, to_step);
+    if (kLanes < T >> 4 && few <= 4) return flip_narrow<T, 4>(from, step, rows, cols, to, to_step);
+    if constexpr (kLanes < T >> 8) {
+      if (few <= 8) return flip_narrow<T, 8>(from, step, rows, cols, to, to_step);
+    }
+  }
   Square<T> square;
   const Mask mask = first<T>(cols);
   square.read(from, step, rows, [&](int) RIDGE_LAMBDA { return mask; });
@@ -196,6 +227,8 @@ void pack_flipped(const Operand<T>& from, Index rows, Index cols, const Panels<T
   const Index step = general ? from.row_step : from.col_step;
   const Index to_step = to.col_step;
   const bool conjugate = from.is_hermitian();
+  // The squares of a large B land in columns too far apart for the hardware to follow.
+  const bool far_to = rows * cols * kBytes<T> > 256 << 10 && to_step > 4 * kPerLine<T>;
   const T* source = general ? from.data : mirror(from);
   Cursor<T> out{to, to.data};
   for (Index i = 0; i < rows; i += kSide, source += kSide * step, out.advance()) {
@@ -207,6 +240,7 @@ void pack_flipped(const Operand<T>& from, Index rows, Index cols, const Panels<T
     const Index height = std::min(kSide, rows - i);
     for (; height == kSide && j + kSide <= end; j += kSide) {
       if (streams) fetch_beside(source + j, step);
+      if (far_to) fetch_beside(out.at + (j + kSide) * to_step, to_step);
       Square<T> square;
       square.read(source + j, step);
       square.flip(conjugate);
@@ -230,9 +264,14 @@ __attribute__((noinline)) void pack_squares(const Operand<T>& from, Index rows, 
 
 template <class T>
 void pack(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to) {
-  const bool is_one = !from.is_general() && from.diagonal == 0 && std::max(rows, cols) <= kLanes<T>;
-  is_one ? pack_crossed(from, rows, cols, to.data, to.col_step)
-         : pack_squares(from, rows, cols, to);
+  if (std::max(rows, cols) <= kLanes<T>) {
+    if (from.row_step != 1)
+      return flip_part(from.data, from.row_step, rows, cols, false, to.data, to.col_step);
+    if (from.is_general())
+      return copy_square(from.data, from.col_step, rows, cols, to.data, to.col_step);
+    if (from.diagonal == 0) return pack_crossed(from, rows, cols, to.data, to.col_step);
+  }
+  pack_squares(from, rows, cols, to);
 }
 
 template <class T>

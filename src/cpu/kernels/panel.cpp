@@ -1,68 +1,94 @@
 // Level 3: multiplies or divides a panel, from the right, by a small upper triangle. The panel's
-// rows lie along vectors and are independent. A strip of columns takes what the earlier columns
-// give it from the ordinary tile, so only the strip's own triangle is done here. No element is ever
-// multiplied by the zeros below the diagonal, which would turn an infinity into NaN.
-#include "cpu/kernels/simd.h"
+// rows lie along vectors and are independent. A tile sums what the earlier columns give a strip,
+// and applies the strip's own triangle while it is in registers. No element is ever multiplied by
+// the zeros below the diagonal, which would turn an infinity into NaN.
+#include "cpu/kernels/sums.h"
 
 RIDGE_BEGIN_KERNELS
 
-// As wide as the largest tile.
 template <class T>
-constexpr int kStrip = 6 / kParts<T>;
+constexpr int kStrip = widest<T>(kMostVectors);
 
-// For a diagonal with no safe reciprocal.
-template <class T>
-__attribute__((noinline)) Vec<T> divide_each(Vec<T> v, Index count, T divisor) {
-  T elements[kLanes<T>];
-  store(elements, v);
-  for (Index i = 0; i < count; ++i) elements[i] = divide(elements[i], divisor);
-  return load(elements);
+// `b` is the tile's rows in the panel's first column, and the strip starts at column `start`.
+template <class T, bool kSolve, int kCols, int kVectors, class M>
+RIDGE_INLINE void apply_tile(const PanelJob<T>& job, Index start, T* b, Index step, M mask) {
+  using V = Vec<T>;
+  using By = Multiplier<T>;
+  Sums<T, kVectors, kCols> sums;
+  sums.clear();
+  const Index row_step = job.u.row_step;
+  const Index col_step = job.u.col_step;
+  const T* u = job.u.data + start * col_step;
+  V column[kVectors];
+  // Only the first strip can be narrow.
+  for (Index left = start; kCols == kStrip<T> && left != 0; --left, b += step, u += row_step) {
+    sums.read(column, b, mask);
+    RIDGE_UNROLL
+    for (int j = 0; j < kCols; ++j) sums.add(j, column, u + j * col_step);
+  }
+  if constexpr (!kSolve) {
+    const T* own = b;
+    RIDGE_UNROLL
+    for (int k = 0; k < kCols; ++k, own = stepped(own, step), u = stepped(u, row_step)) {
+      sums.read(column, own, mask);
+      if (job.unit) {
+        RIDGE_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums.columns[k * kParts<T>][v] += column[v];
+      } else {
+        sums.add(k, column, u + k * col_step);
+      }
+      RIDGE_UNROLL
+      for (int j = k + 1; j < kCols; ++j) sums.add(j, column, u + j * col_step);
+    }
+  }
+  sums.combine(false, job.u.conjugated);
+
+  // Where alpha is 1 it must not mix the parts of an infinity.
+  const By alpha = By::of(job.alpha);
+  const auto scale = [&](const auto& scaled) RIDGE_LAMBDA {
+    sums.for_each(b, step, mask, [&](V& sum, T* at, auto lanes) RIDGE_LAMBDA {
+      sum = kSolve ? scaled(load(at, lanes)) - sum : scaled(sum);
+    });
+  };
+  if (job.alpha == T{1}) {
+    scale([](V v) RIDGE_LAMBDA { return v; });
+  } else {
+    scale([&](V v) RIDGE_LAMBDA { return alpha.times(v); });
+  }
+  if constexpr (kSolve) {
+    RIDGE_UNROLL
+    for (int k = 0; k < kCols; ++k, u = stepped(u, row_step)) {
+      auto& known = sums.columns[k];
+      if (!job.unit) {
+        const By by = By::of(job.reciprocals[start + k]);
+        RIDGE_UNROLL
+        for (int v = 0; v < kVectors; ++v) known[v] = by.times(known[v]);
+      }
+      RIDGE_UNROLL
+      for (int j = k + 1; j < kCols; ++j) {
+        const By by = By::of(conjugate_if(job.u.conjugated, u[j * col_step]));
+        const By negated{-by.straight, -by.crossed};
+        RIDGE_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          sums.columns[j][v] = negated.times_plus(known[v], sums.columns[j][v]);
+        }
+      }
+    }
+  }
+  sums.for_each(b, step, mask,
+                [](V sum, T* at, auto lanes) RIDGE_LAMBDA { store(at, sum, lanes); });
 }
 
 template <class T, bool kSolve, int kCols>
-void apply_strip(const Operand<T>& u, bool unit, const T* reciprocals, T alpha, T* b, Index rows,
-                 Index step) {
-  using By = Multiplier<T>;
-  // Indexed by column and row. A solve subtracts, and multiplies by reciprocals.
-  By entries[kCols][kCols];
-  RIDGE_UNROLL
-  for (int j = 0; j < kCols; ++j) {
-    RIDGE_UNROLL
-    for (int k = 0; k < j; ++k) entries[j][k] = By::of(kSolve ? -u.value(k, j) : u.value(k, j));
-    entries[j][j] = By::of(unit ? T{1} : reciprocals != nullptr ? reciprocals[j] : u.value(j, j));
+void apply_strip(const PanelJob<T>& job, Index start, T* b, Index rows, Index step) {
+  constexpr Index kHeight = kMostVectors * kLanes<T>;
+  for (; rows >= kHeight; rows -= kHeight, b += kHeight) {
+    apply_tile<T, kSolve, kCols, kMostVectors>(job, start, b, step, Whole{});
   }
-  const bool scales = alpha != T{1};
-  const By by_alpha = By::of(alpha);
-
-  const auto apply = [&](T* at, Index count, auto mask, auto divides) RIDGE_LAMBDA {
-    Vec<T> x[kCols];
-    RIDGE_UNROLL
-    for (int j = 0; j < kCols; ++j) {
-      x[j] = load(at + j * step, mask);
-      if (scales) x[j] = by_alpha.times(x[j]);
-    }
-    RIDGE_UNROLL
-    for (int done = 0; done < kCols; ++done) {
-      const int j = kSolve ? done : kCols - 1 - done;
-      if (!kSolve && !unit) x[j] = entries[j][j].times(x[j]);
-      RIDGE_UNROLL
-      for (int k = 0; k < j; ++k) x[j] = entries[j][k].times_plus(x[k], x[j]);
-      if (kSolve && !unit) {
-        x[j] = divides ? divide_each(x[j], count, u.value(j, j)) : entries[j][j].times(x[j]);
-      }
-    }
-    RIDGE_UNROLL
-    for (int j = 0; j < kCols; ++j) store(at + j * step, x[j], mask);
-  };
-  Index i = 0;
-  if (kSolve && !unit && reciprocals == nullptr) [[unlikely]] {
-    for (; i < rows; i += kLanes<T>) {
-      const Index count = std::min<Index>(rows - i, kLanes<T>);
-      apply(b + i, count, first<T>(count), std::true_type());
-    }
+  for (; rows > kLanes<T>; rows -= 2 * kLanes<T>, b += 2 * kLanes<T>) {
+    apply_tile<T, kSolve, kCols, 2>(job, start, b, step, between<T>(0, rows - kLanes<T>));
   }
-  for (; i + kLanes<T> <= rows; i += kLanes<T>) apply(b + i, 0, Whole{}, std::false_type());
-  if (i < rows) apply(b + i, 0, first<T>(rows - i), std::false_type());
+  if (rows > 0) apply_tile<T, kSolve, kCols, 1>(job, start, b, step, first<T>(rows));
 }
 
 template <class T, bool kSolve, int... kCol>
@@ -73,28 +99,12 @@ template <class T, bool kSolve>
 constexpr auto kStrips = all_strips<T, kSolve>(std::make_integer_sequence<int, kStrip<T>>());
 
 template <class T>
-void apply(const PanelJob<T>& job, const T* reciprocals, T* b, Index rows, Index step) {
-  const auto& tiles = kernels<TileKernels<T>>();
-  Product<T> block{{{rows, kStrip<T>, kStrip<T>, rows}, b, step},
-                   job.order,
-                   {b, 1, step},
-                   job.u,
-                   job.solve ? T{-1} : job.alpha,
-                   job.solve ? job.alpha : T{1}};
-  // The narrow strip comes first, where it needs no tile.
+void apply(const PanelJob<T>& job, T* b, Index rows, Index step) {
   const Index strips = ceil_div(job.order, kStrip<T>);
   for (Index done = 0; done < strips; ++done) {
     const Index end = job.order - (job.solve ? strips - 1 - done : done) * kStrip<T>;
-    const Index j = std::max<Index>(end - kStrip<T>, 0);
-    block.c.base = b + j * step;
-    block.c.cols = end - j;
-    block.depth = j;
-    block.b.data = job.u.at(0, j);
-    if (job.solve && j > 0) tiles.multiply(block, {});
-    (job.solve ? kStrips<T, true> : kStrips<T, false>)[end - j - 1](
-        job.u.from(j, j), job.unit, reciprocals != nullptr ? reciprocals + j : nullptr,
-        job.solve && j > 0 ? T{1} : job.alpha, block.c.base, rows, step);
-    if (!job.solve && j > 0) tiles.multiply(block, {});
+    const Index start = std::max<Index>(end - kStrip<T>, 0);
+    (job.solve ? kStrips<T, true> : kStrips<T, false>)[end - start - 1](job, start, b, rows, step);
   }
 }
 

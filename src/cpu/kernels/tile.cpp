@@ -1,30 +1,29 @@
 // Level 3: the register tile, and the loops that cover a block of C with tiles.
-#include "cpu/kernels/simd.h"
+#include "cpu/kernels/sums.h"
 
 RIDGE_BEGIN_KERNELS
 
-// With 32 registers the largest tiles are 4 vectors x 6 columns and 3 x 8: 24 sums, the vectors of
-// A and one element of B. With 16 it is 2 x 6. A complex column takes two columns of sums, one for
-// each part of B, which are combined only at the end.
-constexpr int kMostVectors = kRegisters / 8;
-template <class T>
-constexpr int widest(int vectors) {
-  return (kRegisters == 32 && vectors < 4 ? 8 : 6) / kParts<T>;
-}
-
 // Bytes of A between the prefetch from the L2 cache and its use. It is worth 5% on Skylake.
 constexpr Index kAhead = 768;
+// A shallower tile loses more by prefetching than it gains.
+constexpr Index kDeep = 96;
 
-// Where one tile of a block lies.
+// Where a run of like tiles lies. They go down C, or across it.
 template <class T>
 struct Place {
-  const T* a;
-  const T* b;
-  T* c;
-  Index rows;
-  Index shift;        // The tile's first column minus its first row.
-  bool on_diagonal;   // Whether some of it is outside C's triangle.
-  const T* upcoming;  // A column of B to fetch; null if this tile is to prefetch nothing.
+  const T* a = nullptr;
+  const T* b = nullptr;
+  T* c = nullptr;
+  Index rows = 0;
+  Index count = 1;
+  Index panel_step = 0;      // Zero to go across.
+  Index shift = 0;           // The tile's first column minus its first row.
+  bool on_diagonal = false;  // Whether some of it is outside C's triangle.
+  bool streams = false;
+  // The tiles of a strip share the fetching of the next strip of B: each column in turn, at this
+  // many bytes a step.
+  std::int16_t fetch_rate = 0;
+  int tiles_above = 0;
 };
 
 // alpha sum + beta C, with the tests on beta left to the caller.
@@ -47,128 +46,136 @@ struct Epilogue {
 
 // The slow way out, shared by all tiles: every vector under its own mask.
 template <class T>
-__attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<T>& place, int cols,
-                                           const Vec<T>* sums) {
+__attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<T>& place, T* c,
+                                           int cols, Vec<T>* sums) {
   const auto epilogue = Epilogue<T>::of(block);
   const bool overwrite = block.beta == T{0};
   const Index rows = place.rows;
   const Index step = block.c.step;
-  Index begin = place.shift - block.c.above;
-  Index end = place.shift + block.c.below + 1;
-  T* column = place.c;
-  for (int j = 0; j < cols; ++j, ++begin, ++end, column += step) {
-    for (Index i = 0; i < rows; i += kLanes<T>, ++sums) {
-      const auto finish = [&](auto mask) RIDGE_LAMBDA {
-        store(column + i,
-              overwrite ? epilogue.alpha.times(*sums) : epilogue(*sums, load(column + i, mask)),
-              mask);
-      };
-      const Index last = std::min(end, rows);
-      if (i >= begin && i + kLanes<T> <= last) {
-        finish(Whole{});
-      } else {
-        finish(between<T>(begin - i, last - i));
+  const Index begin = place.shift - block.c.above;
+  const Index end = place.shift + block.c.below + 1;
+  const auto before = [rows](Index row) RIDGE_LAMBDA {
+    row = std::min(row, rows);
+    return row <= 0 ? 0 : ~std::uint64_t{0} >> (64 - row * kParts<T>);
+  };
+  constexpr Mask kAll = (Mask{1} << kCountOf<Vec<T>>)-1;
+  std::uint64_t held[widest<T>(1)];
+  for (int j = 0; j < cols; ++j) held[j] = before(end + j) & ~before(begin + j);
+  const auto for_each = [&](const auto& visit) RIDGE_LAMBDA {
+    Vec<T>* sum = sums;
+    for (int j = 0; j < cols; ++j) {
+      std::uint64_t bits = held[j];
+      for (Index i = 0; i < rows; i += kLanes<T>, bits >>= kCountOf<Vec<T>>, ++sum) {
+        const auto mask = static_cast<Mask>(bits);
+        !kMasksAreFree && (mask & kAll) == kAll ? visit(*sum, c + j * step + i, Whole{})
+                                                : visit(*sum, c + j * step + i, mask);
       }
     }
-  }
+  };
+  // A load that overlaps a masked store waits for it, so close columns are all loaded first.
+  const bool are_close = step < rows + kLanes<T>;
+  for_each([&](Vec<T>& sum, T* at, auto mask) RIDGE_LAMBDA {
+    sum = overwrite ? epilogue.alpha.times(sum) : epilogue(sum, load(at, mask));
+    if (!are_close) store(at, sum, mask);
+  });
+  if (are_close) for_each([](Vec<T>& sum, T* at, auto mask) RIDGE_LAMBDA { store(at, sum, mask); });
 }
 
 template <class T, int kVectors, int kCols>
-void multiply_tile(const Product<T>& block, const Place<T>& place) {
+void multiply_tiles(const Product<T>& block, const Place<T>& place) {
   using V = Vec<T>;
-  constexpr int kSums = kCols * kParts<T>;
-  constexpr Index kStep = kLanes<T>;
-  constexpr int kLast = kVectors - 1;
-  const bool ragged = place.rows != kVectors * kStep;
-  const Mask last_rows = first<T>(place.rows - kLast * kStep);
-
-  V sums[kSums][kVectors];
-  RIDGE_UNROLL
-  for (int i = 0; i < kSums * kVectors; ++i) sums[i / kVectors][i % kVectors] = V{};
-
-  const T* a = place.a;
-  const T* b = place.b;
-  const Index a_step = block.a.col_step;
-  const Index b_row_step = block.b.row_step;
-  const Index b_col_step = block.b.col_step;
-  const auto accumulate = [&](auto mask, auto streams) RIDGE_LAMBDA {
-    const T* upcoming = place.upcoming;
-    Index depth = block.depth;
-    do {
+  constexpr Index kHeight = kVectors * kLanes<T>;
+  constexpr bool kCanStream = kVectors == kMostVectors || kCols == widest<T>(kVectors);
+  // One pointer and an offset for each of eight columns would leave too few general registers.
+  constexpr int kSplit = kCols > 6 ? 4 : kCols;
+  const bool ragged = place.rows != kHeight;
+  const Mask last_rows = first<T>(place.rows - (kHeight - kLanes<T>));
+  const T* a_start = place.a;
+  const T* b_start = place.b;
+  T* c = place.c;
+  for (Index done = 0;;) {
+    Sums<T, kVectors, kCols> sums;
+    sums.clear();
+    const T* a = a_start;
+    const T* b = b_start;
+    const Index a_step = block.a.col_step;
+    const Index b_row_step = block.b.row_step;
+    const Index b_col_step = block.b.col_step;
+    const T* b_rest = b + kSplit * b_col_step;
+    const auto step = [&](auto mask, bool fetches) RIDGE_LAMBDA {
       V column[kVectors];
+      sums.read(column, a, mask);
       RIDGE_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        column[v] = v < kLast ? load(a + v * kStep) : load(a + v * kStep, mask);
-        column[v] = in_register(column[v]);
-        if (streams && v * kStep % kPerLine<T> == 0) prefetch(a + v * kStep, kAhead);
-      }
-      if (streams) prefetch_to_l2(upcoming++);
+      for (int j = 0; j < kCols; ++j)
+        sums.add(j, column, (j < kSplit ? b : b_rest) + j % kSplit * b_col_step);
       RIDGE_UNROLL
-      for (int s = 0; s < kSums; ++s) {
-        const auto* parts = reinterpret_cast<const Real<T>*>(b + s / kParts<T> * b_col_step);
-        const V factor = splat<V>(parts[s % kParts<T>]);
-        RIDGE_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[s][v] = mul_add(column[v], factor, sums[s][v]);
+      for (Index i = 0; i < kHeight; i += kPerLine<T>) {
+        if (fetches) prefetch(a + i, kAhead);
       }
       a += a_step;
       b += b_row_step;
-    } while (--depth != 0);
-  };
-  if (ragged) {
-    accumulate(last_rows, std::false_type());
-  } else if (kVectors < kMostVectors || place.upcoming == nullptr) {
-    accumulate(Whole{}, std::false_type());
-  } else {
-    RIDGE_UNROLL
-    for (int i = 0; i < kCols * kVectors; ++i) {
-      prefetch_to_l2(place.c + i / kVectors * block.c.step + i % kVectors * kStep);
-    }
-    accumulate(Whole{}, std::true_type());
-  }
-
-  if constexpr (kComplex<T>) {
-    const Real<T> a_sign = block.a.conjugated ? -1 : 1;
-    const Real<T> b_sign = block.b.conjugated ? -1 : 1;
-    const Multiplier<T> signs{alternate<V>(1, a_sign), alternate<V>(-a_sign * b_sign, b_sign)};
-    RIDGE_UNROLL
-    for (int i = 0; i < kCols * kVectors; ++i) {
-      const int j = i / kVectors;
-      const int v = i % kVectors;
-      sums[j][v] =
-          mul_add(swapped(sums[2 * j + 1][v]), signs.crossed, sums[2 * j][v] * signs.straight);
-    }
-  }
-
-  if (place.on_diagonal || (ragged && !kMasksAreFree)) {
-    V spilled[kCols * kVectors];
-    RIDGE_UNROLL
-    for (int i = 0; i < kCols * kVectors; ++i) spilled[i] = sums[i / kVectors][i % kVectors];
-    return finish_edge(block, place, kCols, spilled);
-  }
-  const auto epilogue = Epilogue<T>::of(block);
-  const Index c_step = block.c.step;
-  const auto for_each_vector = [&](const auto& visit) RIDGE_LAMBDA {
-    T* column = place.c;
-    RIDGE_UNROLL
-    for (int j = 0; j < kCols; ++j, column += c_step) {
-      RIDGE_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        if (v == kLast && kMasksAreFree) {
-          visit(sums[j][v], column + v * kStep, last_rows);
-        } else {
-          visit(sums[j][v], column + v * kStep, Whole{});
-        }
+      if (kSplit < kCols) b_rest = stepped(b_rest, b_row_step);
+    };
+    const auto accumulate = [&](auto mask) RIDGE_LAMBDA {
+      Index left = block.depth;
+      if (!kCanStream || !place.streams) {
+        do step(mask, false);
+        while (--left != 0);
+        return;
       }
+      // One turn for each column, as a burst of misses would stall the loads of A.
+      const Index turn = left / kCols;
+      const bool down = place.panel_step != 0;
+      const Index rate = place.fetch_rate;
+      const T* next_c = c;
+      const char* next_b = reinterpret_cast<const char*>(b + kCols * b_col_step) +
+                           (down ? (place.tiles_above + done) * turn * rate : 0);
+      for (Index steps = left - turn * (kCols - 1); left != 0; steps = turn) {
+        RIDGE_UNROLL
+        for (Index i = 0; i < kHeight; i += kPerLine<T>) prefetch_to_l2(next_c + i, kLineBytes - 1);
+        left -= steps;
+        const char* upcoming = next_b;
+        do {
+          step(mask, kVectors > 1);
+          prefetch_to_l2(upcoming);
+          upcoming += rate;
+        } while (--steps != 0);
+        next_c += block.c.step;
+        next_b += b_col_step * kBytes<T>;
+      }
+    };
+    ragged ? accumulate(last_rows) : accumulate(Whole{});
+    sums.combine(block.a.conjugated, block.b.conjugated);
+
+    if (place.on_diagonal || (ragged && !kMasksAreFree)) {
+      V spilled[kCols * kVectors];
+      sums.for_each([&](V sum, int j, int v) RIDGE_LAMBDA { spilled[j * kVectors + v] = sum; });
+      finish_edge(block, place, c, kCols, spilled);
+    } else {
+      const auto epilogue = Epilogue<T>::of(block);
+      const auto for_each = [&, c_step = block.c.step](const auto& visit) RIDGE_LAMBDA {
+        kMasksAreFree ? sums.for_each(c, c_step, last_rows, visit)
+                      : sums.for_each(c, c_step, Whole{}, visit);
+      };
+      // All loads go before any store: one that overlaps a masked store would wait for it.
+      if (block.beta == T{0}) {
+        sums.for_each([&](V& sum, int, int) RIDGE_LAMBDA { sum = epilogue.alpha.times(sum); });
+      } else {
+        for_each([&](V& sum, T* at, auto mask)
+                     RIDGE_LAMBDA { sum = epilogue(sum, load(at, mask)); });
+      }
+      for_each([](V& sum, T* at, auto mask) RIDGE_LAMBDA { store(at, sum, mask); });
     }
-  };
-  // All loads go before any store: one that overlaps a masked store would wait for it.
-  if (block.beta == T{0}) {
-    for_each_vector([&](V& sum, T*, auto) RIDGE_LAMBDA { sum = epilogue.alpha.times(sum); });
-  } else {
-    for_each_vector([&](V& sum, T* c, auto mask)
-                        RIDGE_LAMBDA { sum = epilogue(sum, load(c, mask)); });
+
+    if (++done == place.count) return;
+    if (place.panel_step != 0) {
+      a_start += place.panel_step;
+      c += kHeight;
+    } else {
+      b_start += kCols * block.b.col_step;
+      c += kCols * block.c.step;
+    }
   }
-  for_each_vector([](V& sum, T* c, auto mask) RIDGE_LAMBDA { store(c, sum, mask); });
 }
 
 template <class T>
@@ -176,7 +183,7 @@ using Tile = void (*)(const Product<T>&, const Place<T>&);
 
 template <class T, int kVectors, int... kCol>
 constexpr std::array<Tile<T>, 8> tiles_of_height(std::integer_sequence<int, kCol...>) {
-  return {multiply_tile<T, kVectors, kCol + 1>...};
+  return {multiply_tiles<T, kVectors, kCol + 1>...};
 }
 template <class T, int... kVector>
 constexpr auto all_tiles(std::integer_sequence<int, kVector...>) {
@@ -190,13 +197,38 @@ template <class T>
 Index panel_height(Index rows) {
   const Index vectors = ceil_div(rows, kLanes<T>);
   // A last tile one vector tall would be bound by its loads.
-  const bool shorter = kMostVectors == 4 && vectors > 4 && vectors < 10 && vectors % 4 % 3 != 0;
+  // Complex blocks are up to 5% faster in threes on Ice Lake.
+  const bool shorter = kMostVectors == 4 && vectors > 4 &&
+                       (vectors < 10 ? vectors % 4 % 3 != 0 : kComplex<T> && vectors > 16);
   return std::min<Index>(vectors, kMostVectors - shorter) * kLanes<T>;
 }
 
 // The last two tiles share what is left, so that neither is too narrow to hide latency.
 RIDGE_INLINE Index next_width(Index left, Index most) {
   return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
+}
+
+// Covers a row of a general C, one tile tall.
+template <class T>
+__attribute__((noinline)) void cover_row(const Product<T>& block, Place<T>& place) {
+  const Index vectors = (place.rows - 1) / kLanes<T>;
+  const bool is_tallest = vectors + 1 == kMostVectors;
+  constexpr Index kNarrower = widest<T>(kMostVectors);
+  constexpr Index kWider = widest<T>(1);
+  const Index most = is_tallest ? kNarrower : kWider;
+  Index left = block.c.cols;
+  const Index whole = is_tallest ? left / kNarrower : left / kWider;
+  place.count = whole - (whole * most != left);
+  Index cols = most;
+  for (;; place.count = 1, cols = next_width(left, most)) {
+    if (place.count <= 0) continue;
+    kTiles<T>[vectors][cols - 1](block, place);
+    cols *= place.count;
+    left -= cols;
+    if (left == 0) return;
+    place.b += cols * block.b.col_step;
+    place.c += cols * block.c.step;
+  }
 }
 
 template <class T>
@@ -207,51 +239,62 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
   const Index panel_step = tiling.height != 0 ? tiling.panel_step : height;
   const Index most = widest<T>(static_cast<int>(height / kStep));
   const bool is_full = c.is_full();
-  for (Index j = 0, cols = 0; j < c.cols; j += cols) {
+  const bool streams = tiling.streams && block.depth >= kDeep;
+  const auto rate = [&](Index rows) {
+    const bool fetches = streams && block.b.row_step == 1 && !tiling.by_rows;
+    return static_cast<std::int16_t>(
+        fetches ? ceil_div(most * kBytes<T> * height, std::max(rows, height)) : 0);
+  };
+  const T* panel = block.a.data;
+  if (is_full && (c.rows <= height || (tiling.by_rows && c.cols > most))) {
+    for (Index i = 0; i < c.rows; i += height, panel += panel_step) {
+      Place<T> place{.a = panel,
+                     .b = block.b.data,
+                     .c = c.base + i,
+                     .rows = std::min(height, c.rows - i),
+                     .streams = streams,
+                     .fetch_rate = rate(height)};
+      cover_row(block, place);
+    }
+    return;
+  }
+  for (Index j = 0, cols = 0; j < c.cols; j += cols, panel = block.a.data) {
     cols = next_width(c.cols - j, most);
     const Range held = is_full ? Range{0, c.rows} : c.rows_of({j, j + cols});
-    const T* panel = block.a.data;
-    // Each tile fetches one of the next columns of B.
-    Index upcoming = j + cols;
-    for (Index top = 0; top < held.end; top += height, panel += panel_step) {
+    // The rows that every column of the strip holds.
+    const Range inside{j + cols - 1 - c.above, std::min(c.rows, j + c.below + 1)};
+    Place<T> place{.b = block.b.data + j * block.b.col_step,
+                   .panel_step = panel_step,
+                   .streams = streams,
+                   .fetch_rate = rate(held.size())};
+    for (Index top = 0; top < held.end;
+         top += place.count * height, panel += place.count * panel_step) {
       const Index i = std::max(top, held.begin & -kStep);
-      const Index rows = std::min(top + height, held.end) - i;
-      if (rows <= 0) continue;
-      const Place<T> place{panel + (i - top),
-                           block.b.data + j * block.b.col_step,
-                           c.base + i + j * c.step,
-                           rows,
-                           j - i,
-                           !is_full && (!c.holds(i, j + cols - 1) || !c.holds(i + rows - 1, j)),
-                           tiling.streams ? block.b.data + upcoming++ * block.b.col_step : nullptr};
-      kTiles<T>[(rows - 1) / kStep][cols - 1](block, place);
+      place.rows = std::min(top + height, held.end) - i;
+      place.count = 1;
+      if (place.rows <= 0) continue;
+      place.on_diagonal = i < inside.begin || i + place.rows > inside.end;
+      if (!place.on_diagonal && place.rows == height) {
+        while (i + (place.count + 1) * height <= inside.end) ++place.count;
+      }
+      place.a = panel + (i - top);
+      place.c = c.base + i + j * c.step;
+      place.shift = j - i;
+      kTiles<T>[(place.rows - 1) / kStep][cols - 1](block, place);
+      place.tiles_above += static_cast<int>(place.count);
     }
-  }
-}
-
-// As `cover`, for a general C that is one tile tall.
-template <class T>
-__attribute__((noinline)) void cover_row(const Product<T>& block) {
-  const Index vectors = (block.c.rows - 1) / kLanes<T>;
-  const Index most = widest<T>(static_cast<int>(vectors + 1));
-  Place<T> place{block.a.data, block.b.data, block.c.base, block.c.rows, 0, false, nullptr};
-  for (Index left = block.c.cols, cols = 0; left > 0; left -= cols) {
-    cols = next_width(left, most);
-    kTiles<T>[vectors][cols - 1](block, place);
-    place.b += cols * block.b.col_step;
-    place.c += cols * block.c.step;
   }
 }
 
 template <class T>
 void multiply(const Product<T>& block, const Tiling& tiling) {
   const Columns<T>& c = block.c;
-  if (c.rows <= kLanes<T> && c.cols <= widest<T>(1)) {
-    return kTiles<T>[0][c.cols - 1](
-        block, {block.a.data, block.b.data, c.base, c.rows, 0, !c.is_full(), nullptr});
-  }
   const Index height = tiling.height != 0 ? tiling.height : kMostVectors * kLanes<T>;
-  c.rows <= height&& c.is_full() && !tiling.streams ? cover_row(block) : cover(block, tiling);
+  Place<T> place{block.a.data, block.b.data, c.base, c.rows};
+  place.on_diagonal = !c.is_full();
+  if (c.rows <= kLanes<T> && c.cols <= widest<T>(1)) return kTiles<T>[0][c.cols - 1](block, place);
+  if (c.rows > height || place.on_diagonal || tiling.streams) return cover(block, tiling);
+  cover_row(block, place);
 }
 
 template <class T>

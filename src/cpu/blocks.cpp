@@ -1,0 +1,253 @@
+#include "cpu/blocks.h"
+
+#include <unistd.h>
+
+#include "cpu/workspace.h"
+
+namespace ridge::cpu {
+namespace {
+
+using Kind = Method::Kind;
+
+// The depth of a block fixes the order of summation, so it may depend on the problem and the
+// instruction set alone. CPUs with AVX-512 have the L2 cache for deeper ones, which spare C a pass.
+template <class T>
+Index deepest_block() {
+  const bool has_room = kernels<TileKernels<T>>().lanes == kPerLine<T>;
+  return has_room ? (kComplex<T> ? 256 : 384) : (sizeof(T) == 16 ? 192 : 256);
+}
+
+// A's block stays in the L2 cache, beside what streams through it. B's stays in the L3.
+Index a_block_bytes() {
+  static constinit std::atomic<Index> bytes = 0;
+  if (bytes.load(std::memory_order_relaxed) == 0) {
+    const Index cache = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    bytes = cache > 0 ? std::clamp<Index>(cache * 9 / 16, 192 << 10, 1 << 20) : 400 << 10;
+  }
+  return bytes.load(std::memory_order_relaxed);
+}
+constexpr Index kBBytes = Index{8} << 20;
+// What few tiles use is packed in small blocks, which are still in cache when they come to it.
+constexpr Index kBriefBytes = Index{100} << 10;
+// Smaller operands are in the L1 cache whatever their layout.
+constexpr Index kUnpackedBytes = Index{32} << 10;
+
+struct Blocking {
+  Index rows;
+  Index cols;
+  Index depth;
+  Index panel_height;
+  bool packs_a;
+  bool packs_b;
+
+  // A column of packed B. The spare line keeps a tile's columns in different cache sets.
+  template <class T>
+  Index b_step() const {
+    return round_up(depth, kPerLine<T>) | kPerLine<T>;
+  }
+  Index a_size() const { return packs_a ? rows * depth : 0; }
+  template <class T>
+  Index bytes() const {
+    return (a_size() + (packs_b ? cols * b_step<T>() : 0)) * kBytes<T>;
+  }
+};
+
+template <class T>
+Blocking blocking_for(const Product<T>& p, Kind kind, Index depth) {
+  const Index m = p.c.rows;
+  const Index n = p.c.cols;
+  const Index height = kernels<TileKernels<T>>().panel_height(m);
+  if (kind == Kind::stream) {
+    // Shorter tiles are wider, which may spare one.
+    const bool shorter = height == 4 * kPerLine<T> &&
+                         ceil_div(n * kParts<T>, 8) * 8 < ceil_div(n * kParts<T>, 6) * 6 && 1;
+    return {m, n, depth, shorter ? 3 * kPerLine<T> : height, false, false};
+  }
+  const Index column_bytes = depth * kBytes<T>;
+  // Packing aligns A's vectors, and brings its columns together.
+  const bool is_aligned = misalignment(p.a.data) == 0 && p.a.col_step % kPerLine<T> == 0;
+  const Index most_unpacked = is_aligned ? a_block_bytes() / 2 : kUnpackedBytes;
+  const bool a_is_near = m * column_bytes <= most_unpacked && p.a.col_step <= 2 * m + 64;
+  const bool packs_a = must_pack_a(p) || !a_is_near;
+  // Rows a multiple of 512 bytes apart share a few cache sets.
+  const Index most_by_rows = (p.b.row_step * kBytes<T> % 512 == 0 ? 1 : 4) * kUnpackedBytes;
+  const bool b_is_far = p.b.row_step != 1 && p.b.row_step * column_bytes > most_by_rows;
+  const bool packs_b = !p.b.is_general() || (b_is_far);
+  // If all of B stays in the L2 cache, each panel of A is packed where the last one was.
+  const bool b_is_near = !packs_b && n * column_bytes <= a_block_bytes() * 3 / 4 && p.c.is_full();
+  const Index a_bytes = n <= 64 ? kBriefBytes : packs_a && b_is_near ? 0 : a_block_bytes();
+  const Index rows = even_block(m, std::max(height, a_bytes / column_bytes), height);
+  // With one block of A, B is used once, as soon as it is packed.
+  const Index cols = !packs_b ? n : even_block(n, rows >= m ? 24 : kBBytes / column_bytes, 24);
+  return {rows, std::min(cols, n), depth, height, packs_a, packs_b};
+}
+
+template <class T>
+Blocking blocking_without_memory() {
+  const Index lanes = kernels<TileKernels<T>>().lanes;
+  return {lanes, 4, 16, lanes, true, true};
+}
+
+template <class T>
+void multiply_blocks(const Product<T>& p, Kind kind, const Blocking& size, T* memory) {
+  const auto pack = kernels<PackKernels<T>>().pack;
+  const Index height = size.panel_height;
+  T* packed_b = memory + size.a_size();
+  const bool streams = ((size.packs_a && p.c.rows * p.depth * kBytes<T> > kUnpackedBytes) ||
+                        (p.c.rows + p.c.cols) * p.depth + p.c.extent() > kNearBytes / kBytes<T>);
+  for (Index k = 0; k < p.depth; k += size.depth) {
+    const Index depth = std::min(size.depth, p.depth - k);
+
+    Range packed_rows{};
+    for (Index j = 0; j < p.c.cols; j += size.cols) {
+      const Range cols{j, std::min(j + size.cols, p.c.cols)};
+      Operand<T> b = p.b.from(k, j);
+      if (size.packs_b) {
+        pack(b, depth, cols.size(), {packed_b, size.b_step<T>(), depth, depth});
+        b = {packed_b, 1, size.b_step<T>(), b.conjugated};
+      }
+      const Range held = p.c.rows_of(cols);
+      for (Index i = held.begin / size.rows * size.rows; i < held.end; i += size.rows) {
+        const Range rows{i, std::min(i + size.rows, p.c.rows)};
+        if (size.packs_a && rows.end != packed_rows.end) {
+          pack(p.a.from(i, k), rows.size(), depth, {memory, height, height, height * depth});
+          packed_rows = rows;
+        }
+        const Range reached = p.c.cols_of(rows);
+        const Index skipped = std::max<Index>(reached.begin - j, 0);
+        kernels<TileKernels<T>>().multiply(
+            {p.c.block(rows, {j + skipped, std::min(cols.end, reached.end)}), depth,
+             size.packs_a ? Operand<T>{memory, 1, height, p.a.conjugated} : p.a.from(i, k),
+             b.from(0, skipped), p.alpha, k == 0 ? p.beta : T{1}},
+            {height, size.packs_a ? height * depth : height, streams, kind == Kind::stream});
+      }
+    }
+  }
+}
+
+template <class T>
+void multiply_in_tiles(const Product<T>& p, Kind kind, Index depth) {
+  const Blocking size = blocking_for(p, kind, depth);
+  const Workspace memory(size.bytes<T>());
+  multiply_blocks(p, kind, memory.is_short() ? blocking_without_memory<T>() : size, memory.as<T>());
+}
+
+// A's rows must be adjacent in memory. Returns false if B's are not, and there is no room for them.
+template <class T>
+bool multiply_by_dots(Product<T> p, Index depth) {
+  const Index step = round_up(depth, kPerLine<T>) | kPerLine<T>;
+  // B is read again for every few rows, so it pays to align it.
+  const bool is_aligned = misalignment(p.b.data) == 0 && p.b.col_step % kPerLine<T> == 0;
+  const bool packs = p.b.row_step != 1 || (!is_aligned && p.c.rows > 32);
+  const Workspace memory(packs ? step * p.c.cols * kBytes<T> : 0);
+  if (memory.is_short()) return false;
+  const bool streams = p.c.rows * p.depth * kBytes<T> > kNearBytes / 2;
+  for (Index k = 0; k < p.depth; k += depth, p.beta = 1) {
+    Product<T> block{p.c,   std::min(depth, p.depth - k), p.a.from(0, k), p.b.from(k, 0), p.alpha,
+                     p.beta};
+    if (packs) {
+      kernels<PackKernels<T>>().pack(block.b, block.depth, p.c.cols,
+                                     {memory.as<T>(), step, step, step});
+      block.b = {memory.as<T>(), 1, step, p.b.conjugated};
+    }
+    kernels<DotKernels<T>>().multiply(block, streams);
+  }
+  return true;
+}
+
+template <class T>
+void multiply_piece(const Product<T>& p, Kind kind, Index depth) {
+  if (kind != Kind::dots || !multiply_by_dots(p, depth)) multiply_in_tiles(p, kind, depth);
+}
+
+// Returns false if there is no room for a transposed copy of C.
+template <class T>
+bool multiply_transposed(const Product<T>& p, Kind kind, Index depth) {
+  const Index m = p.c.rows;
+  const Index n = p.c.cols;
+  const Index step = round_up(n, kPerLine<T>) | kPerLine<T>;
+  const Workspace memory(step * m * kBytes<T>);
+  if (memory.is_short()) return false;
+  T* copy = memory.as<T>();
+  const auto pack = kernels<PackKernels<T>>().pack;
+  if (p.beta != T{0}) pack({p.c.base, p.c.step, 1}, n, m, {copy, step, step, step});
+  multiply_piece<T>(
+      {{{n, m, m, n}, copy, step}, p.depth, p.b.transposed(), p.a.transposed(), p.alpha, p.beta},
+      kind, depth);
+  pack({copy, step, 1}, m, n, {p.c.base, p.c.step, m, m});
+  return true;
+}
+
+}  // namespace
+
+template <class T>
+Method method_for(const Product<T>& p) {
+  const Index m = p.c.rows;
+  const Index n = p.c.cols;
+  const Index lanes = kernels<TileKernels<T>>().lanes;
+  const Method tiles{Kind::tiles, deepest_block<T>()};
+  if (!p.a.is_general() || !p.b.is_general() || std::min(m, n) > 64) return tiles;
+  const bool a_by_rows = p.a.row_step != 1;
+  const bool b_by_rows = p.b.row_step != 1;
+
+  if (p.depth > 32 && (a_by_rows || !b_by_rows)) {
+    // In quarters of a cycle. A multiply-add takes two, but a tile's step 16 at least, and
+    // transposing a vector 20.
+    const Index steps = ceil_div(p.depth, lanes);
+    const Index vectors = ceil_div(m, lanes);
+    const auto real = [](Index count) { return static_cast<double>(count); };
+    const double by_tiles =
+        real(p.depth) *
+        std::max(16.0, real(vectors) * real(2 * kParts<T> * n + (a_by_rows ? 20 : 0)));
+    const Index transposed = (a_by_rows ? 0 : m) + (b_by_rows ? n : 0);
+    const double by_dots = real(m) * real(n) * kParts<T> * (real(steps) * 2.7 + 16) +
+                           real(transposed) * real(steps) * 20;
+    const bool of_a = a_by_rows && (b_by_rows || m >= n);
+    const Index few = of_a ? n : m;
+    if (by_dots < by_tiles && few <= 64 && (of_a || p.c.is_full())) {
+      return {Kind::dots, std::clamp<Index>(kUnpackedBytes / few, 4 << 10, 16 << 10) / kBytes<T>,
+              !of_a};
+    }
+  }
+  // The hardware follows only a few long runs of memory at once. Short ones may be neighbours.
+  const auto streamed = [&](Index run) {
+    return std::clamp(kUnpackedBytes / (run * kBytes<T>), Index{32}, tiles.depth);
+  };
+  const Index most = 32 / kParts<T>;
+  if (!a_by_rows && n <= most && (m >= n || !b_by_rows)) return {Kind::stream, streamed(m)};
+  if (b_by_rows && m <= most && p.depth > 32 && p.c.is_full())
+    return {Kind::stream, streamed(n), true};
+  if (!a_by_rows && n <= 64) return {Kind::tiles, 128};
+  // A short A fits in cache at any depth, and B's columns are then read in longer runs.
+  if (m <= 2 * lanes) return {Kind::tiles, 4 * tiles.depth};
+  return tiles;
+}
+
+template <class T>
+void multiply_here(const Product<T>& p, Method method) {
+  const Index depth = even_block(p.depth, method.depth, p.depth <= method.depth ? 1 : 16);
+  const Index m = p.c.rows;
+  const Index n = p.c.cols;
+  const bool flips = method.transposed;
+  if (!flips && (method.kind != Kind::stream || depth == p.depth))
+    return multiply_piece(p, method.kind, depth);
+  // Pieces of C that stay in cache, for shallow blocks come back to it often.
+  const Index length = flips ? n : m;
+  const Index piece = even_block(length, kNearBytes / 4 / kBytes<T> / (flips ? m : n), 192);
+  for (Index begin = 0; begin < length; begin += piece) {
+    const Range some{begin, std::min(begin + piece, length)};
+    const Product<T> part = flips ? part_of(p, {0, m}, some) : part_of(p, some, {0, n});
+    if (!flips || !multiply_transposed(part, method.kind, depth)) {
+      multiply_in_tiles(part, flips ? Kind::tiles : Kind::stream, depth);
+    }
+  }
+}
+
+BlockLimits float_block_limits() { return {deepest_block<float>(), a_block_bytes()}; }
+
+#define RIDGE_INSTANTIATE(T)                     \
+  template Method method_for(const Product<T>&); \
+  template void multiply_here(const Product<T>&, Method);
+RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
+
+}  // namespace ridge::cpu

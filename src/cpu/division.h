@@ -1,0 +1,62 @@
+// How level 3 is shared among threads. Nothing here changes a result's bits.
+#pragma once
+
+#include <numeric>
+
+#include "cpu/layout.h"
+
+namespace ridge::cpu {
+
+/// The rectangle of C that one thread computes, and whose rows of A and columns of B it packs.
+struct Cell {
+  Range rows;
+  Range cols;
+};
+
+/// Cuts C in two across its costlier side, by area, until there are `parts` cells. They come out
+/// nearly square, so each operand is packed by about the square root of that many threads.
+inline Cell cell_of(const Band& c, Index part, Index parts, Index row_unit) {
+  for (Cell cell{{0, c.rows}, {0, c.cols}};;) {
+    const Range rows = c.rows_of(cell.cols);
+    const Range cols = c.cols_of(cell.rows);
+    cell = {{std::max(cell.rows.begin, rows.begin / row_unit * row_unit),
+             std::min(cell.rows.end, rows.end)},
+            {std::max(cell.cols.begin, cols.begin), std::min(cell.cols.end, cols.end)}};
+    const Index m = cell.rows.size();
+    const Index n = cell.cols.size();
+    if (parts == 1 || m <= 0 || n <= 0) return cell;
+    // A row of A costs more than a column of B, which is seldom packed. But threads that share
+    // short columns would share many of their cache lines.
+    const bool cuts_rows = m > row_unit && (m < 40 * row_unit ? m > 2 * n : 3 * m > 2 * n);
+    const Index shift = cell.cols.begin - cell.rows.begin;
+    const Band band = cuts_rows ? Band{n, m, c.below + shift, c.above - shift}
+                                : Band{m, n, c.above - shift, c.below + shift};
+    const Index earlier = parts / 2;
+    Range& side = cuts_rows ? cell.rows : cell.cols;
+    const Index cut =
+        side.begin + band.share_of_columns(earlier, parts, cuts_rows ? row_unit : 2).begin;
+    if (part < earlier) {
+      side.end = cut;
+      parts = earlier;
+    } else {
+      side.begin = cut;
+      part -= earlier;
+      parts -= earlier;
+    }
+  }
+}
+
+/// Into how many cells each slice of a long sum is cut, so that all threads get about as much.
+inline Index cells_per_slice(Index slices, Index threads) {
+  return slices >= 10 * threads ? 1 : threads / std::gcd(slices, threads);
+}
+
+/// Whether the threads of a triangular product or solve should each take some of its vectors. They
+/// would then never wait for each other, but each would pack all of the triangle. If that is too
+/// large, they share the products between its halves instead.
+inline bool shares_vectors(Index order, Index vectors, Index threads, Index smallest_order) {
+  const Index own = vectors / threads;
+  return order <= smallest_order || own >= 512 || (own >= 32 && order <= 8 * own);
+}
+
+}  // namespace ridge::cpu
