@@ -191,17 +191,18 @@ Method method_for(const Product<T>& p) {
   const bool b_by_rows = p.b.row_step != 1;
 
   if (p.depth > 32 && (a_by_rows || !b_by_rows)) {
-    // In quarters of a cycle. A multiply-add takes two, but a tile's step 16 at least, and
-    // transposing a vector 20.
+    // In quarters of a cycle, on Ice Lake. A multiply-add takes two, but loading an element of B
+    // four, and a tile's step 16 at least. Dot products also load more, and end in a reduction.
+    constexpr Index kTransposing = 24;
     const Index steps = ceil_div(p.depth, lanes);
     const Index vectors = ceil_div(m, lanes);
     const auto real = [](Index count) { return static_cast<double>(count); };
-    const double by_tiles =
-        real(p.depth) *
-        std::max(16.0, real(vectors) * real(2 * kParts<T> * n + (a_by_rows ? 20 : 0)));
+    const double per_step = real(std::max<Index>(2 * vectors, 4)) * real(kParts<T> * n) +
+                            real(a_by_rows ? vectors * kTransposing : 0);
+    const double by_tiles = real(p.depth) * std::max(16.0, per_step);
     const Index transposed = (a_by_rows ? 0 : m) + (b_by_rows ? n : 0);
-    const double by_dots = real(m) * real(n) * kParts<T> * (real(steps) * 2.7 + 16) +
-                           real(transposed) * real(steps) * 20;
+    const double by_dots = real(m) * real(n) * kParts<T> * (real(steps) * 2.8 + 14) +
+                           real(transposed) * real(steps) * kTransposing;
     const bool of_a = a_by_rows && (b_by_rows || m >= n);
     const Index few = of_a ? n : m;
     if (by_dots < by_tiles && few <= 64 && (of_a || p.c.is_full())) {
