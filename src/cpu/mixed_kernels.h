@@ -105,6 +105,11 @@ struct PairKernels {
 
 /// sums += W X, where the weights W are read once and X has few columns.
 struct Stream {
+  /// If W runs down and has 8 bits or fewer, scales multiply the sums of a block, not each weight.
+  /// X then comes times this, so that no product underflows, and must be under kLargestLifted.
+  static constexpr float kLift = 0x1p17F;
+  static constexpr float kLargestLifted = 0x1p80F;
+
   const std::byte* weights = nullptr;
   Index step = 0;       ///< In bytes: between the columns of a W that runs down, or else its rows.
   Index pair_step = 0;  ///< If it runs down, from each two vectors of its rows to the next two.

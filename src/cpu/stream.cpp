@@ -17,6 +17,8 @@ constexpr Index kAhead = 1536;
 
 bool is_across(const Grid& a) { return a.storage == mixed::Storage::full && a.col_step == 1; }
 
+bool lifts(const Grid& a) { return !is_across(a) && a.bits() <= 8; }
+
 const StreamKernels::Set& set_for(const Grid& a) {
   const auto& table = kernels<StreamKernels>();
   return is_across(a) ? table.across : table.down;
@@ -66,9 +68,24 @@ class Chunk {
                 0.0F);
     }
     widen(p.b, depth, {0, p.n}, plain_columns(memory + kRoom, whole_.x_step));
+    if (!lifts(a_.elements)) return;
+    float* const lifted = memory + kRoom + round_up(p.n, 2) * whole_.x_step;
+    x_in_place_ = lifted;
+    const float zeros[kPerLine<float>] = {};
+    for (Index j = 0; j < round_up(p.n, 2); ++j) {
+      const float* column = whole_.x + j * whole_.x_step;
+      if (kernels<RecodeKernels>().largest(column, depth.size()) >=
+          detail::bits_of(Stream::kLargestLifted)) {
+        x_in_place_ = nullptr;
+        return;
+      }
+      kernels<CurveKernels>().activate({}, Stream::kLift, column, zeros, 0,
+                                       lifted + j * whole_.x_step, depth.size());
+    }
   }
 
   void multiply(Range rows, Range depth) const {
+    if (x_in_place_ == nullptr) return through_room(rows, depth);
     const Range tall{rows.begin, rows.begin + rows.size() / set_.height * set_.height};
     const Range deep{depth.begin, across_ ? depth.end / kBlock * kBlock : depth.end};
     in_place(tall, deep);
@@ -98,6 +115,7 @@ class Chunk {
                                    : kRoom;
     const Index length = across_ ? depth.size() : kRoom / height * kBlock;
     Stream job = whole_;
+    job.x = x_in_place_;
     const Index step = across_ ? grid.row_step : in_panels ? 1 << grid.panel_shift : grid.col_step;
     job.step = step * grid.bits() / 8;
     job.pair_step = (in_panels ? grid.row_step : pair_) * grid.bits() / 8;
@@ -162,6 +180,7 @@ class Chunk {
   Index cols_;
   float* room_;
   Stream whole_;
+  const float* x_in_place_ = whole_.x;  // Null if it is too large to lift.
   Index first_row_;
   Index first_depth_;
   bool backwards_ = goes_backwards();
@@ -221,7 +240,9 @@ bool can_stream(const mixed::Matmul& p) {
            1 << a.panel_shift == kernels<StreamKernels>().pair));
 }
 
-Index streaming_memory(const mixed::Matmul& p) { return kRoom + streamed_cols(p) * x_step(p); }
+Index streaming_memory(const mixed::Matmul& p) {
+  return kRoom + (lifts(p.a.elements) ? 2 : 1) * streamed_cols(p) * x_step(p);
+}
 
 void stream(const mixed::Matmul& member, Range rows, float* sums, Index step, float* memory) {
   for (Index j = 0; j < streamed_cols(member); ++j) {

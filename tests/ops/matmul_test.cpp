@@ -194,6 +194,31 @@ TEST(Matmul, WidensEveryEightBitWeight) {
   }
 }
 
+// A scale may be applied to a sum only if that neither overflows nor underflows without it.
+TEST(Matmul, ScalesWeightsToMeetHugeAndTinyActivations) {
+  if (on_gpu()) GTEST_SKIP() << "The streams are the CPU's.";
+  for (const auto& [type, weight] :
+       {std::pair(e4m3, 0x1p-9), {e5m2, 0x1p-16}, {e5m2, 57344.0}, {e2m1, 6.0}}) {
+    for (const auto& [x, scale] :
+         {std::pair(0x3p-149, 0x1p100), {0x3p78, 0x1p-127}, {0x3p126, 0x1p-60}}) {
+      AnyMatrix a(wide, 1, 64);
+      AnyMatrix b(type, 64, 256, kByRows);
+      AnyMatrix scales(e8m0, 2, 256, kByRows);
+      AnyMatrix d(wide, 1, 256, kByRows);
+      a.fill([x = x](Index, Index, Index) { return x; });
+      b.fill([weight = weight](Index, Index, Index) { return weight; });
+      scales.fill([scale = scale](Index, Index, Index) { return scale; });
+      MatrixIn weights = b.view();
+      weights.scales = scales.view().elements;
+      matmul(context(), a.view(), weights, d.view());
+      d.download();
+      d.for_each([&, wanted = 64 * x * weight * scale](Index, Index j, Index) {
+        ASSERT_EQ(d.value(0, j), wanted);
+      });
+    }
+  }
+}
+
 TEST(Matmul, KeepsAllOfAFloatsDigits) {
   AnyMatrix a(wide, 40, 64);
   AnyMatrix b(bfloat16, 64, 40);

@@ -109,13 +109,13 @@ RIDGE_INLINE Words load_codes(const std::byte* from) {
 template <Encoding kEncoding>
 RIDGE_INLINE Floats decode_by_rule(Words code) {
   constexpr detail::Format kFormat = format_of(kEncoding);
-  constexpr float kUnit = detail::float_of((128 - kFormat.bias() - kFormat.mantissa) << 23);
+  constexpr float kLeast = detail::float_of((128 - kFormat.bias() - kFormat.mantissa) << 23);
   const Ints size = as<Ints>(code & (kFormat.sign() - 1));
   const Ints aligned = size << (23 - kFormat.mantissa);
   Ints bits = aligned + int{(127 - kFormat.bias()) << 23};
   bits = size > int{kFormat.largest} ? aligned | 0x7F800000 : bits;
-  bits =
-      size < 1 << kFormat.mantissa ? as<Ints>(__builtin_convertvector(size, Floats) * kUnit) : bits;
+  bits = size < 1 << kFormat.mantissa ? as<Ints>(__builtin_convertvector(size, Floats) * kLeast)
+                                      : bits;
   return as<Floats>(as<Words>(bits) | (code << (32 - kFormat.bits) & 0x80000000));
 }
 
@@ -157,8 +157,18 @@ constexpr int later_lane(int lane) {
   return lane + kOffset;
 }
 RIDGE_INLINE Pair decode_float16(Shorts codes) {
+#ifdef RIDGE_AVX2
+  // From memory, which spares three shuffles. Half of a 512-bit store would come back too late.
+  Halves halves[2];
+  store(halves, codes);
+  Pair wide;
+  asm("vcvtph2ps %1, %0" : "=x"(wide.half[0]) : "m"(halves[0]), "m"(halves));
+  asm("vcvtph2ps %1, %0" : "=x"(wide.half[1]) : "m"(halves[1]), "m"(halves));
+  return wide;
+#else
   return {{decode_float16(shuffle<later_lane<0>>(codes, codes, kEachLane<Halves>)),
            decode_float16(shuffle<later_lane<kWide>>(codes, codes, kEachLane<Halves>))}};
+#endif
 }
 
 RIDGE_INLINE Floats decode_e2m1(Words code) {
@@ -196,17 +206,19 @@ RIDGE_INLINE Floats decode_vector(const std::byte* from) {
   }
 }
 
-/// Reads exactly the bytes of kPair codes.
 template <Encoding kEncoding>
-RIDGE_INLINE Pair decode_pair(const std::byte* from) {
+constexpr float kUnit = kEncoding == Encoding::e4m3&& kWidensFloat16 ? 256 : 1;
+
+/// Reads exactly the bytes of kPair codes. Their values are the results times kUnit.
+template <Encoding kEncoding>
+RIDGE_INLINE Pair decode_in_units(const std::byte* from) {
   if constexpr (kEncoding == Encoding::e5m2 && kWidensFloat16) {
     return decode_float16(load_signed_bytes(from) << 8);
   } else if constexpr (kEncoding == Encoding::e4m3 && kWidensFloat16) {
     // As a Float16 it is 2^-8 of its value, subnormal numbers too. The exponent's top bit starts as
     // a copy of the sign, which a carry inverts for NaN alone.
     const Shorts shifted = load_signed_bytes(from) << 7;
-    const Pair small = decode_float16(shifted ^ ((shifted + 0x80) & 0x4000));
-    return {{small.half[0] * 256, small.half[1] * 256}};
+    return decode_float16(shifted ^ ((shifted + 0x80) & 0x4000));
   } else if constexpr (kEncoding == Encoding::bit) {
     std::uint32_t bits = 0;
     std::memcpy(&bits, from, kPair / 8);
@@ -216,6 +228,13 @@ RIDGE_INLINE Pair decode_pair(const std::byte* from) {
     return {{decode_vector<kEncoding>(from),
              decode_vector<kEncoding>(from + bytes_for<kEncoding>(kWide))}};
   }
+}
+
+template <Encoding kEncoding>
+RIDGE_INLINE Pair decode_pair(const std::byte* from) {
+  const Pair pair = decode_in_units<kEncoding>(from);
+  if constexpr (kUnit<kEncoding> == 1) return pair;
+  return {{pair.half[0] * kUnit<kEncoding>, pair.half[1] * kUnit<kEncoding>}};
 }
 
 #if defined(RIDGE_EMULATE_BF16) || defined(RIDGE_USE_AVX512)

@@ -21,13 +21,6 @@ RIDGE_INLINE void fetch(const std::byte* from, Index ahead) {
 // than one running sum, and gives the same bits however the caller cuts the depth into blocks.
 template <Encoding kEncoding, int kCols, int kVectors>
 RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
-  const bool is_scaled = kMayBeScaled<kEncoding> && job.scales != nullptr;
-  Floats scales[kVectors] = {};
-  if (is_scaled) {
-    const float* from = job.scales + begin / kBlock * job.scale_step + top;
-    RIDGE_UNROLL
-    for (int v = 0; v < kVectors; ++v) scales[v] = load(from + Index{v} * kWide);
-  }
   Floats sums[kCols][kVectors];
   RIDGE_UNROLL
   for (int i = 0; i < kCols * kVectors; ++i) sums[i / kVectors][i % kVectors] = Floats{};
@@ -40,13 +33,9 @@ RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
     for (int v = 0; v < kVectors; v += 2) {
       const std::byte* from = weights + v / 2 * job.pair_step;
       fetch<bytes_for<kEncoding>(kPair)>(from, job.ahead);
-      const Pair pair = decode_pair<kEncoding>(from);
+      const Pair pair = decode_in_units<kEncoding>(from);
       column[v] = in_register(pair.half[0]);
       column[v + 1] = in_register(pair.half[1]);
-    }
-    if (is_scaled) {
-      RIDGE_UNROLL
-      for (int v = 0; v < kVectors; ++v) column[v] *= scales[v];
     }
     RIDGE_UNROLL
     for (int j = 0; j < kCols; ++j) {
@@ -56,9 +45,18 @@ RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
     }
   }
   RIDGE_UNROLL
-  for (int i = 0; i < kCols * kVectors; ++i) {
-    float* total = job.sums + i / kVectors * job.sum_step + top + i % kVectors * Index{kWide};
-    store(total, load(total) + sums[i / kVectors][i % kVectors]);
+  for (int v = 0; v < kVectors; ++v) {
+    const Index row = top + Index{v} * kWide;
+    Floats scale = splat<Floats>(kUnit<kEncoding> / Stream::kLift);
+    if (kMayBeScaled<kEncoding> && job.scales != nullptr) {
+      scale *= load(job.scales + begin / kBlock * job.scale_step + row);
+    }
+    RIDGE_UNROLL
+    for (int j = 0; j < kCols; ++j) {
+      float* total = job.sums + j * job.sum_step + row;
+      store(total, kMayBeScaled<kEncoding> ? mul_add(sums[j][v], scale, load(total))
+                                           : load(total) + sums[j][v]);
+    }
   }
 }
 
