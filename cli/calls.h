@@ -11,14 +11,16 @@ inline double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+// How long a batch must last. The command line sets it, before any worker starts.
+inline double turn_seconds = 0.008;
+
 // Batches grow until one is long enough to time. The short ones wake threads and fill caches.
 template <class Batch>
 double seconds_per_call(Batch batch) {
-  constexpr double kBatchSeconds = 0.008;
   for (double calls = 1;;) {
     const double seconds = batch(static_cast<Index>(calls));
-    if (seconds >= kBatchSeconds) return seconds / calls;
-    calls = std::ceil(calls * std::min(1.2 * kBatchSeconds / seconds, 10.0));
+    if (seconds >= turn_seconds) return seconds / calls;
+    calls = std::ceil(calls * std::min(1.2 * turn_seconds / seconds, 10.0));
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "batches.h"
 #include "bench.h"
+#include "calls.h"
 #include "matmul_bench.h"
 #include "report.h"
 #include "run.h"
@@ -75,6 +76,9 @@ int run(int argc, char** argv) {
   bench
       ->add_option("--rounds", options.rounds, "Turns for each library (default: 5); 0 only checks")
       ->check(CLI::Range(0, 1000));
+  int turn_microseconds = 8000;
+  bench->add_option("--turn", turn_microseconds, "Microseconds that a turn times (default: 8000)")
+      ->check(CLI::Range(10, 10'000'000));
   for (CLI::App* command : {info, bench}) command->add_flag("--json", options.json, "Print JSON");
 
   ridge::cli::RunOptions running;
@@ -96,6 +100,7 @@ int run(int argc, char** argv) {
   }
   for (const std::string& word : words) options.cases += (options.cases.empty() ? "" : " ") + word;
   if (threads->count() == 0) options.threads = ridgeblas_get_num_threads();
+  ridge::cli::turn_seconds = turn_microseconds * 1e-6;
   const bool on_gpu = options.device == "cuda";
   if (on_gpu && threads->count() > 0) throw std::invalid_argument("--threads: not for a GPU");
   if (ridge::cli::names_batches(options)) return bench_batches(options) ? 0 : kWrongResult;

@@ -143,6 +143,7 @@ class Gpu(Base):
     def test_what_cannot_run_is_named(self):
         for typed, cause in (
             ("--device tpu", "tpu"),
+            ("--turn 0", "--turn"),
             ("--device cuda --threads 2", "--threads"),
             ("--device cuda dsdot 9 --no-search", "dsdot is not timed"),
             ("--device cuda sdot 9 --peer libm.so.6", "lacks cublasCreate_v2"),
@@ -174,7 +175,8 @@ class Figures(Base):
         self.assertEqual({c["case"]: (c["flops"], c["bytes"]) for c in report["cases"]}, expected)
 
     def test_figures_follow_from_the_times(self):
-        report = self.bench("saxpy 99 add BFB 9", "--no-search", "--rounds=1", f"--peer=p={MOCK}")
+        options = ("--no-search", "--rounds=1", "--turn=50", f"--peer=p={MOCK}")
+        report = self.bench("saxpy 99 add BFB 9", *options)
         for case, peer in zip(report["cases"], ("p", "memcpy"), strict=True):
             ours, theirs = case["results"]["ridgeblas"], case["results"][peer]
             self.assertAlmostEqual(ours["gflops"] * ours["seconds"] * 1e9, case["flops"])

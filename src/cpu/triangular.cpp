@@ -112,7 +112,9 @@ void apply_halves(const Context& ctx, const TriangularJob<T>& job, Index all_vec
     threads = std::min(threads, threads_worth<T>(elements * static_cast<double>(order / 2 + 32)));
   }
   if (threads > 1 && shares_vectors(order, all.end, threads, kLargestLeaf)) {
-    const Team team(ctx, std::min(threads, all.end / (2 * kPerLine<T>)));
+    // Threads that share short columns take cache lines from each other all through a leaf.
+    const Index least = (left || order > 256 ? 2 : 12) * kPerLine<T>;
+    const Team team(ctx, std::min(threads, all.end / least));
     return team.run([&](int part) {
       TriangularJob<T> own = job;
       own.b = part_of_b(job, {0, order},
