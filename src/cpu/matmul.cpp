@@ -182,6 +182,65 @@ std::uint32_t multiply_rectangle(const Matmul& p, const mixed::Factors& factors,
   return epilogue.largest();
 }
 
+// Widening and finishing cost about as much as a few more columns, and a little more depth.
+double work_in(const Matmul& p) {
+  return static_cast<double>(p.m) * static_cast<double>(p.n + 8) * static_cast<double>(p.k + 16);
+}
+
+// A small D gives threads little to share, so a long k is cut into slices by the shape alone.
+Index slices_for(const Matmul& p) {
+  if (std::max(p.m, p.n) > 128 || p.k < 8192) return 1;
+  return static_cast<Index>(std::bit_floor(std::min<std::uint64_t>(p.k / 4096, 64)));
+}
+
+// The columns of `x` from k on. Every layout repeats after 1024 of them, or 32 of their scales.
+mixed::Scaled from_column(mixed::Scaled x, Index k) {
+  for (const auto& [grid, j] : {std::pair(&x.elements, k), {&x.scales, k / mixed::kBlock}}) {
+    if (!grid->is_present) continue;
+    const Index skipped = grid->place(0, j) - grid->place(0, 0);
+    grid->data = static_cast<std::byte*>(grid->data) + skipped * grid->bits() / 8;
+  }
+  return x;
+}
+
+// As multiply_rectangle, for all of a member.
+std::uint32_t multiply_in_slices(const Context& ctx, const Matmul& p,
+                                 const mixed::Factors& factors) {
+  const Index slices = slices_for(p);
+  const Range rows{0, p.m};
+  const Range cols{0, p.n};
+  const Index step = round_up(p.m, kPerLine<float>);
+  const Index size = step * p.n;
+  const Workspace workspace((slices * size + Epilogue::totals_for(p, p.m, p.n)) * kBytes<float>);
+  if (workspace.is_short()) return multiply_rectangle(p, factors, rows, cols);
+  auto* const sums = workspace.as<float>();
+  std::fill_n(sums, slices * size, 0.0F);
+
+  const Team team(ctx, std::min(slices, threads_worth<float>(work_in(p))));
+  team.run([&](int part) {
+    for (Index s = share(slices, part, team.size()); s < share(slices, part + 1, team.size());
+         ++s) {
+      const Index k = share(p.k, s, slices, 1024);
+      Matmul slice;
+      slice.m = p.m;
+      slice.n = p.n;
+      slice.k = share(p.k, s + 1, slices, 1024) - k;
+      slice.a = from_column(p.a, k);
+      slice.b = from_column(p.b.transposed(), k).transposed();
+      slice.d = {.data = sums + s * size, .row_step = 1, .col_step = step, .is_present = true};
+      multiply_rectangle(slice, {1, 0, 1, 1}, rows, cols);
+    }
+  });
+  for (Index s = 1; s < slices; ++s) {
+    kernels<CurveKernels>().accumulate(sums + s * size, sums, size, false);
+  }
+  Epilogue epilogue(p, factors, sums + slices * size);
+  epilogue.open_totals(p.sums_columns ? cols : rows);
+  epilogue.finish(sums, step, rows, cols);
+  epilogue.close_totals();
+  return epilogue.largest();
+}
+
 // Vectors run down D's columns. That is along its memory, unless it is so thin, and the sums so
 // long, that storing it element by element costs less than short vectors would.
 bool is_better_transposed(const Matmul& p) {
@@ -233,16 +292,19 @@ void run(const Context& ctx, const Matmul& problem) {
   if (factors.product == 0) p.k = 0;
   if (factors.c == 0) p.c = {};
 
-  // Widening and finishing cost about as much as a few more columns, and a little more depth.
-  const double work =
-      static_cast<double>(p.m) * static_cast<double>(p.n + 8) * static_cast<double>(p.k + 16);
-  const Team team(ctx, threads_worth<float>(work * static_cast<double>(p.count)));
+  const double work = work_in(p);
+  const bool is_sliced = slices_for(p) > 1;
+  // Slices get the threads that the members leave free, which is all or none.
+  const Team team(ctx, is_sliced && p.count < 4
+                           ? 1
+                           : threads_worth<float>(work * static_cast<double>(p.count)));
   // Members are cut only as far as it takes to give every thread the same.
   const Index even = team.size() / std::gcd<Index>(p.count, team.size());
   // A stream takes all of the columns.
   const bool is_whole =
       p.sums_columns && p.bias_gradient.is_present && p.n <= most_streamed(p.a.elements);
-  const Index pieces = is_whole ? 1 : std::clamp<Index>(threads_worth<float>(work), 1, even);
+  const Index pieces =
+      is_whole || is_sliced ? 1 : std::clamp<Index>(threads_worth<float>(work), 1, even);
   const Index down = pieces_down(p, pieces);
   const Index across = pieces / down;
   std::atomic<std::uint32_t> largest = 0;
@@ -257,7 +319,8 @@ void run(const Context& ctx, const Matmul& problem) {
       const Range cols{share(p.n, j, across, kColUnit), share(p.n, j + 1, across, kColUnit)};
       if (rows.size() == 0 || cols.size() == 0) continue;
       select_member(p, job / pieces, member);
-      mine = std::max(mine, multiply_rectangle(member, factors, rows, cols));
+      mine = std::max(mine, is_sliced ? multiply_in_slices(ctx, member, factors)
+                                      : multiply_rectangle(member, factors, rows, cols));
     }
     for (std::uint32_t seen = 0; seen < mine && !largest.compare_exchange_weak(seen, mine);) {
     }

@@ -146,6 +146,8 @@ TEST(Matmul, GivesTheSameBitsOnAnyThreadsAndEveryRun) {
                             {600, 5, 1100},
                             {20, 700, 400},
                             {2, 2, 9000},
+                            {20, 35, 8300},
+                            {70, 3, 8200},
                             {1100, 1100, 9}}) {
     for (Index i = 0; i < (shape.m == shape.n ? 1 : 4); ++i) {
       if (random.below(thinning()) != 0) continue;
