@@ -38,11 +38,15 @@ struct Plan {
   Index panel_height = 0;
   Index operands = 0;
   Index sums = 0;
-  Index pairs = 0;  // Where those of A start, among the operands; 0 if they are not used.
+  bool is_tight = false;  // Tiny copies have no gaps, so that each may be converted as one run.
+  Index pairs = 0;        // Where those of A start, among the operands; 0 if they are not used.
 
   // The spare lines keep a tile's columns in different cache sets.
-  Index b_step() const { return round_up(depth, kPerLine<float>) | kPerLine<float>; }
+  Index b_step() const {
+    return is_tight ? depth : round_up(depth, kPerLine<float>) | kPerLine<float>;
+  }
   Index sum_step() const {
+    if (is_tight) return rows;
     return round_up(rows, streams ? kRowUnit : kPerLine<float>) | kPerLine<float>;
   }
 };
@@ -64,6 +68,15 @@ Plan plan_for(const Matmul& p, Index m, Index n) {
     plan.cols = n;
     plan.operands = streaming_memory(p);
     plan.sums = plan.sum_step() * streamed_cols(p);
+    return plan;
+  }
+  if (std::max({m, n, p.k}) <= kStrip) {
+    plan.is_tight = true;
+    plan.rows = plan.slice = m;
+    plan.cols = n;
+    plan.depth = std::max<Index>(p.k, 1);
+    plan.operands = round_up(m * plan.depth, kPerLine<float>) + n * plan.depth;
+    plan.sums = m * n;
     return plan;
   }
   const BlockLimits limits = float_block_limits();
@@ -95,7 +108,7 @@ Plan plan_without_memory() {
 
 void multiply_block(const Matmul& p, const Plan& plan, Range rows, Range cols, float* memory,
                     Epilogue& epilogue) {
-  const Index height = plan.panel_height;
+  const Index height = plan.is_tight ? rows.size() : plan.panel_height;
   float* const packed_b = memory + round_up(plan.slice * plan.depth, kPerLine<float>);
   float* const pairs = memory + plan.pairs;
   float* const b_pairs =
@@ -140,7 +153,8 @@ void multiply_block(const Matmul& p, const Plan& plan, Range rows, Range cols, f
               1,
               k == 0 ? 0.0F : 1.0F};
           if (!is_paired || !kernels<PairKernels>().multiply(block, pairs, b_pairs)) {
-            kernels<TileKernels<float>>().multiply(block, {height, panel_step, is_far});
+            kernels<TileKernels<float>>().multiply(
+                block, plan.is_tight ? Tiling{} : Tiling{height, panel_step, is_far});
           }
         }
         if (is_last) epilogue.finish(c, step, slice, strip);
@@ -313,10 +327,14 @@ void run(const Context& ctx, const Matmul& problem) {
     std::uint32_t mine = 0;
     const Index end = share(p.count * pieces, part + 1, team.size());
     for (Index job = share(p.count * pieces, part, team.size()); job < end; ++job) {
-      const Index i = job % pieces % down;
-      const Index j = job % pieces / down;
-      const Range rows{share(p.m, i, down, kRowUnit), share(p.m, i + 1, down, kRowUnit)};
-      const Range cols{share(p.n, j, across, kColUnit), share(p.n, j + 1, across, kColUnit)};
+      Range rows{0, p.m};
+      Range cols{0, p.n};
+      if (pieces > 1) {
+        const Index i = job % pieces % down;
+        const Index j = job % pieces / down;
+        rows = {share(p.m, i, down, kRowUnit), share(p.m, i + 1, down, kRowUnit)};
+        cols = {share(p.n, j, across, kColUnit), share(p.n, j + 1, across, kColUnit)};
+      }
       if (rows.size() == 0 || cols.size() == 0) continue;
       select_member(p, job / pieces, member);
       mine = std::max(mine, is_sliced ? multiply_in_slices(ctx, member, factors)

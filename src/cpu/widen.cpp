@@ -1,10 +1,26 @@
 #include "cpu/widen.h"
 
 namespace ridge::cpu {
+namespace {
+
+// Whether a block, and its copy in floats, are each one run.
+bool is_gapless(const mixed::Grid& grid, Range rows, Index step) {
+  return grid.storage == mixed::Storage::full && grid.row_step == 1 &&
+         grid.col_step == rows.size() && step == rows.size();
+}
+Range joined(Range rows, Range cols) {
+  return {rows.begin, rows.begin + rows.size() * cols.size()};
+}
+
+}  // namespace
 
 void widen(const mixed::Scaled& from, Range rows, Range cols, const Panels<float>& to) {
   const mixed::Grid& grid = from.elements;
   const auto widen_down = kernels<RecodeKernels>().widen;
+  if (is_gapless(grid, rows, to.col_step) && to.height >= rows.size() && !from.scales.is_present) {
+    const Range all = joined(rows, cols);
+    return widen_down(from, all, {cols.begin, cols.begin + 1}, plain_columns(to.data, all.size()));
+  }
   if (runs_down(grid) || !runs_across(grid) || cols.size() < 4) {
     return widen_down(from, rows, cols, to);
   }
@@ -36,6 +52,9 @@ void widen(const mixed::Scaled& from, Range rows, Range cols, const Panels<float
 void narrow(const float* from, Index step, float factor, bool saturate, const mixed::Grid& to,
             Range rows, Range cols) {
   const auto narrow_down = kernels<RecodeKernels>().narrow;
+  if (is_gapless(to, rows, step)) {
+    return narrow_down(from, factor, saturate, to, joined(rows, cols), cols.begin);
+  }
   if (runs_down(to) || !runs_across(to) || cols.size() < 4) {
     for (Index j = cols.begin; j < cols.end; ++j, from += step) {
       narrow_down(from, factor, saturate, to, rows, j);
