@@ -6,7 +6,7 @@ add_library(ridgeblas SHARED
   ops/batched.cpp ops/level1_half.cpp cpu/batch.cpp
   ops/matmul.cpp ops/mixed_check.cpp cpu/convert.cpp cpu/epilogue.cpp cpu/matmul.cpp cpu/stream.cpp
   cpu/widen.cpp
-  cpu/affinity.cpp cpu/blocks.cpp cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp
+  cpu/affinity.cpp cpu/blocks.cpp cpu/method.cpp cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp
   cpu/team.cpp cpu/thin.cpp cpu/thread_count.cpp cpu/triangular.cpp cpu/workspace.cpp)
 add_library(ridgeblas::ridgeblas ALIAS ridgeblas)
 

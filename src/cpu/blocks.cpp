@@ -9,14 +9,6 @@ namespace {
 
 using Kind = Method::Kind;
 
-// The depth of a block fixes the order of summation, so it may depend on the problem and the
-// instruction set alone. CPUs with AVX-512 have the L2 cache for deeper ones, which spare C a pass.
-template <class T>
-Index deepest_block() {
-  const bool has_room = kernels<TileKernels<T>>().lanes == kPerLine<T>;
-  return has_room ? (kComplex<T> ? 256 : 384) : (sizeof(T) == 16 ? 192 : 256);
-}
-
 // A's block stays in the L2 cache, beside what streams through it. B's stays in the L3.
 Index a_block_bytes() {
   static constinit std::atomic<Index> bytes = 0;
@@ -29,8 +21,6 @@ Index a_block_bytes() {
 constexpr Index kBBytes = Index{8} << 20;
 // What few tiles use is packed in small blocks, which are still in cache when they come to it.
 constexpr Index kBriefBytes = Index{100} << 10;
-// Smaller operands are in the L1 cache whatever their layout.
-constexpr Index kUnpackedBytes = Index{32} << 10;
 
 struct Blocking {
   Index rows;
@@ -60,25 +50,27 @@ Blocking blocking_for(const Product<T>& p, Kind kind, Index depth) {
   if (kind == Kind::stream) {
     // Shorter tiles are wider, which may spare one.
     const bool shorter = height == 4 * kPerLine<T> &&
-                         ceil_div(n * kParts<T>, 8) * 8 < ceil_div(n * kParts<T>, 6) * 6 && 1;
+                         ceil_div(n * kParts<T>, 8) * 8 < ceil_div(n * kParts<T>, 6) * 6;
     return {m, n, depth, shorter ? 3 * kPerLine<T> : height, false, false};
   }
   const Index column_bytes = depth * kBytes<T>;
   // Packing aligns A's vectors, and brings its columns together.
   const bool is_aligned = misalignment(p.a.data) == 0 && p.a.col_step % kPerLine<T> == 0;
-  const Index most_unpacked = is_aligned ? a_block_bytes() / 2 : kUnpackedBytes;
+  const Index most_unpacked = is_aligned ? a_block_bytes() / 2 : kNearestBytes;
   const bool a_is_near = m * column_bytes <= most_unpacked && p.a.col_step <= 2 * m + 64;
   const bool packs_a = must_pack_a(p) || !a_is_near;
   // Rows a multiple of 512 bytes apart share a few cache sets.
-  const Index most_by_rows = (p.b.row_step * kBytes<T> % 512 == 0 ? 1 : 4) * kUnpackedBytes;
+  const Index most_by_rows = (p.b.row_step * kBytes<T> % 512 == 0 ? 1 : 4) * kNearestBytes;
   const bool b_is_far = p.b.row_step != 1 && p.b.row_step * column_bytes > most_by_rows;
-  const bool packs_b = !p.b.is_general() || (b_is_far);
+  const bool packs_b = !p.b.is_general() || b_is_far;
   // If all of B stays in the L2 cache, each panel of A is packed where the last one was.
   const bool b_is_near = !packs_b && n * column_bytes <= a_block_bytes() * 3 / 4 && p.c.is_full();
   const Index a_bytes = n <= 64 ? kBriefBytes : packs_a && b_is_near ? 0 : a_block_bytes();
   const Index rows = even_block(m, std::max(height, a_bytes / column_bytes), height);
   // With one block of A, B is used once, as soon as it is packed.
-  const Index cols = !packs_b ? n : even_block(n, rows >= m ? 24 : kBBytes / column_bytes, 24);
+  constexpr Index kUnit = std::max<Index>(24, 3 * kPerLine<T>);  // Whole tiles and whole lines.
+  const Index cols =
+      !packs_b ? n : even_block(n, rows >= m ? kUnit : kBBytes / column_bytes, kUnit);
   return {rows, std::min(cols, n), depth, height, packs_a, packs_b};
 }
 
@@ -91,10 +83,10 @@ Blocking blocking_without_memory() {
 template <class T>
 void multiply_blocks(const Product<T>& p, Kind kind, const Blocking& size, T* memory) {
   const auto pack = kernels<PackKernels<T>>().pack;
-  const Index height = size.panel_height;
+  const auto& tiles = kernels<TileKernels<T>>();
   T* packed_b = memory + size.a_size();
-  const bool streams = ((size.packs_a && p.c.rows * p.depth * kBytes<T> > kUnpackedBytes) ||
-                        (p.c.rows + p.c.cols) * p.depth + p.c.extent() > kNearBytes / kBytes<T>);
+  const bool streams = (size.packs_a && p.c.rows * p.depth * kBytes<T> > kNearestBytes) ||
+                       (p.c.rows + p.c.cols) * p.depth + p.c.extent() > kNearBytes / kBytes<T>;
   for (Index k = 0; k < p.depth; k += size.depth) {
     const Index depth = std::min(size.depth, p.depth - k);
 
@@ -107,15 +99,21 @@ void multiply_blocks(const Product<T>& p, Kind kind, const Blocking& size, T* me
         b = {packed_b, 1, size.b_step<T>(), b.conjugated};
       }
       const Range held = p.c.rows_of(cols);
-      for (Index i = held.begin / size.rows * size.rows; i < held.end; i += size.rows) {
-        const Range rows{i, std::min(i + size.rows, p.c.rows)};
-        if (size.packs_a && rows.end != packed_rows.end) {
+      Range rows{0, held.begin / size.rows * size.rows};
+      while (rows.end < held.end) {
+        const Index i = rows.end;
+        // Panels that come one at a time may differ in height, and so share out the last rows.
+        const bool is_panel = size.rows == size.panel_height;
+        const Index height =
+            is_panel ? std::min(size.rows, tiles.panel_height(p.c.rows - i)) : size.panel_height;
+        rows = {i, std::min(i + (is_panel ? height : size.rows), p.c.rows)};
+        if (size.packs_a && (rows.begin != packed_rows.begin || rows.end != packed_rows.end)) {
           pack(p.a.from(i, k), rows.size(), depth, {memory, height, height, height * depth});
           packed_rows = rows;
         }
         const Range reached = p.c.cols_of(rows);
         const Index skipped = std::max<Index>(reached.begin - j, 0);
-        kernels<TileKernels<T>>().multiply(
+        tiles.multiply(
             {p.c.block(rows, {j + skipped, std::min(cols.end, reached.end)}), depth,
              size.packs_a ? Operand<T>{memory, 1, height, p.a.conjugated} : p.a.from(i, k),
              b.from(0, skipped), p.alpha, k == 0 ? p.beta : T{1}},
@@ -181,50 +179,6 @@ bool multiply_transposed(const Product<T>& p, Kind kind, Index depth) {
 }  // namespace
 
 template <class T>
-Method method_for(const Product<T>& p) {
-  const Index m = p.c.rows;
-  const Index n = p.c.cols;
-  const Index lanes = kernels<TileKernels<T>>().lanes;
-  const Method tiles{Kind::tiles, deepest_block<T>()};
-  if (!p.a.is_general() || !p.b.is_general() || std::min(m, n) > 64) return tiles;
-  const bool a_by_rows = p.a.row_step != 1;
-  const bool b_by_rows = p.b.row_step != 1;
-
-  if (p.depth > 32 && (a_by_rows || !b_by_rows)) {
-    // In quarters of a cycle, on Ice Lake. A multiply-add takes two, but loading an element of B
-    // four, and a tile's step 16 at least. Dot products also load more, and end in a reduction.
-    constexpr Index kTransposing = 24;
-    const Index steps = ceil_div(p.depth, lanes);
-    const Index vectors = ceil_div(m, lanes);
-    const auto real = [](Index count) { return static_cast<double>(count); };
-    const double per_step = real(std::max<Index>(2 * vectors, 4)) * real(kParts<T> * n) +
-                            real(a_by_rows ? vectors * kTransposing : 0);
-    const double by_tiles = real(p.depth) * std::max(16.0, per_step);
-    const Index transposed = (a_by_rows ? 0 : m) + (b_by_rows ? n : 0);
-    const double by_dots = real(m) * real(n) * kParts<T> * (real(steps) * 2.8 + 14) +
-                           real(transposed) * real(steps) * kTransposing;
-    const bool of_a = a_by_rows && (b_by_rows || m >= n);
-    const Index few = of_a ? n : m;
-    if (by_dots < by_tiles && few <= 64 && (of_a || p.c.is_full())) {
-      return {Kind::dots, std::clamp<Index>(kUnpackedBytes / few, 4 << 10, 16 << 10) / kBytes<T>,
-              !of_a};
-    }
-  }
-  // The hardware follows only a few long runs of memory at once. Short ones may be neighbours.
-  const auto streamed = [&](Index run) {
-    return std::clamp(kUnpackedBytes / (run * kBytes<T>), Index{32}, tiles.depth);
-  };
-  const Index most = 32 / kParts<T>;
-  if (!a_by_rows && n <= most && (m >= n || !b_by_rows)) return {Kind::stream, streamed(m)};
-  if (b_by_rows && m <= most && p.depth > 32 && p.c.is_full())
-    return {Kind::stream, streamed(n), true};
-  if (!a_by_rows && n <= 64) return {Kind::tiles, 128};
-  // A short A fits in cache at any depth, and B's columns are then read in longer runs.
-  if (m <= 2 * lanes) return {Kind::tiles, 4 * tiles.depth};
-  return tiles;
-}
-
-template <class T>
 void multiply_here(const Product<T>& p, Method method) {
   const Index depth = even_block(p.depth, method.depth, p.depth <= method.depth ? 1 : 16);
   const Index m = p.c.rows;
@@ -246,9 +200,7 @@ void multiply_here(const Product<T>& p, Method method) {
 
 BlockLimits float_block_limits() { return {deepest_block<float>(), a_block_bytes()}; }
 
-#define RIDGE_INSTANTIATE(T)                     \
-  template Method method_for(const Product<T>&); \
-  template void multiply_here(const Product<T>&, Method);
+#define RIDGE_INSTANTIATE(T) template void multiply_here(const Product<T>&, Method);
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 
 }  // namespace ridge::cpu

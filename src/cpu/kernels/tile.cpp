@@ -147,24 +147,29 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
     ragged ? accumulate(last_rows) : accumulate(Whole{});
     sums.combine(block.a.conjugated, block.b.conjugated);
 
-    if (place.on_diagonal || (ragged && !kMasksAreFree)) {
-      V spilled[kCols * kVectors];
-      sums.for_each([&](V sum, int j, int v) RIDGE_LAMBDA { spilled[j * kVectors + v] = sum; });
-      finish_edge(block, place, c, kCols, spilled);
-    } else {
+    const auto finish = [&](auto last) RIDGE_LAMBDA {
       const auto epilogue = Epilogue<T>::of(block);
-      const auto for_each = [&, c_step = block.c.step](const auto& visit) RIDGE_LAMBDA {
-        kMasksAreFree ? sums.for_each(c, c_step, last_rows, visit)
-                      : sums.for_each(c, c_step, Whole{}, visit);
-      };
+      const Index c_step = block.c.step;
       // All loads go before any store: one that overlaps a masked store would wait for it.
       if (block.beta == T{0}) {
         sums.for_each([&](V& sum, int, int) RIDGE_LAMBDA { sum = epilogue.alpha.times(sum); });
       } else {
-        for_each([&](V& sum, T* at, auto mask)
-                     RIDGE_LAMBDA { sum = epilogue(sum, load(at, mask)); });
+        sums.for_each(c, c_step, last, [&](V& sum, T* at, auto mask) RIDGE_LAMBDA {
+          sum = epilogue(sum, load(at, mask));
+        });
       }
-      for_each([](V& sum, T* at, auto mask) RIDGE_LAMBDA { store(at, sum, mask); });
+      sums.for_each(c, c_step, last,
+                    [](V sum, T* at, auto mask) RIDGE_LAMBDA { store(at, sum, mask); });
+    };
+    // Vectors of 16 bytes have no masked instructions.
+    if (place.on_diagonal || (ragged && kVectorBytes == 16)) {
+      V spilled[kCols * kVectors];
+      sums.for_each([&](V sum, int j, int v) RIDGE_LAMBDA { spilled[j * kVectors + v] = sum; });
+      finish_edge(block, place, c, kCols, spilled);
+    } else if (kMasksAreFree || (ragged && kVectorBytes > 16)) {
+      finish(last_rows);
+    } else {
+      finish(Whole{});
     }
 
     if (++done == place.count) return;
