@@ -261,9 +261,7 @@ bool is_better_transposed(const Matmul& p) {
   const auto [few, many] = std::minmax(p.m, p.n);
   // As B, floats that run along k are not packed, which spares more than a thin D then costs.
   const mixed::Grid large = p.m > p.n ? p.a.elements : p.b.elements.transposed();
-  const bool needs_no_packing = large.encoding == mixed::Encoding::wide &&
-                                large.storage == mixed::Storage::full && large.col_step == 1;
-  if (needs_no_packing && few > most_streamed(large) && 8 * few <= std::min(many, p.k)) {
+  if (are_floats_across(large) && few > most_streamed(large) && 8 * few <= std::min(many, p.k)) {
     return p.m > p.n;
   }
   if (few < kRowUnit && few * few <= 2 * p.k && 2 * few <= many) return p.m < p.n;
@@ -346,6 +344,10 @@ void run(const Context& ctx, const Matmul& problem) {
   if (p.amax != nullptr) set_code(p.amax, 0, 32, largest);
 }
 
-Index prepacked_width() { return kernels<StreamKernels>().pair; }
+Index prepacked_width(mixed::Encoding encoding) {
+  const auto& table = kernels<StreamKernels>();
+  // With those kernels, floats that run along k are never slower, and need no packing.
+  return encoding == mixed::Encoding::wide && table.spread[0].width != 0 ? 1 : table.pair;
+}
 
 }  // namespace ridge::cpu

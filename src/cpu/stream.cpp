@@ -24,15 +24,10 @@ const StreamKernels::Set& set_for(const Grid& a) {
   return is_across(a) ? table.across : table.down;
 }
 
-// The most columns that a `spread` kernel takes, if they suit this A.
-Index most_spread(const Grid& a) {
-  const bool suit = is_across(a) && a.encoding == mixed::Encoding::wide;
-  return suit ? kernels<StreamKernels>().spread.back().width : 0;
-}
-
+// For a problem that `can_stream`.
 const StreamKernels::Spread* spread_for(const mixed::Matmul& p) {
   // Up to here, two passes of the others are as fast.
-  if (p.n <= 12 || p.n > most_spread(p.a.elements)) return nullptr;
+  if (p.n <= 12 || !are_floats_across(p.a.elements)) return nullptr;
   return std::ranges::lower_bound(kernels<StreamKernels>().spread, p.n, {},
                                   &StreamKernels::Spread::width);
 }
@@ -219,8 +214,16 @@ void spread(const mixed::Matmul& p, Range rows, Range depth, float* sums, Index 
 
 }  // namespace
 
-// Beyond six, the other kernels read A again from the L2 cache.
-Index most_streamed(const Grid& a) { return std::max<Index>(24, most_spread(a)); }
+bool are_floats_across(const Grid& a) {
+  return is_across(a) && a.encoding == mixed::Encoding::wide;
+}
+
+// Beyond six, the other kernels read A again from the L2 cache. That beats packing it up to about
+// 24, but floats that run across need no packing if the problem is transposed.
+Index most_streamed(const Grid& a) {
+  return are_floats_across(a) ? std::max<Index>(12, kernels<StreamKernels>().spread.back().width)
+                              : 24;
+}
 
 Index streamed_cols(const mixed::Matmul& p) {
   const auto* kernel = spread_for(p);

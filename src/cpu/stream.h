@@ -5,6 +5,9 @@
 
 namespace ridge::cpu {
 
+/// Whether A is floats with k adjacent, as a linear layer keeps its weights.
+bool are_floats_across(const mixed::Grid& a);
+
 /// The most columns for which streaming this A beats packing it.
 Index most_streamed(const mixed::Grid& a);
 

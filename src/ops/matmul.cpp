@@ -104,21 +104,21 @@ bool is_whole_int32(double value) {
   return value >= -0x1p31 && value < 0x1p31 && value == std::trunc(value);
 }
 
-// Where the private copy of one array goes. A GPU reads it along k, and a CPU in panels.
+// Where the private copy of one array goes. A GPU reads it along k, and a CPU mostly in panels.
 class Packing {
  public:
   Packing(const Context& ctx, const Array& from) : from_(from), to_(from.given) {
     if (!from.is_present()) return;
     to_.is_vector = false;
     if (from.is_batch()) to_.kind = Erased::Count::strided;
-    const bool on_gpu = ops::queue_of(ctx) != nullptr;
-    const Index width = on_gpu ? 1 : cpu::prepacked_width();
-    const Index ld = on_gpu ? round_up(from.rows(), mixed::kBlock) : from.rows() * width;
+    const Index width = ops::queue_of(ctx) != nullptr ? 1 : cpu::prepacked_width(to_.encoding);
+    const bool along_k = width == 1;
+    const Index ld = along_k ? round_up(from.rows(), mixed::kBlock) : from.rows() * width;
     to_.form = {.rows = from.rows(),
                 .cols = from.cols(),
                 .ld = ld,
-                .below = on_gpu ? 0 : width,
-                .storage = on_gpu ? detail::Storage::full : detail::Storage::panels};
+                .below = along_k ? 0 : width,
+                .storage = along_k ? detail::Storage::full : detail::Storage::panels};
     const Index elements = ld * ceil_div(from.cols(), width);
     to_.stride = from.is_batch() ? elements : 0;
     member_bytes_ = elements / 2 * mixed::bits_in(to_.encoding) / 4;

@@ -168,10 +168,9 @@ void multiply_spread(const Stream& shared) {
           RIDGE_UNROLL
           for (int v = 0; v < kVectors; ++v) sums[v][r] = mul_add(columns[v], all, sums[v][r]);
         }
-        p += kGroup;
       };
       const Index end = std::min(p + kLongestSum, job.depth);
-      while (p + kLine <= end) {
+      for (; p + kLine <= end; p += kLine) {
         const bool wraps = p * kBytes<float> + kAhead >= length;
         const Index ahead = kAhead + (wraps ? kRows * job.step - length : 0);
         RIDGE_UNROLL
@@ -183,8 +182,8 @@ void multiply_spread(const Stream& shared) {
         RIDGE_UNROLL
         for (auto& row : rows) row = stepped(row, 0);
       }
-      while (p + kGroup <= end) step(sizeof(Group));
-      if (p < end) step(sizeof(float));
+      for (; p + kGroup <= end; p += kGroup) step(sizeof(Group));
+      for (; p < end; ++p) step(sizeof(float));
 
       // Each eight lanes are transposed with the rows.
       float* total = job.sums + top;
