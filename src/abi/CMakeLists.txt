@@ -36,7 +36,12 @@ install(FILES ${PROJECT_SOURCE_DIR}/include/ridgeblas/cblas.h DESTINATION includ
 foreach(target ridgeblas_abi_common ridgeblas_blas ridgeblas_blas64)
   target_link_libraries(${target} PRIVATE ridgeblas)
   # There are no loops here to optimise, and hundreds of routines: -O1 halves the time to compile.
-  target_compile_options(${target} PRIVATE -fno-plt -Wno-psabi $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  target_compile_options(${target} PRIVATE -fno-plt -fno-math-errno -Wno-psabi
+                         $<$<NOT:$<CONFIG:Debug>>:-O1 -foptimize-sibling-calls>)
+  target_compile_options(${target} PRIVATE
+                         "$<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=stc;-falign-functions=32>")
+  target_include_directories(${target} PRIVATE ..)
+  target_compile_definitions(${target} PRIVATE RIDGE_VERSION="${PROJECT_VERSION}")
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endforeach()

@@ -6,9 +6,8 @@
 
 #include <ridge/ridge.h>
 
+#include "cpu/scalar.h"
 #include "errors.h"
-
-#define RIDGE_INLINE __attribute__((always_inline)) inline
 
 namespace ridge::abi {
 

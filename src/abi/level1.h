@@ -4,34 +4,102 @@
 #include <cmath>
 
 #include "call.h"
+#include "cpu/level1_kernels.h"
 
 namespace ridge::abi {
 
+__attribute__((visibility("hidden"))) extern cpu::Shortcuts shortcuts;
+
+template <class T>
+RIDGE_INLINE cpu::Shortcut<T>& shortcut() {
+  return std::get<cpu::Shortcut<T>>(shortcuts.by_type);
+}
+
+// A call that fits in the L1 cache needs neither threads nor chunks, and can take less time than
+// building its views. It goes straight to the kernels, if this gives them.
+template <class T, class Table>
+RIDGE_INLINE const Table* if_short(const std::atomic<const Table*>& table, Index n, Index incx,
+                                   Index incy) {
+  constexpr std::size_t kEach = cpu::kShortBytes / 2;
+  const auto last = static_cast<std::size_t>(n - 1);
+  const bool fits =
+      last < kEach / cpu::kLineBytes || (last < kEach / sizeof(T) && (incx | incy) == 1);
+  return __builtin_expect(fits, true) ? table.load(std::memory_order_relaxed) : nullptr;
+}
+template <class T>
+RIDGE_INLINE auto* short_map(Index n, Index incx, Index incy) {
+  return if_short<T>(shortcut<T>().map, n, incx, incy);
+}
+template <class T>
+RIDGE_INLINE auto* short_reduce(Index n, Index incx, Index incy) {
+  return if_short<T>(shortcut<T>().reduce, n, incx, incy);
+}
+
+// The context for any other call. The first of them opens the shortcuts.
+inline const Context& general() {
+  if (shortcut<float>().map.load(std::memory_order_relaxed) == nullptr) {
+    detail::open_shortcuts(shortcuts, RIDGE_VERSION);
+  }
+  return context;
+}
+
+template <class T>
+RIDGE_INLINE T* first(Array<T> x, Index n, Index increment) {
+  auto* lowest = static_cast<T*>(x);
+  if (increment < 0) [[unlikely]] {
+    return lowest + (1 - n) * increment;
+  }
+  return lowest;
+}
+
 template <class T>
 RIDGE_INLINE void copy(Index n, const void* x, Index incx, void* y, Index incy) {
-  if (n > 0) ridge::copy(context, strided<const T>(x, n, incx), strided<T>(y, n, incy));
+  if (const auto* table = short_map<T>(n, incx, incy)) {
+    return cpu::run_kernel<T>(table->copy, n, 0, {first<const T>(x, n, incx), incx}, 0,
+                              {first<T>(y, n, incy), incy});
+  }
+  if (n > 0) ridge::copy(general(), strided<const T>(x, n, incx), strided<T>(y, n, incy));
 }
 
 template <class T>
 RIDGE_INLINE void swap(Index n, void* x, Index incx, void* y, Index incy) {
-  if (n > 0) ridge::swap(context, strided<T>(x, n, incx), strided<T>(y, n, incy));
+  if (const auto* table = short_map<T>(n, incx, incy)) {
+    return table->swap(n, first<T>(x, n, incx), incx, first<T>(y, n, incy), incy);
+  }
+  if (n > 0) ridge::swap(general(), strided<T>(x, n, incx), strided<T>(y, n, incy));
 }
 
 // Alpha is T or its real type.
 template <class T, class Alpha>
 RIDGE_INLINE void scal(Index n, Alpha alpha, void* x, Index incx) {
+  constexpr bool kIsReal = !std::same_as<Alpha, T>;
   // Multiplying by a complex one would turn an infinity into NaN.
-  if (n <= 0 || incx <= 0 || alpha == Alpha{1}) return;
-  if constexpr (std::same_as<Alpha, T>) {
-    ridge::scal(context, alpha, strided<T>(x, n, incx));
+  if (incx <= 0 || alpha == Alpha{1}) [[unlikely]] {
+    return;
+  }
+  if (const auto* table = short_map<T>(n, incx, incx)) {
+    const cpu::Strided<T> own{static_cast<T*>(x), incx};
+    return cpu::run_kernel<T>((kIsReal ? table->by_real : table->by_any).scale, n, alpha,
+                              own.read_only(), 0, own);
+  }
+  if (n <= 0) return;
+  if constexpr (kIsReal) {
+    scal_real(general(), alpha, strided<T>(x, n, incx));
   } else {
-    scal_real(context, alpha, strided<T>(x, n, incx));
+    ridge::scal(general(), alpha, strided<T>(x, n, incx));
   }
 }
 
 template <class T>
 RIDGE_INLINE void axpy(Index n, T alpha, const void* x, Index incx, void* y, Index incy) {
-  if (n > 0) ridge::axpy(context, alpha, strided<const T>(x, n, incx), strided<T>(y, n, incy));
+  if (const auto* table = short_map<T>(n, incx, incy)) {
+    if (alpha == T{0}) [[unlikely]] {
+      return;
+    }
+    return cpu::run_kernel<T>(table->by_any.axpy, n, alpha, {first<const T>(x, n, incx), incx}, 0,
+                              {first<T>(y, n, incy), incy});
+  }
+  if (n > 0) ridge::axpy(general(), alpha, strided<const T>(x, n, incx), strided<T>(y, n, incy));
 }
 
 template <class T>
@@ -42,8 +110,12 @@ RIDGE_INLINE void axpby(Index n, T alpha, const void* x, Index incx, T beta, voi
 
 template <class T>
 RIDGE_INLINE T dot(bool conjugate, Index n, const void* x, Index incx, const void* y, Index incy) {
+  if (const auto* table = short_reduce<T>(n, incx, incy)) {
+    return table->dot(n, first<const T>(x, n, incx), incx, first<const T>(y, n, incy), incy,
+                      conjugate);
+  }
   if (n <= 0) return 0;
-  return detail::dot<T>(context,
+  return detail::dot<T>(general(),
                         detail::Access::vector(static_cast<const T*>(x), n, incx, conjugate),
                         strided<const T>(y, n, incy));
 }
@@ -59,18 +131,32 @@ RIDGE_INLINE float sdsdot(Index n, float first, const float* x, Index incx, cons
 
 template <class T>
 RIDGE_INLINE Real<T> nrm2(Index n, const void* x, Index incx) {
-  return n > 0 ? ridge::nrm2(context, strided<const T>(x, n, incx)) : 0;
+  if (!kComplex<T> && n == 1) return std::abs(*static_cast<const Real<T>*>(x));
+  if (const auto* table = short_reduce<T>(n, incx, incx)) {
+    const double total = table->squares(n, first<const T>(x, n, incx), incx);
+    if (table->is_in_range(total)) return static_cast<Real<T>>(std::sqrt(total));
+  }
+  return n > 0 ? ridge::nrm2(general(), strided<const T>(x, n, incx)) : 0;
 }
 
 template <class T>
 RIDGE_INLINE Real<T> asum(Index n, const void* x, Index incx) {
-  return n > 0 && incx > 0 ? ridge::asum(context, strided<const T>(x, n, incx)) : 0;
+  if (const auto* table = short_reduce<T>(n, incx, incx); table && incx > 0) {
+    return table->magnitudes(n, static_cast<const T*>(x), incx);
+  }
+  return n > 0 && incx > 0 ? ridge::asum(general(), strided<const T>(x, n, incx)) : 0;
 }
 
 // i?amax or i?amin: the index from 0, or -1 if there is none.
 template <class T>
 RIDGE_INLINE Index extreme(bool largest, Index n, const void* x, Index incx) {
-  return n > 0 && incx > 0 ? detail::extreme(context, strided<const T>(x, n, incx), largest) : -1;
+  if (n <= 0 || incx <= 0) return -1;
+  const auto* elements = static_cast<const T*>(x);
+  if (n == 1 || cpu::wins_at_once(*elements)) return 0;
+  if (const auto* table = short_reduce<T>(n, incx, incx)) {
+    return table->extreme[largest](n, elements, incx).index;
+  }
+  return detail::extreme(general(), vector(elements, n, incx), largest);
 }
 
 template <class Part>
@@ -81,7 +167,10 @@ RIDGE_INLINE Part cabs1(const void* z) {
 
 template <class T>
 RIDGE_INLINE void rot(Index n, void* x, Index incx, void* y, Index incy, Real<T> c, Real<T> s) {
-  if (n > 0) ridge::rot(context, strided<T>(x, n, incx), strided<T>(y, n, incy), c, s);
+  if (const auto* table = short_map<T>(n, incx, incy)) {
+    return table->transform(n, first<T>(x, n, incx), incx, first<T>(y, n, incy), incy, c, s, -s, c);
+  }
+  if (n > 0) ridge::rot(general(), strided<T>(x, n, incx), strided<T>(y, n, incy), c, s);
 }
 
 template <class T>

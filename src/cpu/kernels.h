@@ -8,51 +8,6 @@
 
 namespace ridge::cpu {
 
-/// kernels/map.cpp: element by element, at any steps; in order if an output's step is zero.
-template <class T>
-struct MapKernels {
-  using R = Real<T>;
-  using Update = void (*)(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_step,
-                          T alpha, T beta);
-  struct Updates {
-    Update scale;  ///< y = alpha x, where y may be x.
-    Update axpy;
-    Update axpby;
-  };
-  Updates by_any;
-  /// Ignores the factors' imaginary parts, so that an infinity in one part spares the other.
-  Updates by_real;
-  Update copy;
-  Update multiply;  ///< y = x y.
-  void (*swap)(Index n, T* x, Index x_step, T* y, Index y_step);
-  /// (x, y) = (h11 x + h12 y, h21 x + h22 y).
-  void (*transform)(Index n, T* x, Index x_step, T* y, Index y_step, R h11, R h12, R h21, R h22);
-};
-
-/// Long sums are kept in double.
-template <class T>
-using Total = std::conditional_t<kComplex<T>, std::complex<double>, double>;
-
-struct Extreme {
-  double key;  ///< The magnitude, negated when looking for the smallest.
-  Index index;
-};
-
-/// kernels/reduce.cpp: over contiguous elements.
-template <class T>
-struct ReduceKernels {
-  /// `squares` at scale 1 counts anything larger than this, and NaN, as about this.
-  static constexpr Real<T> kLargestSquared = sizeof(Real<T>) == 4 ? 0x1p55 : 0x1p480;
-
-  Total<T> (*dot)(Index n, const T* x, const T* y, bool conjugate_x);
-  T (*rounded_dot)(Index n, const T* x, const T* y, bool conjugate_x);
-  double (*magnitudes)(Index n, const T* x);
-  double (*squares)(Index n, const T* x, Real<T> scale);
-  /// The first with the greatest key. The key is -infinity if none is greater.
-  Extreme (*extreme)(Index n, const T* x, bool largest);
-  void (*widen)(Index n, const float* x, Index step, double* wide);
-};
-
 /// How a pass over stored columns uses them.
 enum class Pass : std::uint8_t {
   down,    ///< row_sums = A x: each column is added, times its element of x.

@@ -2,20 +2,16 @@
 #pragma once
 
 #include <array>
+#include <numeric>
 
 #include "cpu/kernels.h"
+#include "cpu/level1_kernels.h"
 #include "cpu/team.h"
 
 namespace ridge::cpu {
 
 /// Streaming this much takes a few times as long as handing it to a worker.
 inline constexpr Index kBytesPerThread = Index{96} << 10;
-
-template <class T>
-RIDGE_INLINE void run_kernel(typename MapKernels<T>::Update kernel, Index n, T alpha,
-                             Strided<const T> x, T beta, Strided<T> y) {
-  kernel(n, x.first, x.step, x.conjugated, y.first, y.step, alpha, beta);
-}
 
 /// y = alpha x + beta y on the calling thread, reading nothing whose factor is zero.
 template <class T>
@@ -43,65 +39,86 @@ RIDGE_INLINE const T* gathered(Index n, Strided<const T> x, T* buffer) {
   return buffer;
 }
 
+/// A thread's least share of a pass over vectors, counting all of them.
+inline constexpr Index kShareBytes = Index{64} << 10;
+
+/// The bytes of cache that n elements take up.
+template <class T>
+Index footprint(Index n, Strided<T> x) {
+  return n * std::clamp(std::abs(x.step) * kBytes<T>, kBytes<T>, kLineBytes);
+}
+
 template <class T, class Work>
-__attribute__((noinline)) void spread_over_team(const Context& ctx, Index n, const Work& work) {
-  const Team team(ctx, n * kBytes<T> / kBytesPerThread);
-  team.run([&](int part) {
-    const Index begin = share(n, part, team.size(), kPerLine<T>);
-    work(begin, share(n, part + 1, team.size(), kPerLine<T>) - begin);
+__attribute__((noinline)) void spread_over_team(const Context& ctx, Index n, Index bytes,
+                                                const Work& work) {
+  const Team team(ctx, bytes / kShareBytes);
+  team.run([n, parts = team.size(), work](int part) {
+    const Index begin = share(n, part, parts, kPerLine<T>);
+    work(begin, share(n, part + 1, parts, kPerLine<T>) - begin);
   });
 }
 
-/// Calls work(begin, count) for runs that cover n elements: on several threads if they are
-/// `independent` and many.
+/// Calls work(begin, count) for runs that cover n pairs of elements, on several threads if it can.
+/// y is written, and x too if it `writes_x`.
 template <class T, class Work>
-RIDGE_INLINE void spread(const Context& ctx, Index n, bool independent, const Work& work) {
-  if (n * kBytes<T> < 2 * kBytesPerThread || !independent) return work(0, n);
-  spread_over_team<T>(ctx, n, Work(work));  // The copy keeps the short path's values in registers.
+RIDGE_INLINE void spread(const Context& ctx, Index n, Strided<const T> x, Strided<T> y,
+                         bool writes_x, Work work) {
+  // A vector that is updated in place counts twice, as its lines also go back.
+  const Index bytes = footprint(n, x) + footprint(n, y);
+  if (bytes < 2 * kShareBytes || (writes_x && x.step == 0) ||
+      !are_independent(n, x, y.read_only())) {
+    return work(0, n);
+  }
+  spread_over_team<T>(ctx, n, bytes, Work(work));  // The copy keeps the original in registers.
 }
 
-/// For a reduction's strided operands.
-inline constexpr Index kGatherBytes = 2048;
-
-template <class T, class Result, class Merge, class Reduce>
-__attribute__((noinline)) Result reduce_in_chunks(const Context& ctx, Index n, bool gathers,
+template <class Result, class Merge, class Reduce>
+__attribute__((noinline)) Result reduce_in_chunks(const Context& ctx, Index n, Index bytes,
                                                   const Merge& merge, const Reduce& reduce) {
-  const auto reduce_range = [&](Index begin, Index end) {
-    alignas(kLineBytes) std::byte buffers[2 * kGatherBytes];
-    const Index length = gathers ? kGatherBytes / kBytes<T> : end - begin;
-    const auto run = [&](Index i) {
-      return reduce(i, std::min(length, end - i), reinterpret_cast<T*>(buffers),
-                    reinterpret_cast<T*>(buffers + kGatherBytes));
-    };
-    Result result = run(begin);
-    for (Index i = begin + length; i < end; i += length) result = merge(result, run(i));
-    return result;
-  };
-  // n alone fixes the chunks, and their results are merged in order.
+  // The shape alone fixes the chunks, and their results are merged in order. While the L1 cache is
+  // a fair part of the whole, a chunk fits in it.
   constexpr Index kMostChunks = 128;
-  const auto worth = static_cast<std::uint64_t>(n * kBytes<T> / kBytesPerThread);
-  const Index chunks = std::min(kMostChunks, static_cast<Index>(std::bit_floor(worth)));
-  if (chunks <= 1) return reduce_range(0, n);
-  std::array<Result, kMostChunks> results;
-  const Team team(ctx, chunks);
-  team.run([&](int part) {
-    for (Index c = share(chunks, part, team.size()); c < share(chunks, part + 1, team.size());
-         ++c) {
-      results[c] = reduce_range(share(n, c, chunks, 256), share(n, c + 1, chunks, 256));
+  const Index wanted =
+      std::max(std::min<Index>(8, ceil_div(bytes, 32 << 10)), ceil_div(bytes, kChunkBytes * 3 / 4));
+  const Index length = round_up(ceil_div(n, std::min(kMostChunks, round_up(wanted, 2))), 16);
+  const Index chunks = ceil_div(n, length);
+  alignas(kLineBytes) std::array<Result, kMostChunks> results;
+  const Team team(ctx, std::min(chunks, bytes / kShareBytes));
+  team.run([=, parts = team.size(), results = results.data()](int part) {
+    const Index begin = share(chunks, part, parts);
+    const Index end = share(chunks, part + 1, parts);
+    const bool backwards = vectors_go_backwards();
+    for (Index i = begin; i < end; ++i) {
+      const Index c = backwards ? begin + end - 1 - i : i;
+      results[c] = reduce(c * length, std::min(length, n - c * length));
     }
   });
-  for (Index c = 1; c < chunks; ++c) results[0] = merge(results[0], results[c]);
-  return results[0];
+  return std::accumulate(&results[1], results.data() + chunks, results[0], merge);
 }
 
-/// Merges, in order, reduce(begin, count, buffer, other_buffer) over runs that cover n > 0
-/// elements. If it `gathers`, the runs fit in the buffers.
-template <class T, class Merge, class Reduce>
-RIDGE_INLINE auto reduce(const Context& ctx, Index n, bool gathers, const Merge& merge,
-                         const Reduce& reduce) {
-  using Result = decltype(reduce(0, n, nullptr, nullptr));
-  if (n * kBytes<T> < 2 * kBytesPerThread && !gathers) return reduce(0, n, nullptr, nullptr);
-  return reduce_in_chunks<T, Result>(ctx, n, gathers, merge, Reduce(reduce));
+/// Merges, in order and as a Wide, reduce(begin, count) over runs that cover n > 0 elements. They
+/// take up `bytes`.
+template <class Wide, class Merge, class Reduce>
+RIDGE_INLINE auto reduce(const Context& ctx, Index n, Index bytes, Merge merge, Reduce reduce) {
+  if (bytes <= kShortBytes) return reduce(0, n);
+  return decltype(reduce(0, n))(reduce_in_chunks<Wide>(ctx, n, bytes, merge, Reduce(reduce)));
+}
+
+/// For operands that are gathered or widened on their way to a kernel.
+inline constexpr Index kGatherBytes = 2048;
+
+/// The total of sum(begin, count, buffer, other_buffer) over runs that fit in the buffers.
+template <class Wide, class Sum>
+double sum_widened(const Context& ctx, Index n, const Sum& sum) {
+  return reduce<double>(ctx, n, 2 * n * kBytes<Wide>, std::plus(), [&](Index begin, Index size) {
+    constexpr Index kRun = kGatherBytes / kBytes<Wide>;
+    alignas(kLineBytes) Wide buffers[2][kRun];
+    double total = 0;
+    for (Index i = begin; i < begin + size; i += kRun) {
+      total += sum(i, std::min(kRun, begin + size - i), buffers[0], buffers[1]);
+    }
+    return total;
+  });
 }
 
 }  // namespace ridge::cpu

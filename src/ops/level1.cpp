@@ -3,13 +3,14 @@
 #include <ridge/level1.h>
 
 #include <functional>
+#include <string_view>
 
 #include "ops/check.h"
 
 namespace ridge {
 namespace {
 
-using cpu::gathered;
+using cpu::footprint;
 using cpu::kernels;
 using cpu::MapKernels;
 using cpu::ReduceKernels;
@@ -92,53 +93,32 @@ void store_measure(const Context& ctx, const ops::Check& check, Measure measure,
 template <class T>
 RIDGE_INLINE void update(const Context& ctx, typename MapKernels<T>::Update kernel, T alpha,
                          const Vector<const T>& x, const Vector<T>& y) {
-  cpu::spread<T>(ctx, y.size(), y.stride() != 0,
+  cpu::spread<T>(ctx, y.size(), strided(x), strided(y), false,
                  [=, from = strided(x), to = strided(y)](Index i, Index count) RIDGE_LAMBDA {
                    cpu::run_kernel<T>(kernel, count, alpha, from.from(i), 0, to.from(i));
                  });
 }
 
+template <class T, class Kernel, class... Factors>
+RIDGE_INLINE void update_both(const Context& ctx, Kernel kernel, const Vector<T>& x,
+                              const Vector<T>& y, Factors... factors) {
+  cpu::spread<T>(ctx, x.size(), strided(x).read_only(), strided(y), true,
+                 [=, a = strided(x), b = strided(y)](Index i, Index count)
+                     RIDGE_LAMBDA { kernel(count, &a[i], a.step, &b[i], b.step, factors...); });
+}
+
 template <class T, class R>
 RIDGE_INLINE void transform(const Context& ctx, const Vector<T>& x, const Vector<T>& y, R h11,
                             R h12, R h21, R h22) {
-  cpu::spread<T>(ctx, x.size(), x.stride() != 0 && y.stride() != 0,
-                 [=, a = strided(x), b = strided(y)](Index i, Index count) RIDGE_LAMBDA {
-                   kernels<MapKernels<T>>().transform(count, &a[i], a.step, &b[i], b.step, h11, h12,
-                                                      h21, h22);
-                 });
+  update_both(ctx, kernels<MapKernels<T>>().transform, x, y, h11, h12, h21, h22);
 }
 
-// Conjugation changes no magnitude.
-template <class T>
-cpu::Strided<const T> unconjugated(const Vector<const T>& x) {
-  return {strided(x).first, x.stride()};
-}
-
-template <class T>
-RIDGE_INLINE double sum_of_squares(const Context& ctx, const Vector<const T>& x, Real<T> scale) {
-  return cpu::reduce<T>(ctx, x.size(), x.stride() != 1, std::plus(),
-                        [=, a = unconjugated(x)](Index i, Index count, T* buffer, T*) RIDGE_LAMBDA {
-                          return kernels<ReduceKernels<T>>().squares(
-                              count, gathered(count, a.from(i), buffer), scale);
-                        });
-}
-
-template <class T>
-__attribute__((noinline)) T any_dot(const Context& ctx, const Vector<const T>& x,
-                                    const Vector<const T>& y) {
-  const auto checks = [&] { check_dot("dot", x, y); };
-  return measured<T>(ctx, Measure::dot, x, y, checks, [&]() RIDGE_LAMBDA {
-    // x conj(y) is conj(conj(x) y).
-    const bool flipped = strided(y).conjugated;
-    const auto total = cpu::reduce<T>(
-        ctx, x.size(), x.stride() != 1 || y.stride() != 1, std::plus(),
-        [a = unconjugated(x), b = unconjugated(y), conjugate = strided(x).conjugated != flipped](
-            Index i, Index count, T* buffer, T* other) RIDGE_LAMBDA {
-          return kernels<ReduceKernels<T>>().dot(count, gathered(count, a.from(i), buffer),
-                                                 gathered(count, b.from(i), other), conjugate);
-        });
-    return cpu::conjugate_if(flipped, T(total));
-  });
+template <class T, class Kernel, class... Factors>
+RIDGE_INLINE auto sum(const Context& ctx, Kernel kernel, const Vector<const T>& x,
+                      Factors... factors) {
+  return cpu::reduce<double>(ctx, x.size(), footprint(x.size(), strided(x)), std::plus(),
+                             [=, a = strided(x)](Index i, Index count)
+                                 RIDGE_LAMBDA { return kernel(count, &a[i], a.step, factors...); });
 }
 
 // A GPU reads `param` itself if it `is_on_device`.
@@ -171,7 +151,7 @@ template <class T, class>
 void copy(const Context& ctx, const detail::In<Vector<const T>>& x, const Vector<T>& y) {
   const auto checks = [&] { check_two("copy", x, y).memory({"y", y}, {{"x", x}}); };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
-    if (y.size() == 0) return;
+    if (x.size() == 0) return;
     if constexpr (on.kGpu) {
       on.run(map_job(Formula::copy, x, y));
     } else {
@@ -188,10 +168,7 @@ void swap(const Context& ctx, const Vector<T>& x, const Vector<T>& y) {
     if constexpr (on.kGpu) {
       on.run(map_job(Formula::swap, x, y));
     } else {
-      cpu::spread<T>(ctx, x.size(), x.stride() != 0 && y.stride() != 0,
-                     [a = strided(x), b = strided(y)](Index i, Index count) RIDGE_LAMBDA {
-                       kernels<MapKernels<T>>().swap(count, &a[i], a.step, &b[i], b.step);
-                     });
+      update_both(ctx, kernels<MapKernels<T>>().swap, x, y);
     }
   });
 }
@@ -230,7 +207,7 @@ void axpy(const Context& ctx, const detail::In<Factor<T>>& alpha,
     check.memory({"y", y}, {{"x", x}}, check.value(ctx, "alpha", alpha) != T{0});
   };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
-    if (y.size() == 0 || on.knows(alpha, 0)) return;
+    if (x.size() == 0 || on.knows(alpha, 0)) return;
     if constexpr (on.kGpu) {
       on.run(map_job(Formula::combine, x, y, alpha, 1));
     } else {
@@ -249,16 +226,15 @@ void axpby(const Context& ctx, const detail::In<Factor<T>>& alpha,
     check.memory({"y", y}, {{"x", x}}, check.value(ctx, "alpha", alpha) != T{0});
   };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
-    if (y.size() == 0) return;
+    if (x.size() == 0) return;
     if constexpr (on.kGpu) {
       on.run(map_job(Formula::combine, on.knows(alpha, 0) ? y : x, y, alpha, beta));
     } else {
       const T a = value_of(alpha);
-      cpu::spread<T>(
-          ctx, y.size(), y.stride() != 0,
-          [a, b = value_of(beta), from = a == T{0} ? cpu::Strided<const T>{} : strided(x),
-           to = strided(y)](Index i, Index count)
-              RIDGE_LAMBDA { cpu::combine(count, a, from.from(i), b, to.from(i)); });
+      const auto from = a == T{0} ? strided(y).read_only() : strided(x);
+      cpu::spread<T>(ctx, y.size(), from, strided(y), false,
+                     [a, b = value_of(beta), from, to = strided(y)](Index i, Index count)
+                         RIDGE_LAMBDA { cpu::combine(count, a, from.from(i), b, to.from(i)); });
     }
   });
 }
@@ -295,26 +271,31 @@ void rotm(const Context& ctx, const Vector<T>& x, const Vector<T>& y, const deta
 
 template <class T, class>
 T detail::dot(const Context& ctx, const Vector<const T>& x, const Vector<const T>& y) {
-  // A short dot product takes a dozen cycles, fewer than setting up the general case.
-  const auto* table = cpu::kernels_if_chosen<ReduceKernels<T>>();
-  const bool direct = table != nullptr && !ContextAccess::checks_arguments(ctx) &&
-                      x.stride() == 1 && y.stride() == 1 &&
-                      x.size() * cpu::kBytes<T> < cpu::kBytesPerThread && !strided(y).conjugated;
-  if (!direct) return any_dot(ctx, x, y);
-  return table->rounded_dot(x.size(), x.data(), y.data(), strided(x).conjugated);
+  const auto checks = [&] { check_dot("dot", x, y); };
+  return measured<T>(ctx, Measure::dot, x, y, checks, [&]() RIDGE_LAMBDA {
+    const auto a = strided(x);
+    const auto b = strided(y);
+    const Index bytes = footprint(x.size(), a) + footprint(x.size(), b);
+    // x conj(y) is conj(conj(x) y).
+    const auto part = [a, b](Index i, Index count) RIDGE_LAMBDA {
+      return kernels<ReduceKernels<T>>().dot(count, &a[i], a.step, &b[i], b.step,
+                                             a.conjugated != b.conjugated);
+    };
+    return cpu::conjugate_if(b.conjugated,
+                             cpu::reduce<cpu::Total<T>>(ctx, x.size(), bytes, std::plus(), part));
+  });
 }
 
 double dsdot(const Context& ctx, const Vector<const float>& x, const Vector<const float>& y) {
   const auto checks = [&] { check_dot("dsdot", x, y); };
   return measured<double>(ctx, Measure::dot_in_double, x, y, checks, [&]() RIDGE_LAMBDA {
-    const auto widen = kernels<ReduceKernels<double>>().widen;
-    return cpu::reduce<double>(
-        ctx, x.size(), true, std::plus(),
-        [widen, a = strided(x), b = strided(y)](Index i, Index count, double* wide_x,
-                                                double* wide_y) RIDGE_LAMBDA {
-          widen(count, &a[i], a.step, wide_x);
-          widen(count, &b[i], b.step, wide_y);
-          return kernels<ReduceKernels<double>>().dot(count, wide_x, wide_y, false);
+    return cpu::sum_widened<double>(
+        ctx, x.size(),
+        [a = strided(x), b = strided(y)](Index i, Index count, double* wide_x, double* wide_y) {
+          const auto& table = kernels<ReduceKernels<double>>();
+          table.widen(count, &a[i], a.step, wide_x);
+          table.widen(count, &b[i], b.step, wide_y);
+          return table.dot(count, wide_x, 1, wide_y, 1, false);
         });
   });
 }
@@ -326,15 +307,13 @@ Real<T> detail::nrm2(const Context& ctx, const Vector<const T>& x) {
   const auto checks = [&] { check_one("nrm2", x); };
   return measured<Real<T>>(ctx, Measure::norm, x, x, checks, [&]() RIDGE_LAMBDA {
     constexpr bool kSingle = sizeof(Real<T>) == 4;
-    constexpr double kLargest = ReduceKernels<T>::kLargestSquared;
-    constexpr double kSmallestSum = kSingle ? 0x1p-70 : 0x1p-800;
     constexpr Real<T> kUp = kSingle ? 0x1p90 : 0x1p600;
     constexpr Real<T> kDown = kSingle ? 0x1p-75 : 0x1p-600;
-    const double sum = sum_of_squares<T>(ctx, x, 1);
-    if (sum >= kSmallestSum && sum < kLargest * kLargest)
-      return static_cast<Real<T>>(std::sqrt(sum));
-    const Real<T> scale = sum < kSmallestSum ? kUp : kDown;
-    return static_cast<Real<T>>(std::sqrt(sum_of_squares(ctx, x, scale)) / scale);
+    const auto& table = kernels<ReduceKernels<T>>();
+    const double total = sum(ctx, table.squares, x);
+    if (table.is_in_range(total)) return static_cast<Real<T>>(std::sqrt(total));
+    const Real<T> scale = total < 1 ? kUp : kDown;
+    return static_cast<Real<T>>(std::sqrt(sum(ctx, table.scaled_squares, x, scale)) / scale);
   });
 }
 
@@ -342,11 +321,7 @@ template <class T, class>
 Real<T> detail::asum(const Context& ctx, const Vector<const T>& x) {
   const auto checks = [&] { check_one("asum", x); };
   return measured<Real<T>>(ctx, Measure::magnitudes, x, x, checks, [&]() RIDGE_LAMBDA {
-    return static_cast<Real<T>>(cpu::reduce<T>(
-        ctx, x.size(), x.stride() != 1, std::plus(),
-        [a = unconjugated(x)](Index i, Index count, T* buffer, T*) RIDGE_LAMBDA {
-          return kernels<ReduceKernels<T>>().magnitudes(count, gathered(count, a.from(i), buffer));
-        }));
+    return sum(ctx, kernels<ReduceKernels<T>>().magnitudes, x);
   });
 }
 
@@ -355,19 +330,27 @@ Index detail::extreme(const Context& ctx, const Vector<const T>& x, bool largest
   const auto checks = [&, largest] { check_one(largest ? "iamax" : "iamin", x); };
   const Measure measure = largest ? Measure::largest : Measure::smallest;
   return measured<Index>(ctx, measure, x, x, checks, [&, largest]() RIDGE_LAMBDA -> Index {
-    const auto a = unconjugated(x);
-    if (std::isnan(std::real(a[0])) || std::isnan(std::imag(a[0]))) return 0;
+    const auto a = strided(x);
+    if (cpu::wins_at_once(a[0])) return 0;
     const auto better = [](cpu::Extreme best, cpu::Extreme next) {
       return next.key > best.key ? next : best;
     };
-    const auto search = [=](Index i, Index count, T* buffer, T*) RIDGE_LAMBDA {
-      cpu::Extreme found =
-          kernels<ReduceKernels<T>>().extreme(count, gathered(count, a.from(i), buffer), largest);
+    const auto search = [=](Index i, Index count) RIDGE_LAMBDA {
+      cpu::Extreme found = kernels<ReduceKernels<T>>().extreme[largest](count, &a[i], a.step);
       found.index += i;
       return found;
     };
-    return cpu::reduce<T>(ctx, x.size(), x.stride() != 1, better, search).index;
+    return cpu::reduce<cpu::Extreme>(ctx, x.size(), footprint(x.size(), a), better, search).index;
   });
+}
+
+void detail::open_shortcuts(cpu::Shortcuts& shortcuts, const char* version) {
+  if (std::string_view(version) != RIDGE_VERSION) return;
+  const auto open = []<class T>(cpu::Shortcut<T>& shortcut) {
+    shortcut.map = &kernels<MapKernels<T>>();
+    shortcut.reduce = &kernels<ReduceKernels<T>>();
+  };
+  std::apply([&](auto&... each) { (open(each), ...); }, shortcuts.by_type);
 }
 
 template <class T, class>

@@ -1,8 +1,6 @@
 // The CPU widens runs that fit in the L1 cache, and gives them to the kernels for float.
 #include <ridge/level1_half.h>
 
-#include <functional>
-
 #include "cpu/level1.h"
 #include "cpu/mixed_kernels.h"
 #include "ops/check.h"
@@ -41,23 +39,24 @@ void map_on_cpu(const Context& ctx, Formula formula, Index n, Strided<T> x, Stri
   const bool independent = y.step != 0 && (x.step != 0 || formula != Formula::rotate);
   const Index run = independent ? kRun : 1;
   const auto& table = kernels<cpu::MapKernels<float>>();
-  cpu::spread<T>(ctx, n, independent, [&](Index begin, Index size) {
-    alignas(cpu::kLineBytes) float wide_x[kRun];
-    alignas(cpu::kLineBytes) float wide_y[kRun];
-    for (Index i = begin; i < begin + size; i += run) {
-      const Index count = std::min(run, begin + size - i);
-      widen(count, x.from(i), wide_x);
-      if (formula != Formula::scale) widen(count, y.from(i), wide_y);
-      if (formula == Formula::rotate) {
-        table.transform(count, wide_x, 1, wide_y, 1, alpha, beta, -beta, alpha);
-        narrow(count, wide_x, x.from(i));
-      } else {
-        const auto update = formula == Formula::scale ? table.by_any.scale : table.by_any.axpy;
-        update(count, wide_x, 1, false, wide_y, 1, alpha, 0);
-      }
-      narrow(count, wide_y, y.from(i));
-    }
-  });
+  cpu::spread<T>(
+      ctx, n, x.read_only(), y, formula == Formula::rotate, [&](Index begin, Index size) {
+        alignas(cpu::kLineBytes) float wide_x[kRun];
+        alignas(cpu::kLineBytes) float wide_y[kRun];
+        for (Index i = begin; i < begin + size; i += run) {
+          const Index count = std::min(run, begin + size - i);
+          widen(count, x.from(i), wide_x);
+          if (formula != Formula::scale) widen(count, y.from(i), wide_y);
+          if (formula == Formula::rotate) {
+            table.transform(count, wide_x, 1, wide_y, 1, alpha, beta, -beta, alpha);
+            narrow(count, wide_x, x.from(i));
+          } else {
+            const auto update = formula == Formula::scale ? table.by_any.scale : table.by_any.axpy;
+            cpu::run_kernel<float>(update, count, alpha, {wide_x, 1}, 0, {wide_y, 1});
+          }
+          narrow(count, wide_y, y.from(i));
+        }
+      });
 }
 
 template <class T>
@@ -88,23 +87,22 @@ void map(const Context& ctx, const char* name, Formula formula, const Vector<con
 
 template <class T>
 double dot_on_cpu(const Context& ctx, Index n, Strided<const T> x, Strided<const T> y) {
-  return cpu::reduce<float>(
-      ctx, n, true, std::plus(), [=](Index i, Index count, float* wide_x, float* wide_y) {
-        widen(count, x.from(i), wide_x);
-        widen(count, y.from(i), wide_y);
-        return kernels<cpu::ReduceKernels<float>>().dot(count, wide_x, wide_y, false);
-      });
+  return cpu::sum_widened<float>(ctx, n, [=](Index i, Index count, float* wide_x, float* wide_y) {
+    widen(count, x.from(i), wide_x);
+    widen(count, y.from(i), wide_y);
+    return kernels<cpu::ReduceKernels<float>>().dot(count, wide_x, 1, wide_y, 1, false);
+  });
 }
 
 // In double, no square can overflow or underflow.
 template <class T>
 double norm_on_cpu(const Context& ctx, Index n, Strided<const T> x) {
   const auto& table = kernels<cpu::ReduceKernels<double>>();
-  return std::sqrt(cpu::reduce<double>(
-      ctx, n, true, std::plus(), [=, &table](Index i, Index count, double* wide, double* spare) {
+  return std::sqrt(cpu::sum_widened<double>(
+      ctx, n, [=, &table](Index i, Index count, double* wide, double* spare) {
         widen(count, x.from(i), reinterpret_cast<float*>(spare));
         table.widen(count, reinterpret_cast<float*>(spare), 1, wide);
-        return table.dot(count, wide, wide, false);
+        return table.dot(count, wide, 1, wide, 1, false);
       }));
 }
 

@@ -1,5 +1,6 @@
 # What `ridgeblas run` preloads to see the calls.
 add_library(ridgeblas_profile MODULE recorder.cpp watch.cpp work.cpp)
+target_include_directories(ridgeblas_profile PRIVATE ..)
 target_link_libraries(ridgeblas_profile PRIVATE ridgeblas ${CMAKE_DL_LIBS})
 target_compile_options(ridgeblas_profile PRIVATE -Wno-psabi -ftls-model=initial-exec
                        $<$<NOT:$<CONFIG:Debug>>:-O1 -foptimize-sibling-calls>)

@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "cpu/level1_kernels.h"
 #include "work.h"
 
 namespace ridge {
@@ -196,6 +197,13 @@ RIDGE_WATCH_REAL(float, 's')
 RIDGE_WATCH_REAL(double, 'd')
 RIDGE_WATCH_TYPE(std::complex<float>, 'c')
 RIDGE_WATCH_TYPE(std::complex<double>, 'z')
+
+// A profile must see the short calls too.
+void detail::open_shortcuts(cpu::Shortcuts& shortcuts, const char* version) {
+  if (note_call()) return;
+  void* const core = find_in_core(reinterpret_cast<void*>(open_shortcuts));
+  reinterpret_cast<decltype(&open_shortcuts)>(core)(shortcuts, version);
+}
 
 RIDGE_WATCH(double, dsdot, (Ctx ctx, Read<float> x, Read<float> y), (ctx, x, y),
             level1('s', "dsdot", x, 2, 0, 2, 0))

@@ -5,6 +5,7 @@
 #include <cfenv>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "invocation.h"
 
@@ -81,6 +82,34 @@ TEST(Abi, Level1TakesAnySizeAndIncrement) {
           if (c.routine->level == 1) expect_right_in_both_libraries(c);
         }
       }
+    }
+  }
+}
+
+// Short calls go straight to the kernels, up to a length that depends on the type and increment.
+TEST(Abi, Level1IsRightOnBothSidesOfItsShortcut) {
+  for (const Index n : {352, 353, 1409, 5633}) {
+    for (const Index increment : {-1, 1, 2}) {
+      for (const Case& c : every_case(Interface::fortran, {1, n, 1, increment})) {
+        if (c.routine->level == 1) expect_right_in_both_libraries(c);
+      }
+    }
+  }
+}
+
+// The standard forbids the overlap, but programs rely on reference BLAS's order.
+TEST(Abi, CopyShiftsAVectorOntoItself) {
+  using Copy = void(const int&, const double*, const int&, double*, const int&);
+  Copy* const dcopy = Library::lp64().find<Copy>("dcopy_");
+  for (const int n : {7, 100, 5000, 200'000}) {
+    for (const int increment : {1, 1, -1, -1}) {  // Long calls take turns in their direction.
+      std::vector<double> x(n + 1);
+      std::iota(x.begin(), x.end(), 0);
+      std::vector<double> expected = x;
+      const int from = increment > 0 ? 1 : 0;
+      std::copy_n(x.begin() + from, n, expected.begin() + (1 - from));
+      dcopy(n, x.data() + from, increment, x.data() + (1 - from), increment);
+      EXPECT_TRUE(x == expected) << n << " elements at increment " << increment;
     }
   }
 }

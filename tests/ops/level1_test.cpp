@@ -33,6 +33,52 @@ INSTANTIATE_TEST_SUITE_P(, ZeroStrideOutput, routines_where([](auto& routine) {
                          }),
                          testing::PrintToStringParamName());
 
+// Vectors with one stride are reversed together, or taken several elements at a time under masks.
+class CommonStride : public RoutineTest {};
+
+TEST_P(CommonStride, IsExactAndSparesTheGaps) {
+  for (const Index step : {2, 3, 4, 5, 7, 8, 9, -1, -2, -3}) {
+    for (Case& c : cases(GetParam(), {{11}, {16}, {33}, {131}, {3001}}, kShapes | kTypes)) {
+      for (Layout& layout : c.layouts) {
+        if (layout.storage == Storage::vector) layout.step = step;
+      }
+      ASSERT_TRUE(none(fault(Problem(c, Data::integers))));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, CommonStride, routines_where([](auto& routine) {
+                           return routine.family == Family::vector;
+                         }),
+                         testing::PrintToStringParamName());
+
+// Sums of vectors this long take several stretches at once, and copies go past the cache.
+TEST(BeyondTheCaches, EveryElementCountsOnceAtAnyAddress) {
+  constexpr Index kSize = 2'800'003;
+  std::vector<double> memory(2 * kSize + 16);
+  std::vector<std::array<double, 3>> rounded;
+  for (const Index offset : {0, 1, 5}) {
+    double* const first = memory.data() + offset;
+    double* const second = first + kSize + offset;
+    const auto x = vector(first, kSize);
+    const auto y = vector(second, kSize);
+    const Context ctx = Context::cpu(offset == 5 ? 3 : 1);
+    double total = 0;
+    for (Index i = 0; i < kSize; ++i) total += first[i] = static_cast<double>(1 + i % 1009);
+    for (int direction = 0; direction < 2; ++direction) {
+      std::fill_n(second, kSize, 0);
+      copy(ctx, x, y);
+      ASSERT_TRUE(std::equal(first, first + kSize, second));
+    }
+    std::fill_n(second, kSize, 1);
+    EXPECT_EQ(dot(ctx, x, y), total);
+    EXPECT_EQ(asum(ctx, x), total);
+    scal(ctx, 0.1, x);
+    rounded.push_back({dot(ctx, x, x), asum(ctx, x), nrm2(ctx, x)});
+    EXPECT_EQ(rounded.back(), rounded.front());
+  }
+}
+
 // Leaves out zero strides, with which all elements are one.
 std::vector<Case> distinct_elements(Op op, const Shapes& shapes) {
   std::vector<Case> all = cases(routine(op), shapes, kShapes | kTypes | kLayouts);
@@ -92,6 +138,20 @@ TEST(Search, FindsTheFirstExtremeAcrossBlocksAndThreads) {
       // A NaN then starts a block, where it must not win as it does at the start of the vector.
       const Index position = 16'384 << random.below(c.layouts[0].rows > 20'000 ? 4 : 1);
       ASSERT_TRUE(none(search_fault(c, position, random))) << "at " << position;
+    }
+  }
+}
+
+TEST(Search, FindsTheFirstExtremeInAnyStretch) {
+  Random random("search");
+  for (const Op op : {Op::iamax, Op::iamin}) {
+    for (const Case& c : distinct_elements(op, {{170}, {333}, {651}, {5003}})) {
+      const Index n = c.layouts[0].rows;
+      for (Index from_end = 1; from_end < n; from_end += 1 + random.below(from_end)) {
+        for (const Index position : {from_end, n - from_end}) {
+          ASSERT_TRUE(none(search_fault(c, position, random))) << "at " << position;
+        }
+      }
     }
   }
 }

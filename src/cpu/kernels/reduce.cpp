@@ -1,186 +1,358 @@
 // Level 1: operations that reduce vectors to a number.
 #include "cpu/kernels/simd.h"
+#include "cpu/level1_kernels.h"
 
 RIDGE_BEGIN_KERNELS
 
-// Independent chains, to cover the latency of an addition.
-constexpr int kChains = 4;
-
-// Calls step(chain, i, mask) for the vectors that cover n elements, dealing them to the chains in
-// turn. Long runs start early, so that loads from x are aligned: that only rotates the lanes.
-template <class T, class Step>
-RIDGE_INLINE void deal(Index n, const T* x, const Step& step) {
-  constexpr Index kStep = kLanes<T>;
-  Index i = 0;
-  if (const Index early = misalignment(x, kVectorBytes); n >= 16 * kStep && early != 0) {
-    step(kChains - 1, -early, between<T>(early, kStep));
-    i = kStep - early;
-  }
-  for (; i + kChains * kStep <= n; i += kChains * kStep) {
-    RIDGE_UNROLL
-    for (int chain = 0; chain < kChains; ++chain) step(chain, i + chain * kStep, Whole{});
-  }
-  RIDGE_UNROLL
-  for (int chain = 0; chain < kChains; ++chain, i += kStep) {
-    if (i >= n) break;
-    step(chain, i, first<T>(std::min(n - i, kStep)));
+// Calls visit(i) for each i below kCount while it returns true. With i a constant from the start,
+// arrays of vectors are sure to stay in registers.
+template <int kCount, int kFirst = 0, class Visit>
+RIDGE_INLINE void each_while(Visit visit) {
+  if constexpr (kFirst < kCount) {
+    if (visit(kFirst)) each_while<kCount, kFirst + 1>(visit);
   }
 }
-
-template <class Result, class Parts>
-RIDGE_INLINE Result from_parts(const Parts& parts) {
-  if constexpr (kComplex<Result>) {
-    return Result(parts[0], parts[1]);
-  } else {
-    return parts[0];
-  }
+template <int kCount, class Visit>
+RIDGE_INLINE void each(Visit visit) {
+  each_while<kCount>([&](int i) RIDGE_LAMBDA { return visit(i), true; });
 }
 
-// Sums kCount series, to which add(sums, i, mask) adds a vector each. A lane takes 64 terms before
-// it moves into a double, so the error hardly grows with n.
-template <class Result, int kCount = kParts<Result>, class T, class Add, class Finish>
-__attribute__((noinline)) Result sum_long(Index n, const T* x, Add add, Finish finish) {
-  constexpr Index kBlock = Index{64} * kChains * kLanes<T>;
-  std::array<double, kCount> totals{};
-  for (Index start = 0; start < n; start += kBlock) {
-    Vec<T> sums[kChains][kCount];
-    RIDGE_UNROLL
-    for (int i = 0; i < kChains * kCount; ++i) sums[i / kCount][i % kCount] = Vec<T>{};
-    deal(std::min(kBlock, n - start), x + start,
-         [&](int chain, Index i, auto mask) RIDGE_LAMBDA { add(sums[chain], start + i, mask); });
-    Vec<T> folded[kCount];
-    RIDGE_UNROLL
-    for (int s = 0; s < kCount; ++s) {
-      folded[s] = (sums[0][s] + sums[2][s]) + (sums[1][s] + sums[3][s]);
+// Sums a series over kOperands vectors. terms.add(sums, a, b) adds a vector of terms to each of the
+// result's parts, and terms.finish(sums) may change those before their lanes are added.
+//
+// Closures and structures of vectors are never const here: GCC 12 would keep them on the stack.
+template <class Result, int kOperands, class T, class Terms>
+struct Sum {
+  static constexpr int kCount = kParts<Result>;
+  static constexpr Index kStep = kLanes<T>;
+  // A lane takes at most this many terms before it moves into a double, so the error hardly grows
+  // with n.
+  static constexpr Index kTerms = 64;
+  // Two loads for each term leave time for the last addition to finish.
+  static constexpr int kChains = 8 / kOperands;
+
+  // Independent sums, which cover the latency of an addition.
+  template <int kLength, class V = Vec<T>>
+  struct Chains {
+    V sums[kLength][kCount];
+
+    RIDGE_INLINE Chains() {
+      each<kLength * kCount>([&](int i) RIDGE_LAMBDA { sums[i / kCount][i % kCount] = V{}; });
     }
-    finish(folded);
-    const auto block_totals = sum_each<kCount>(folded);
-    RIDGE_UNROLL
-    for (int s = 0; s < kCount; ++s) totals[s] += block_totals[s];
+    // Half onto half, so that starting with another chain changes nothing.
+    template <int kHalf = kLength / 2>
+    RIDGE_INLINE V* folded() {
+      if constexpr (kHalf == 0) {
+        return sums[0];
+      } else {
+        each<kHalf * kCount>([&](int i) RIDGE_LAMBDA {
+          sums[i / kCount][i % kCount] += sums[i / kCount + kHalf][i % kCount];
+        });
+        return folded<kHalf / 2>();
+      }
+    }
+  };
+
+  template <class Parts>
+  RIDGE_INLINE static Result from_parts(Parts parts) {
+    if constexpr (kComplex<Result>) {
+      return Result(parts[0], parts[1]);
+    } else {
+      return parts[0];
+    }
   }
-  return from_parts<Result>(totals);
-}
 
-// finish(sums) may change the vectors before their lanes are added.
-template <class Result, int kCount = kParts<Result>, class T, class Add, class Finish>
-RIDGE_INLINE Result sum(Index n, const T* x, const Add& add, const Finish& finish) {
-  if (n > 16 * kLanes<T>) return sum_long<Result>(n, x, add, finish);
-  Vec<T> sums[kCount] = {};
-  Index i = 0;
-  for (; i + kLanes<T> <= n; i += kLanes<T>) add(sums, i, Whole{});
-  if (i < n) add(sums, i, first<T>(n - i));
-  finish(sums);
-  return from_parts<Result>(sum_each<kCount>(sums));
-}
+  // The sum over the vectors for which visit(step) calls step(chain, i, mask).
+  template <int kLength, class Visit>
+  RIDGE_INLINE static Result over(const T* x, const T* y, Terms terms, Visit visit) {
+    Chains<kLength> chains;
+    visit([&](int chain, Index i, auto mask) RIDGE_LAMBDA {
+      terms.add(chains.sums[chain], load_or_zero(x + i, mask), load_or_zero(y + i, mask));
+    });
+    Vec<T>* sums = chains.folded();
+    terms.finish(sums);
+    return from_parts(sum_each<kCount>(sums));
+  }
 
-template <class T, class Add>
-RIDGE_INLINE double sum(Index n, const T* x, const Add& add) {
-  return sum<double>(n, x, add, [](Vec<T>*) RIDGE_LAMBDA {});
-}
+  // It starts early, so that loads from x are aligned: that only rotates the lanes.
+  static constexpr Index kBlock = kTerms * kChains * kStep;
+  __attribute__((noinline)) static Result block(Index n, const T* x, const T* y, Terms terms) {
+    return over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+      const Index early = misalignment(x, kVectorBytes);
+      if (early != 0) step(kChains - 1, -early, between<T>(early, std::min(kStep, early + n)));
+      Index i = -early & (kStep - 1);
+      for (; i <= n - kChains * kStep; i += kChains * kStep) {
+        each<kChains>([&](int chain) RIDGE_LAMBDA { step(chain, i + chain * kStep, Whole{}); });
+      }
+      each_while<kChains>([&](int chain) RIDGE_LAMBDA {
+        const Index left = n - i - chain * kStep;
+        if (left >= kStep) step(chain, i + chain * kStep, Whole{});
+        if (left < kStep && left > 0) step(chain, i + chain * kStep, first<T>(left));
+        return left >= kStep;
+      });
+    });
+  }
 
-template <class T, class Result>
-Result dot(Index n, const T* x, const T* y, bool conjugate_x) {
-  using V = Vec<T>;
-  const auto apply_signs = [=](V* sums) RIDGE_LAMBDA {
+  __attribute__((noinline)) static Result blocks(Index n, const T* x, const T* y, Terms terms) {
+    Total<Result> total = 0;
+    // From memory, each chain takes a stretch of its own: one core then has more lines in flight.
+    const Index apart = kOperands * n * kBytes<T> > kChunkBytes ? n / (kChains * kStep) * kStep : 0;
+    for (Index start = 0; start < apart; start += kTerms * kStep) {
+      total += over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+        for (Index i = start; i < std::min(apart, start + kTerms * kStep); i += kStep) {
+          each<kChains>([&](int chain) RIDGE_LAMBDA { step(chain, i + chain * apart, Whole{}); });
+        }
+      });
+    }
+    for (Index i = kChains * apart; i < n; i += kBlock) {
+      total += block(std::min(kBlock, n - i), x + i, y + i, terms);
+    }
+    return Result(total);
+  }
+
+  // One element to a vector. Gathering them costs more than it saves.
+  template <int kLength>
+  RIDGE_INLINE static Result singly(Index n, const T* x, Index x_step, const T* y, Index y_step,
+                                    Terms terms) {
+    Chains<kLength, Piece<T>> chains;
+    auto step = [&](int chain) RIDGE_LAMBDA {
+      terms.add(chains.sums[chain], load_piece<sizeof(T)>(x + chain * x_step),
+                load_piece<sizeof(T)>(y + chain * y_step));
+    };
+    for (; n >= kLength; n -= kLength, x += kLength * x_step, y += kLength * y_step) {
+      each<kLength>(step);
+    }
+    for (; n > 0; --n, x += x_step, y += y_step) step(0);
+    Piece<T>* sums = chains.folded();
+    terms.finish(sums);
+    Real<T> parts[kCount];
+    RIDGE_UNROLL
+    for (int s = 0; s < kCount; ++s) parts[s] = kComplex<T> ? sums[s][0] + sums[s][1] : sums[s][0];
+    return from_parts(parts);
+  }
+
+  __attribute__((noinline)) static Result strided(Index n, const T* x, Index x_step, const T* y,
+                                                  Index y_step, Terms terms) {
+    if (x_step == -1 && y_step == -1) return contiguous(n, x - (n - 1), y - (n - 1), terms);
+    constexpr Index kRun = 4 * kTerms;
+    Total<Result> total = 0;
+    for (Index i = 0; i < n; i += kRun) {
+      total +=
+          singly<4>(std::min(kRun, n - i), x + i * x_step, x_step, y + i * y_step, y_step, terms);
+    }
+    return Result(total);
+  }
+
+  RIDGE_INLINE static Result contiguous(Index n, const T* x, const T* y, Terms terms) {
+    if (n > 16 * kStep) [[unlikely]] {
+      return n > kBlock ? blocks(n, x, y, terms) : block(n, x, y, terms);
+    }
+    return over<1>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+      const Index whole = n & -kStep;
+      for (Index i = 0; i < whole; i += kStep) step(0, i, Whole{});
+      if (whole != n) step(0, whole, first<T>(n - whole));
+    });
+  }
+
+  RIDGE_INLINE static Result of(Index n, const T* x, Index x_step, const T* y, Index y_step,
+                                Terms terms) {
+    if (x_step == 1 && y_step == 1) [[likely]] {
+      return contiguous(n, x, y, terms);
+    }
+    if (n < 12) return singly<1>(n, x, x_step, y, y_step, terms);
+    return strided(n, x, x_step, y, y_step, terms);
+  }
+};
+
+template <class T>
+struct Products {
+  bool conjugate_x;
+
+  template <class V>
+  RIDGE_INLINE void add(V* sums, V a, V b) const {
     if constexpr (kComplex<T>) {
-      const Real<T> sign = conjugate_x ? -1 : 1;
-      sums[0] *= alternate<V>(1, -sign);
-      sums[1] *= alternate<V>(1, sign);
+      a = in_register(a);
+      b = in_register(b);
+      sums[1] = mul_add(a, swapped(b), sums[1]);
     }
-  };
-  const auto add = [x, y](V* sums, Index i, auto mask) RIDGE_LAMBDA {
-    const V a = in_register(load_or_zero(x + i, mask));
-    const V b = load_or_zero(y + i, mask);
     sums[0] = mul_add(a, b, sums[0]);
-    if constexpr (kComplex<T>) sums[1] = mul_add(a, swapped(b), sums[1]);
-  };
-  return sum<Result>(n, x, add, apply_signs);
+  }
+  template <class V>
+  RIDGE_INLINE void finish(V* sums) const {
+    if constexpr (kComplex<T>) {
+      const V flip = alternate<V>(1, -1);
+      conjugate_x ? sums[1] *= flip : sums[0] *= flip;
+    }
+  }
+};
+
+template <class T>
+T dot(Index n, const T* x, Index x_step, const T* y, Index y_step, bool conjugate_x) {
+  return Sum<T, 2, T, Products<T>>::of(n, x, x_step, y, y_step, {conjugate_x});
+}
+
+// A series in x alone, for which next(sum, a) gives the next partial sum.
+template <class Next>
+struct Series {
+  Next next;
+
+  template <class V>
+  RIDGE_INLINE void add(V* sums, V a, V) const {
+    sums[0] = next(sums[0], a);
+  }
+  RIDGE_INLINE void finish(void*) const {}
+};
+
+template <class Result = double, class T, class Next>
+RIDGE_INLINE Result sum(Index n, const T* x, Index step, Next next) {
+  return Sum<Result, 1, T, Series<Next>>::of(n, x, step, x, step, {next});
 }
 
 template <class T>
-double magnitudes(Index n, const T* x) {
-  return sum(n, x, [x](Vec<T>* sums, Index i, auto mask) RIDGE_LAMBDA {
-    sums[0] += absolute(load_or_zero(x + i, mask));
+Real<T> magnitudes(Index n, const T* x, Index step) {
+  return sum<Real<T>>(n, x, step,
+                      []<class V>(V total, V a) RIDGE_LAMBDA { return total + absolute(a); });
+}
+
+// Clamping keeps a first try from raising an overflow flag that the result does not deserve.
+template <class T>
+double squares(Index n, const T* x, Index step) {
+  return sum(n, x, step, []<class V>(V total, V a) RIDGE_LAMBDA {
+    a = absolute_up_to(a, ReduceKernels<T>::kLargestSquared);
+    return mul_add(a, a, total);
   });
 }
 
 template <class T>
-double squares(Index n, const T* x, Real<T> scale) {
-  using V = Vec<T>;
-  const auto sum_squares = [&](const auto& prepare) RIDGE_LAMBDA {
-    return sum(n, x, [x, prepare](V* sums, Index i, auto mask) RIDGE_LAMBDA {
-      const V a = prepare(load_or_zero(x + i, mask));
-      sums[0] = mul_add(a, a, sums[0]);
-    });
-  };
-  if (scale != 1) return sum_squares([=](V a) RIDGE_LAMBDA { return a * scale; });
-  // Clamping keeps this first try from raising an overflow flag that the result does not deserve.
-  // It is done on 32-bit words, which every instruction set can compare; a double's low word
-  // passes.
-  return sum_squares([](V a) RIDGE_LAMBDA {
-    using Signed = Lanes<std::int32_t>;
-    auto limit = as<Signed>(splat<V>(ReduceKernels<T>::kLargestSquared));
-    if constexpr (sizeof(Real<T>) == 8) limit |= alternate<Signed>(0x7FFFFFFF, 0);
-    const auto words = as<Signed>(absolute(a));
-    return as<V>(words < limit ? words : limit);
+double scaled_squares(Index n, const T* x, Index step, Real<T> scale) {
+  return sum(n, x, step, [scale]<class V>(V total, V a) RIDGE_LAMBDA {
+    return mul_add(a * scale, a * scale, total);
   });
 }
 
-template <class V, int kDistance = kCountOf<V> / 2>
-RIDGE_INLINE V greatest_lane(V v) {
-  v = greater(swapped<kDistance>(v), v);
-  if constexpr (kDistance > 1) return greatest_lane<V, kDistance / 2>(v);
-  return v;
-}
-
-// Finds the block with the greatest key, and only then the place in it.
+// Finds the greatest key, and only then its place.
 template <class T, bool kLargest>
-Extreme find_extreme(Index n, const T* x) {
+struct Search {
   using V = Vec<T>;
-  constexpr Index kBlock = Index{64} * kLanes<T>;
-  const V lowest = splat<V>(-std::numeric_limits<Real<T>>::infinity());
+  static constexpr Index kStep = kLanes<T>;
+  static constexpr Real<T> kLowest = -std::numeric_limits<Real<T>>::infinity();
 
-  const auto keys = [&]<class M>(Index i, M mask) RIDGE_LAMBDA {
-    V key = absolute(load_or_zero(x + i, mask));
-    if constexpr (!kLargest) key = -key;
-    if constexpr (kComplex<T>) key += swapped(key);
-    if constexpr (std::same_as<M, Mask>) key = select(mask, key, lowest);
-    return key;
-  };
+  template <class Parts>
+  RIDGE_INLINE static Parts signed_size(Parts parts) {
+    return kLargest ? absolute(parts) : -absolute(parts);
+  }
+  template <class Parts>
+  RIDGE_INLINE static Parts keys(Parts parts) {
+    parts = signed_size(parts);
+    return kComplex<T> ? parts + swapped(parts) : parts;
+  }
 
-  V best = lowest;
-  Index i = 0;
-  for (Index start = 0; start < n; start += kBlock) {
-    V chains[kChains] = {lowest, lowest, lowest, lowest};
-    deal(std::min(kBlock, n - start), x + start, [&](int chain, Index at, auto mask) RIDGE_LAMBDA {
-      chains[chain] = greater(keys(start + at, mask), chains[chain]);
-    });
-    const V top =
-        greater(greater(greater(chains[0], chains[1]), greater(chains[2], chains[3])), best);
-    if (equal_lanes(top, best) == first<T>(kLanes<T>)) continue;
-    i = start;
-    best = greatest_lane(top);
+  template <int kDistance = kCountOf<V> / 2>
+  RIDGE_INLINE static V greatest_lane(V v) {
+    v = greater(swapped<kDistance>(v), v);
+    if constexpr (kDistance > 1) return greatest_lane<kDistance / 2>(v);
+    return v;
   }
-  if (best[0] == lowest[0]) return {best[0], 0};
-  // Two vectors a step, as the branch costs as much as a comparison.
-  Mask found = 0;
-  for (; i + 2 * kLanes<T> <= n; i += 2 * kLanes<T>) {
-    if ((equal_lanes(keys(i, Whole{}), best) | equal_lanes(keys(i + kLanes<T>, Whole{}), best)) !=
-        0)
-      break;
-  }
-  for (; i + kLanes<T> <= n; i += kLanes<T>) {
-    found = equal_lanes(keys(i, Whole{}), best);
-    if (found != 0) break;
-  }
-  if (found == 0) found = equal_lanes(keys(i, first<T>(n - i)), best);
-  return {best[0], std::min(n - 1, i + std::countr_zero(found) / kParts<T>)};
-}
 
-template <class T>
-Extreme extreme(Index n, const T* x, bool largest) {
-  return largest ? find_extreme<T, true>(n, x) : find_extreme<T, false>(n, x);
-}
+  // Takes two vectors. Complex ones share an addition and a comparison.
+  RIDGE_INLINE static void take(const T* x, V (&best)[2]) {
+    V a = signed_size(load(x));
+    V b = signed_size(load(x + kStep));
+    if constexpr (kComplex<T>) {
+      exchange<1>(a, b);
+      best[0] = greater(a + b, best[0]);
+    } else {
+      best[0] = greater(a, best[0]);
+      best[1] = greater(b, best[1]);
+    }
+  }
+
+  // Looks from element i on. The last vector overlaps the one before.
+  RIDGE_INLINE static Extreme locate(V best, Index i, Index n, const T* x) {
+    Mask found = 0;
+    for (; i < n - kStep; i += kStep) {
+      found = equal_lanes(keys(load(x + i)), best);
+      if (found != 0) return {best[0], i + std::countr_zero(found) / kParts<T>};
+    }
+    found = equal_lanes(keys(load(x + n - kStep)), best);
+    return {best[0], found == 0 ? 0 : n - kStep + std::countr_zero(found) / kParts<T>};
+  }
+
+  // Keeps the greatest keys of each stretch, so that only one is read twice. Stretches go four at a
+  // time, which keeps more lines in flight. They are aligned and of one length, so some overlap.
+  __attribute__((noinline)) static Extreme in_stretches(Index n, const T* x) {
+    constexpr Index kPlaces = 4;
+    constexpr Index kMostRounds = 8;
+    const Index head = -misalignment(x, kVectorBytes) & (kStep - 1);
+    const Index whole = (n - head) / kStep * kStep;
+    const Index rounds = std::min(kMostRounds, ceil_div(whole, kPlaces * 48 * kStep));
+    const Index length = ceil_div(whole, kPlaces * rounds * 2 * kStep) * 2 * kStep;
+    const auto start = [=](Index stretch) RIDGE_LAMBDA {
+      return head + std::min(stretch * length, whole - length);
+    };
+
+    const V at_head = greater(keys(load(x)), splat<V>(kLowest));
+    V top = greater(keys(load(x + n - kStep)), at_head);
+    V tops[kPlaces * kMostRounds];
+    for (Index round = 0; round < rounds; ++round) {
+      const T* places[kPlaces];
+      V best[kPlaces][2];
+      RIDGE_UNROLL
+      for (Index p = 0; p < kPlaces; ++p) {
+        places[p] = x + start(p * rounds + round);
+        best[p][0] = best[p][1] = splat<V>(kLowest);
+      }
+      for (Index i = 0; i < length; i += 2 * kStep) {
+        RIDGE_UNROLL
+        for (Index p = 0; p < kPlaces; ++p) take(places[p] + i, best[p]);
+      }
+      RIDGE_UNROLL
+      for (Index p = 0; p < kPlaces; ++p) {
+        tops[p * rounds + round] = greater(best[p][0], best[p][1]);
+        top = greater(tops[p * rounds + round], top);
+      }
+    }
+    top = greatest_lane(top);
+    if (equal_lanes(at_head, top) != 0) return locate(top, 0, n, x);
+    Index stretch = 0;
+    while (stretch < kPlaces * rounds && equal_lanes(tops[stretch], top) == 0) ++stretch;
+    return locate(top, stretch < kPlaces * rounds ? start(stretch) : n, n, x);
+  }
+
+  RIDGE_INLINE static Extreme singly(Index n, const T* x, Index step) {
+    Real<T> best = kLowest;
+    Index index = 0;
+    RIDGE_PRAGMA(GCC unroll 4)
+    for (Index i = 0; i < n; ++i, x += step) {
+      const Real<T> key = keys(load_piece<sizeof(T)>(x))[0];
+      if (key > best) [[unlikely]] {
+        asm volatile("");  // Keeps the branch, without which each step would wait for the last.
+        best = key;
+        index = i;
+      }
+    }
+    return {best, index};
+  }
+
+  static Extreme find(Index n, const T* x, Index step) {
+    if (step != 1) [[unlikely]] {
+      return singly(n, x, step);
+    }
+    const V lowest = splat<V>(kLowest);
+    if (n <= kStep) {
+      const V own = select(first<T>(n), keys(load_or_zero(x, first<T>(n))), lowest);
+      const V top = greatest_lane(greater(own, lowest));
+      const Mask found = equal_lanes(own, top) & first<T>(n);
+      return {top[0], found == 0 ? 0 : std::countr_zero(found) / kParts<T>};
+    }
+    if (n > 40 * kStep) return in_stretches(n, x);
+    V best[2] = {greater(keys(load(x + n - kStep)), lowest), lowest};
+    Index i = 0;
+    for (; i <= n - 2 * kStep; i += 2 * kStep) take(x + i, best);
+    if (i < n - kStep) best[1] = greater(keys(load(x + i)), best[1]);
+    return locate(greatest_lane(greater(best[0], best[1])), 0, n, x);
+  }
+};
 
 void widen(Index n, const float* x, Index step, double* wide) {
   Index i = 0;
@@ -192,8 +364,12 @@ void widen(Index n, const float* x, Index step, double* wide) {
 }
 
 template <class T>
-constexpr ReduceKernels<T> kTable = {dot<T, Total<T>>, dot<T, T>,  magnitudes<T>,
-                                     squares<T>,       extreme<T>, widen};
+constexpr ReduceKernels<T> kTable = {dot<T>,
+                                     magnitudes<T>,
+                                     squares<T>,
+                                     scaled_squares<T>,
+                                     {Search<T, false>::find, Search<T, true>::find},
+                                     widen};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

@@ -184,6 +184,7 @@ RIDGE_INLINE V fused(V a, V b, V c) {
 #if defined(RIDGE_FEATURES)
   if constexpr (sizeof(V) == 32 && kSingle) return _mm256_fmadd_ps(a, b, c);
   if constexpr (sizeof(V) == 32 && !kSingle) return _mm256_fmadd_pd(a, b, c);
+  if constexpr (sizeof(V) == 16 && kSingle) return _mm_fmadd_ps(a, b, c);
   if constexpr (sizeof(V) == 16 && !kSingle) return _mm_fmadd_pd(a, b, c);
 #elif defined(RIDGE_NEON)
   if constexpr (sizeof(V) == 16 && kSingle) return vfmaq_f32(c, a, b);
@@ -235,6 +236,25 @@ RIDGE_INLINE V greater(V candidate, V best) {
 template <class V>
 RIDGE_INLINE V absolute(V v) {
   return as<V>(as<BitsOf<V>>(v) & ~as<BitsOf<V>>(splat<V>(-0.0)));
+}
+
+/// The absolute value, or about `limit` in place of a larger one or NaN.
+template <class V>
+RIDGE_INLINE V absolute_up_to(V v, LaneOf<V> limit) {
+#ifdef RIDGE_USE_AVX512
+  constexpr int kLesserMagnitude = 0b1010;
+  if constexpr (sizeof v == 64 && sizeof limit == 4) {
+    return _mm512_maskz_range_ps(-1, v, splat<V>(limit), kLesserMagnitude);
+  } else if constexpr (sizeof v == 64) {
+    return _mm512_maskz_range_pd(-1, v, splat<V>(limit), kLesserMagnitude);
+  }
+#endif
+  // Every instruction set can compare 32-bit words. A double's low word passes.
+  using Signed = Lanes<std::int32_t, sizeof v / 4>;
+  auto most = as<Signed>(splat<V>(limit));
+  if constexpr (sizeof limit == 8) most |= alternate<Signed>(0x7FFFFFFF, 0);
+  const auto words = as<Signed>(absolute(v));
+  return as<V>(words < most ? words : most);
 }
 
 using Words = Lanes<std::uint32_t>;
@@ -343,6 +363,30 @@ RIDGE_INLINE void store(void* address, V v, Mask mask) {
     if ((mask >> i & 1) != 0) reals[i] = v[i];
   }
 #endif
+}
+
+/// Holds kSize bytes of T. Fewer than 16 are repeated, so that no lane raises a flag of its own.
+template <class T, int kSize = sizeof(T)>
+using Piece = Lanes<Real<T>, std::max(kSize, 16) / sizeof(Real<T>)>;
+template <int kSize>
+using RealOfSize = std::conditional_t<kSize == 4, float, double>;
+
+template <int kSize, class T>
+RIDGE_INLINE Piece<T, kSize> load_piece(const T* address) {
+  using Unit = RealOfSize<kSize>;
+  if constexpr (kSize >= 16) {
+    return load_as<Piece<T, kSize>>(address);
+  } else {
+    return as<Piece<T, kSize>>(splat<Piece<Unit>>(load_as<Unit>(address)));
+  }
+}
+template <int kSize, class V>
+RIDGE_INLINE void store_piece(void* address, V v) {
+  if constexpr (kSize >= 16) {
+    store(address, v);
+  } else {
+    store(address, as<Piece<RealOfSize<kSize>>>(v)[0]);
+  }
 }
 
 /// A store, aligned to its size, that neither reads the line first nor keeps it in cache.
