@@ -5,8 +5,16 @@ RIDGE_BEGIN_KERNELS
 
 // Bytes of A between the prefetch from the L2 cache and its use. It is worth 5% on Skylake.
 constexpr Index kAhead = 768;
-// A shallower tile loses more by prefetching than it gains.
+// A tile this deep fetches its own part of C, one column in each of as many turns: a burst of
+// misses would stall the loads of A. A shallower one has a single turn.
 constexpr Index kDeep = 96;
+
+// What tiles fetch into the L2 cache for later ones, a little at each step. In bytes.
+struct Fetch {
+  const char* at;
+  Index per_step;
+  Index per_turn;
+};
 
 // Where a run of like tiles lies. They go down C, or across it.
 template <class T>
@@ -19,11 +27,7 @@ struct Place {
   Index panel_step = 0;      // Zero to go across.
   Index shift = 0;           // The tile's first column minus its first row.
   bool on_diagonal = false;  // Whether some of it is outside C's triangle.
-  bool streams = false;
-  // The tiles of a strip share the fetching of the next strip of B: each column in turn, at this
-  // many bytes a step.
-  std::int16_t fetch_rate = 0;
-  int tiles_above = 0;
+  Fetch* fetch = nullptr;
 };
 
 // alpha sum + beta C, with the tests on beta left to the caller.
@@ -86,8 +90,8 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
   using V = Vec<T>;
   constexpr Index kHeight = kVectors * kLanes<T>;
   constexpr bool kCanStream = kVectors == kMostVectors || kCols == widest<T>(kVectors);
-  // One pointer and an offset for each of eight columns would leave too few general registers.
-  constexpr int kSplit = kCols > 6 ? 4 : kCols;
+  // One pointer and an offset for each of many columns would leave too few general registers.
+  constexpr int kSplit = kCols >= 6 ? (kCols + 1) / 2 : kCols;
   const bool ragged = place.rows != kHeight;
   const Mask last_rows = first<T>(place.rows - (kHeight - kLanes<T>));
   const T* a_start = place.a;
@@ -118,31 +122,32 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
     };
     const auto accumulate = [&](auto mask) RIDGE_LAMBDA {
       Index left = block.depth;
-      if (!kCanStream || !place.streams) {
+      if (!kCanStream || place.fetch == nullptr) {
         do step(mask, false);
         while (--left != 0);
         return;
       }
-      // One turn for each column, as a burst of misses would stall the loads of A.
-      const Index turn = left / kCols;
-      const bool down = place.panel_step != 0;
-      const Index rate = place.fetch_rate;
-      const T* next_c = c;
-      const char* next_b = reinterpret_cast<const char*>(b + kCols * b_col_step) +
-                           (down ? (place.tiles_above + done) * turn * rate : 0);
+      Fetch& fetch = *place.fetch;
+      const Index turn = left >= kDeep ? left / kCols : 0;
+      const Index per_step = fetch.per_step;
+      const char* run = fetch.at;
+      const T* column = c;
       for (Index steps = left - turn * (kCols - 1); left != 0; steps = turn) {
         RIDGE_UNROLL
-        for (Index i = 0; i < kHeight; i += kPerLine<T>) prefetch_to_l2(next_c + i, kLineBytes - 1);
+        for (Index i = 0; i < kHeight; i += kPerLine<T>) prefetch_to_l2(column + i, kLineBytes - 1);
         left -= steps;
-        const char* upcoming = next_b;
+        const char* upcoming = run;
         do {
           step(mask, kVectors > 1);
           prefetch_to_l2(upcoming);
-          upcoming += rate;
+          upcoming += per_step;
         } while (--steps != 0);
-        next_c += block.c.step;
-        next_b += b_col_step * kBytes<T>;
+        column += block.c.step;
+        run += fetch.per_turn;
       }
+      // Tiles that go down share the columns of the next strip.
+      fetch.at =
+          place.panel_step == 0 ? run : fetch.at + (turn != 0 ? turn : block.depth) * per_step;
     };
     ragged ? accumulate(last_rows) : accumulate(Whole{});
     sums.combine(block.a.conjugated, block.b.conjugated);
@@ -153,6 +158,10 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
       // All loads go before any store: one that overlaps a masked store would wait for it.
       if (block.beta == T{0}) {
         sums.for_each([&](V& sum, int, int) RIDGE_LAMBDA { sum = epilogue.alpha.times(sum); });
+      } else if (block.beta == T{1} && kVectors * kCols > 8) {
+        sums.for_each(c, c_step, last, [&](V& sum, T* at, auto mask) RIDGE_LAMBDA {
+          sum = epilogue.alpha.times_plus(sum, load(at, mask));
+        });
       } else {
         sums.for_each(c, c_step, last, [&](V& sum, T* at, auto mask) RIDGE_LAMBDA {
           sum = epilogue(sum, load(at, mask));
@@ -244,25 +253,30 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
   const Index panel_step = tiling.height != 0 ? tiling.panel_step : height;
   const Index most = widest<T>(static_cast<int>(height / kStep));
   const bool is_full = c.is_full();
-  const bool streams = tiling.streams && block.depth >= kDeep;
-  const auto rate = [&](Index rows) {
-    const bool fetches = streams && block.b.row_step == 1 && !tiling.by_rows;
-    return static_cast<std::int16_t>(
-        fetches ? ceil_div(most * kBytes<T> * height, std::max(rows, height)) : 0);
-  };
+  const bool is_deep = block.depth >= kDeep;
+  const auto bytes_at = [](const T* address) { return reinterpret_cast<const char*>(address); };
+  const Index b_step = block.b.row_step == 1 ? block.b.col_step * kBytes<T> : 0;
+  const Index strip_bytes = b_step != 0 ? most * kBytes<T> : 0;
+  Fetch fetch{};
+  Fetch* const deep_fetch = tiling.streams && is_deep ? &fetch : nullptr;
+
   const T* panel = block.a.data;
   if (is_full && (c.rows <= height || (tiling.by_rows && c.cols > most))) {
     for (Index i = 0; i < c.rows; i += height, panel += panel_step) {
+      fetch = {bytes_at(block.b.data) + most * b_step, strip_bytes, b_step};
       Place<T> place{.a = panel,
                      .b = block.b.data,
                      .c = c.base + i,
                      .rows = std::min(height, c.rows - i),
-                     .streams = streams,
-                     .fetch_rate = rate(height)};
+                     .fetch = deep_fetch};
       cover_row(block, place);
     }
     return;
   }
+  // Shallow tiles spend their time on C, so they fetch its next strip instead, column by column.
+  const bool fetches_c = tiling.streams && !is_deep && !tiling.by_rows && block.depth >= 8 &&
+                         c.rows >= most * height && c.extent() * kBytes<T> > 2 * kNearBytes;
+  const Index c_per_step = fetches_c ? ceil_div(most * height * kBytes<T>, block.depth) : 0;
   for (Index j = 0, cols = 0; j < c.cols; j += cols, panel = block.a.data) {
     cols = next_width(c.cols - j, most);
     const Range held = is_full ? Range{0, c.rows} : c.rows_of({j, j + cols});
@@ -270,8 +284,13 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
     const Range inside{j + cols - 1 - c.above, std::min(c.rows, j + c.below + 1)};
     Place<T> place{.b = block.b.data + j * block.b.col_step,
                    .panel_step = panel_step,
-                   .streams = streams,
-                   .fetch_rate = rate(held.size())};
+                   .fetch = fetches_c ? &fetch : deep_fetch};
+    if (deep_fetch != nullptr) {
+      fetch = {bytes_at(place.b) + cols * b_step,
+               ceil_div(strip_bytes * height, std::max(held.size(), height)), b_step};
+    }
+    const Index longest_run = fetches_c ? ceil_div(held.size(), most * height) : c.rows;
+    Index next_column = j + cols;
     for (Index top = 0; top < held.end;
          top += place.count * height, panel += place.count * panel_step) {
       const Index i = std::max(top, held.begin & -kStep);
@@ -280,13 +299,17 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
       if (place.rows <= 0) continue;
       place.on_diagonal = i < inside.begin || i + place.rows > inside.end;
       if (!place.on_diagonal && place.rows == height) {
-        while (i + (place.count + 1) * height <= inside.end) ++place.count;
+        while (place.count < longest_run && i + (place.count + 1) * height <= inside.end)
+          ++place.count;
+        if (fetches_c)
+          fetch = {bytes_at(c.base + held.begin + next_column++ * c.step), c_per_step, 0};
+      } else if (fetches_c) {
+        fetch = {bytes_at(place.b), 0, 0};
       }
       place.a = panel + (i - top);
       place.c = c.base + i + j * c.step;
       place.shift = j - i;
       kTiles<T>[(place.rows - 1) / kStep][cols - 1](block, place);
-      place.tiles_above += static_cast<int>(place.count);
     }
   }
 }
