@@ -56,6 +56,16 @@ RIDGE_INLINE Rounded nearest_exponent(Floats t) {
 #endif
 }
 
+#ifdef RIDGE_USE_AVX512
+/// 2^t for any t, given a function for it from -1/2 to 1/2. Overflow raises no flag.
+template <auto kNear>
+RIDGE_INLINE Floats extend_power(Floats t) {
+  constexpr int kQuietly = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+  const Floats remainder = _mm512_maskz_reduce_ps(-1, t, kQuietly);
+  return _mm512_maskz_scalef_round_ps(-1, kNear(remainder), t - remainder, kQuietly);
+}
+#endif
+
 /// Copies at most a vector's bytes, and fills the rest of a vector at `to` with zeros.
 RIDGE_INLINE void read_few(std::byte* to, const std::byte* from, Index bytes) {
 #ifdef RIDGE_USE_AVX512

@@ -23,6 +23,12 @@ RIDGE_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
   return sum;
 }
 
+// A minimax fit of 2^t from -1/2 to 1/2, whose relative error is under 1e-7.
+RIDGE_INLINE Floats small_power(Floats t) {
+  return polynomial(t, 0.00132647425F, 0.009671518F, 0.0555073376F, 0.24022242F, 0.693146978F,
+                    1.0F);
+}
+
 // 2^t as two factors, for t from -127, where it is 0, to 128, where it is infinite.
 struct Power {
   Floats fraction;
@@ -30,15 +36,16 @@ struct Power {
 };
 RIDGE_INLINE Power power_of_two(Floats t) {
   const Rounded whole = nearest_exponent(t);
-  // A minimax fit from -1/2 to 1/2, whose relative error is under 1e-7.
-  return {polynomial(whole.remainder, 0.00132647425F, 0.009671518F, 0.0555073376F, 0.24022242F,
-                     0.693146978F, 1.0F),
-          as<Floats>(whole.biased << 23)};
+  return {small_power(whole.remainder), as<Floats>(whole.biased << 23)};
 }
 
 RIDGE_INLINE Floats one_plus_power(Floats t) {
+#ifdef RIDGE_USE_AVX512
+  return extend_power<small_power>(at_least(t, -100)) + 1;
+#else
   const Power power = power_of_two(clamp(t, -100, 128));
   return mul_add(power.fraction, power.scale, all(1));
+#endif
 }
 RIDGE_INLINE Floats sigmoid(Floats z) { return 1 / one_plus_power(z * -kLog2E); }
 
