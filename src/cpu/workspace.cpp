@@ -17,9 +17,9 @@ struct Mapping {
   Index bytes = 0;
 };
 
-// Two, because a call may hold partial sums while it packs.
+// Three, because a call may hold partial sums and a transposed copy of them while it packs.
 struct Spares {
-  Mapping mappings[2];
+  Mapping mappings[3];
   bool freed_at_exit = false;
 };
 constinit thread_local Spares spares;
@@ -62,8 +62,8 @@ bool free_spares_at_thread_exit() {
 
 void Workspace::borrow(Index bytes) {
   // The spares form a stack, so that nested scopes get back the ones they had last time.
-  auto& [top, next] = spares.mappings;
-  Mapping mapping = std::exchange(top, std::exchange(next, {}));
+  auto& [top, next, last] = spares.mappings;
+  Mapping mapping = std::exchange(top, std::exchange(next, std::exchange(last, {})));
   if (mapping.bytes < bytes) {
     unmap(mapping);
     mapping = map(bytes);
@@ -77,8 +77,8 @@ void Workspace::give_back() const {
   const Mapping mapping{data_, mapped_bytes_};
   if (!spares.freed_at_exit) spares.freed_at_exit = free_spares_at_thread_exit();
   if (!spares.freed_at_exit || mapping.bytes > kLargestKept) return unmap(mapping);
-  auto& [top, next] = spares.mappings;
-  unmap(std::exchange(next, std::exchange(top, mapping)));
+  auto& [top, next, last] = spares.mappings;
+  unmap(std::exchange(last, std::exchange(next, std::exchange(top, mapping))));
 }
 
 }  // namespace ridge::cpu
