@@ -18,21 +18,21 @@ RIDGE_INLINE cpu::Shortcut<T>& shortcut() {
 // A call that fits in the L1 cache needs neither threads nor chunks, and can take less time than
 // building its views. It goes straight to the kernels, if this gives them.
 template <class T, class Table>
-RIDGE_INLINE const Table* if_short(const std::atomic<const Table*>& table, Index n, Index incx,
-                                   Index incy) {
-  constexpr std::size_t kEach = cpu::kShortBytes / 2;
+RIDGE_INLINE const Table* if_short(const std::atomic<const Table*>& table, Index n,
+                                   auto... increments) {
+  constexpr std::size_t kEach = cpu::kShortBytes / sizeof...(increments);
   const auto last = static_cast<std::size_t>(n - 1);
-  const bool fits =
-      last < kEach / cpu::kLineBytes || (last < kEach / sizeof(T) && (incx | incy) == 1);
+  const bool fits = __builtin_expect(last < kEach / cpu::kLineBytes, true) ||
+                    (last < kEach / sizeof(T) && (... | increments) == 1);
   return __builtin_expect(fits, true) ? table.load(std::memory_order_relaxed) : nullptr;
 }
 template <class T>
-RIDGE_INLINE auto* short_map(Index n, Index incx, Index incy) {
-  return if_short<T>(shortcut<T>().map, n, incx, incy);
+RIDGE_INLINE auto* short_map(Index n, auto... increments) {
+  return if_short<T>(shortcut<T>().map, n, increments...);
 }
 template <class T>
-RIDGE_INLINE auto* short_reduce(Index n, Index incx, Index incy) {
-  return if_short<T>(shortcut<T>().reduce, n, incx, incy);
+RIDGE_INLINE auto* short_reduce(Index n, auto... increments) {
+  return if_short<T>(shortcut<T>().reduce, n, increments...);
 }
 
 // The context for any other call. The first of them opens the shortcuts.
@@ -77,7 +77,7 @@ RIDGE_INLINE void scal(Index n, Alpha alpha, void* x, Index incx) {
   if (incx <= 0 || alpha == Alpha{1}) [[unlikely]] {
     return;
   }
-  if (const auto* table = short_map<T>(n, incx, incx)) {
+  if (const auto* table = short_map<T>(n, incx)) {
     const cpu::Strided<T> own{static_cast<T*>(x), incx};
     return cpu::run_kernel<T>((kIsReal ? table->by_real : table->by_any).scale, n, alpha,
                               own.read_only(), 0, own);
@@ -129,10 +129,10 @@ RIDGE_INLINE float sdsdot(Index n, float first, const float* x, Index incx, cons
   return static_cast<float>(first + dsdot(n, x, incx, y, incy));
 }
 
+// Out of line, so that one real element needs no stack frame.
 template <class T>
-RIDGE_INLINE Real<T> nrm2(Index n, const void* x, Index incx) {
-  if (!kComplex<T> && n == 1) return std::abs(*static_cast<const Real<T>*>(x));
-  if (const auto* table = short_reduce<T>(n, incx, incx)) {
+__attribute__((noinline)) Real<T> root_of_squares(Index n, const void* x, Index incx) {
+  if (const auto* table = short_reduce<T>(n, incx)) {
     const double total = table->squares(n, first<const T>(x, n, incx), incx);
     if (table->is_in_range(total)) return static_cast<Real<T>>(std::sqrt(total));
   }
@@ -140,8 +140,14 @@ RIDGE_INLINE Real<T> nrm2(Index n, const void* x, Index incx) {
 }
 
 template <class T>
+RIDGE_INLINE Real<T> nrm2(Index n, const void* x, Index incx) {
+  if (!kComplex<T> && n == 1) return std::abs(*static_cast<const Real<T>*>(x));
+  return root_of_squares<T>(n, x, incx);
+}
+
+template <class T>
 RIDGE_INLINE Real<T> asum(Index n, const void* x, Index incx) {
-  if (const auto* table = short_reduce<T>(n, incx, incx); table && incx > 0) {
+  if (const auto* table = short_reduce<T>(n, incx); table && incx > 0) {
     return table->magnitudes(n, static_cast<const T*>(x), incx);
   }
   return n > 0 && incx > 0 ? ridge::asum(general(), strided<const T>(x, n, incx)) : 0;
@@ -153,7 +159,7 @@ RIDGE_INLINE Index extreme(bool largest, Index n, const void* x, Index incx) {
   if (n <= 0 || incx <= 0) return -1;
   const auto* elements = static_cast<const T*>(x);
   if (n == 1 || cpu::wins_at_once(*elements)) return 0;
-  if (const auto* table = short_reduce<T>(n, incx, incx)) {
+  if (const auto* table = short_reduce<T>(n, incx)) {
     return table->extreme[largest](n, elements, incx).index;
   }
   return detail::extreme(general(), vector(elements, n, incx), largest);

@@ -40,7 +40,7 @@ RIDGE_INLINE const T* gathered(Index n, Strided<const T> x, T* buffer) {
 }
 
 /// A thread's least share of a pass over vectors, counting all of them.
-inline constexpr Index kShareBytes = Index{64} << 10;
+inline constexpr Index kShareBytes = Index{72} << 10;
 
 /// The bytes of cache that n elements take up.
 template <class T>
@@ -76,10 +76,11 @@ template <class Result, class Merge, class Reduce>
 __attribute__((noinline)) Result reduce_in_chunks(const Context& ctx, Index n, Index bytes,
                                                   const Merge& merge, const Reduce& reduce) {
   // The shape alone fixes the chunks, and their results are merged in order. While the L1 cache is
-  // a fair part of the whole, a chunk fits in it.
+  // a fair part of the whole, a chunk fits in it; but not a search's, which ends in a second look.
   constexpr Index kMostChunks = 128;
-  const Index wanted =
-      std::max(std::min<Index>(8, ceil_div(bytes, 32 << 10)), ceil_div(bytes, kChunkBytes * 3 / 4));
+  constexpr Index kMostSmall = std::same_as<Result, Extreme> ? 1 : 8;
+  const Index wanted = std::max(std::min(kMostSmall, ceil_div(bytes, kShortBytes * 2 / 3)),
+                                ceil_div(bytes, kChunkBytes * 3 / 4));
   const Index length = round_up(ceil_div(n, std::min(kMostChunks, round_up(wanted, 2))), 16);
   const Index chunks = ceil_div(n, length);
   alignas(kLineBytes) std::array<Result, kMostChunks> results;

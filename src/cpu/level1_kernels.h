@@ -10,7 +10,7 @@
 namespace ridge::cpu {
 
 /// Vectors that take up no more than this, in all, may stay in the L1 cache from call to call.
-inline constexpr Index kShortBytes = Index{44} << 10;
+inline constexpr Index kShortBytes = Index{48} << 10;
 
 /// Iterative methods pass over the same vectors again and again. Every other long pass on a thread
 /// goes backwards, starting with what the last left in cache. No sum's order depends on it.

@@ -88,7 +88,7 @@ TEST(Abi, Level1TakesAnySizeAndIncrement) {
 
 // Short calls go straight to the kernels, up to a length that depends on the type and increment.
 TEST(Abi, Level1IsRightOnBothSidesOfItsShortcut) {
-  for (const Index n : {352, 353, 1409, 5633}) {
+  for (const Index n : {384, 385, 769, 3073, 12'289}) {
     for (const Index increment : {-1, 1, 2}) {
       for (const Case& c : every_case(Interface::fortran, {1, n, 1, increment})) {
         if (c.routine->level == 1) expect_right_in_both_libraries(c);

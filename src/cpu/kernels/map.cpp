@@ -7,6 +7,12 @@ RIDGE_BEGIN_KERNELS
 // Which of x and y an operation reads and writes. It always reads x and writes y.
 enum class Uses : std::uint8_t { x_to_y, both_to_y, both_to_both };
 
+// Keeps the compiler from working out a value in a mask register, where each step takes longer.
+RIDGE_INLINE Mask in_general_register(Mask mask) {
+  asm("" : "+r"(mask));
+  return mask;
+}
+
 // A longer copy would leave the cache before it is read, and only push other data out on its way.
 constexpr Index kCachedBytes = Index{8} << 20;
 
@@ -18,6 +24,9 @@ template <Uses kUses, class X, class T, class Make, class... Factors>
 struct Map {
   static constexpr Index kLine = kPerLine<T>;
   static constexpr int kSingle = sizeof(T);
+  static constexpr int kTurnBytes = 2 * kLineBytes;  // What a loop takes at a time.
+  static constexpr Index kTurn = kTurnBytes / kSingle;
+  static constexpr Index kAhead = 16;  // Steps between a prefetch and its use.
 
   // kCount adjacent pieces of kSize bytes.
   template <int kSize, int kCount = 1, bool kPastCache = false, class Operate>
@@ -46,7 +55,7 @@ struct Map {
 
   // Fewer than 2 kSize bytes, in halves. A load that follows a masked store waits for it to reach
   // the cache, which takes longer than a short call.
-  template <int kSize = kLineBytes / 2>
+  template <int kSize = kTurnBytes / 2>
   RIDGE_INLINE static void by_halves(Index n, X* x, T* y, Factors... f) {
     if constexpr (kSize >= kSingle) {
       constexpr int kWidth = std::min(kSize, kVectorBytes);
@@ -60,34 +69,30 @@ struct Map {
     }
   }
 
-  // `step` is a line, forwards or backwards.
-  template <int kTogether = 1>
-  RIDGE_INLINE static void by_lines(Index lines, X* x, T* y, Index step, Factors... f) {
+  // `step` is a turn, forwards or backwards.
+  RIDGE_INLINE static void by_turns(Index turns, X* x, T* y, Index step, Factors... f) {
     auto operate = Make()(Vec<T>{}, f...);
-    const T* end = y + lines * step;
-    for (; y != end; x += kTogether * step, y += kTogether * step) {
-      apply<kVectorBytes, kTogether * kLineBytes / kVectorBytes>(x, y, operate);
+    for (const T* end = y + turns * step; y != end; x += step, y += step) {
+      apply<kVectorBytes, kTurnBytes / kVectorBytes>(x, y, operate);
     }
   }
 
-  // Any number, forwards.
   RIDGE_INLINE static void in_order(Index n, X* x, T* y, Factors... f) {
-    const Index whole = n & -2 * kLine;
-    by_lines<2>(whole / kLine, x, y, kLine, f...);
-    if (whole != n) by_halves<kLineBytes>(n, x + whole, y + whole, f...);
+    const Index whole = n & -kTurn;
+    by_turns(whole / kTurn, x, y, kTurn, f...);
+    if (whole != n) by_halves(n, x + whole, y + whole, f...);
   }
 
-  // One core keeps more lines in flight from several places at once.
+  // One core keeps more lines in flight from several places at once. `step` is a line.
   static constexpr Index kPlaces = 4;
   template <bool kPastCache>
   RIDGE_INLINE static void by_places(Index lines, X* x, T* y, Index step, Factors... f) {
-    constexpr Index kLinesAhead = 16;
     auto operate = Make()(Vec<T>{}, f...);
     const Index apart = lines * step;
     for (; lines > 0; --lines, x += step, y += step) {
       for (Index at = 0; at != kPlaces * apart; at += apart) {
-        prefetch(x + at, kLinesAhead * step * kSingle);
-        if constexpr (!kPastCache) prefetch(y + at, kLinesAhead * step * kSingle);
+        prefetch(x + at, kAhead * step * kSingle);
+        if constexpr (!kPastCache) prefetch(y + at, kAhead * step * kSingle);
         apply<kVectorBytes, kLineBytes / kVectorBytes, kPastCache>(x + at, y + at, operate);
       }
     }
@@ -99,32 +104,44 @@ struct Map {
     for (; n > 0; --n, x += x_step, y += y_step) apply<kSingle>(x, y, operate);
   }
 
+  template <bool kPrefetches = false>
+  RIDGE_INLINE static void by_fours(Index n, X* x, Index x_step, T* y, Index y_step, Factors... f) {
+    auto operate = Make()(Piece<T>{}, f...);
+    for (; n >= 4; n -= 4, x += 4 * x_step, y += 4 * y_step) {
+      RIDGE_UNROLL
+      for (Index i = 0; i < 4; ++i) {
+        if constexpr (kPrefetches) prefetch(y + i * y_step, kAhead * y_step * kSingle);
+        apply<kSingle>(x + i * x_step, y + i * y_step, operate);
+      }
+    }
+    singly(n, x, x_step, y, y_step, f...);
+  }
+
   // For independent operands that the L1 cache cannot hold.
   __attribute__((noinline)) static void from_afar(Index n, X* x, T* y, Factors... f) {
-    Index lines = n / kLine;
-    by_halves(n, x + lines * kLine, y + lines * kLine, f...);
-    const Index step = vectors_go_backwards() ? -kLine : kLine;
-    if (step < 0) {
-      x += (lines - 1) * kLine;
-      y += (lines - 1) * kLine;
+    const bool is_far = n * kSingle > kNearBytes / 2;
+    const Index whole = n / (kPlaces * kLine) * kPlaces * kLine;
+    in_order(n - whole, x + whole, y + whole, f...);
+    Index step = is_far ? kLine : kTurn;
+    if (vectors_go_backwards()) {
+      x += whole - step;
+      y += whole - step;
+      step = -step;
     }
-    if (lines * kLineBytes > kNearBytes / 2) {
-      const Index each = lines / kPlaces;
-      const bool past_cache = kUses == Uses::x_to_y && x != y &&
-                              lines * kLineBytes > kCachedBytes &&
-                              reinterpret_cast<std::uintptr_t>(y) % kLineBytes == 0;
-      (past_cache ? by_places<kUses == Uses::x_to_y>(each, x, y, step, f...)
-                  : by_places<false>(each, x, y, step, f...));
-      x += kPlaces * each * step;
-      y += kPlaces * each * step;
-      lines %= kPlaces;
+    if (!is_far) return by_turns(whole / kTurn, x, y, step, f...);
+    const Index lines = whole / (kPlaces * kLine);
+    if constexpr (kUses == Uses::x_to_y) {
+      const bool is_aligned = reinterpret_cast<std::uintptr_t>(y) % kLineBytes == 0;
+      if (n * kSingle > kCachedBytes && x != y && is_aligned) {
+        return by_places<true>(lines, x, y, step, f...);
+      }
     }
-    by_lines(lines, x, y, step, f...);
+    by_places<false>(lines, x, y, step, f...);
   }
 
   __attribute__((noinline)) static void long_run(Index n, X* x, T* y, Factors... f) {
     if (const Index head = -misalignment(y) & (kLine - 1); head != 0) {
-      by_halves(head, x, y, f...);
+      by_halves<kLineBytes / 2>(head, x, y, f...);
       x += head;
       y += head;
       n -= head;
@@ -136,62 +153,72 @@ struct Map {
     in_order(n, x, y, f...);
   }
 
+  __attribute__((noinline)) static void strided(Index n, X* x, Index x_step, T* y, Index y_step,
+                                                Factors... f) {
+    // One pointer will do for scal, which has little else to do.
+    if (kUses == Uses::x_to_y && x == y && x_step == y_step) {
+      T* const only = stepped(y, 0);
+      return by_fours(n, only, y_step, only, y_step, f...);
+    }
+    by_fours(n, x, x_step, y, y_step, f...);
+  }
+
   // Elements so close that a vector holds several, with its other lanes masked off.
-  RIDGE_INLINE static Index under_masks(Index n, X* x, T* y, Index step, Factors... f) {
+  __attribute__((noinline)) static void under_masks(Index n, X* x, T* y, Index step, Factors... f) {
     Index done = 0;
     while (misalignment(y + done * step) >= step) ++done;
     singly(done, x, step, y, step, f...);
-    Mask pattern = 0;
-    for (Index i = 0; i < kLine; i += step) pattern |= first<T>(1) << i * kParts<T>;
+    const Index skip = misalignment(y + done * step);
+    // The mask is part of a pattern that repeats after `period` lanes, and so turns as in a ring.
+    std::uint64_t pattern = 0;
+    Index period = 0;
+    for (; period < kCountOf<Vec<T>>; period += step * kParts<T>) {
+      pattern |= std::uint64_t{first<T>(1)} << (period + skip * kParts<T>);
+    }
     auto operate = Make()(Vec<T>{}, f...);
-    const Index drift = kLine % step;
-    Index skip = misalignment(y + done * step);
     Index i = done * step - skip;
     for (; i + kLine <= (n - 1) * step; i += kLine) {
-      const Mask mask = pattern << skip * kParts<T>;
+      const Mask mask = in_general_register(static_cast<Mask>(pattern));
       Vec<T> a = load(x + i, mask);
       Vec<T> b = kUses == Uses::x_to_y ? a : load(y + i, mask);
       operate(a, b);
       store(y + i, b, mask);
       if constexpr (kUses == Uses::both_to_both) store(x + i, a, mask);
-      skip += (skip < drift ? step : 0) - drift;
+      pattern = pattern >> kCountOf<Vec<T>> | pattern << (period - kCountOf<Vec<T>>);
     }
-    return (i + skip) / step;
+    i += std::countr_zero(pattern) / kParts<T>;
+    for (; i < n * step; i += step) singly(1, x + i, 0, y + i, 0, f...);
   }
 
   __attribute__((noinline)) static void long_strided(Index n, X* x, Index x_step, T* y,
                                                      Index y_step, Factors... f) {
-    if (x_step == y_step && 2 * std::abs(x_step) <= kLine &&
+    const Index step = std::abs(x_step);
+    // In the L1 cache, a masked store takes as long as several single ones.
+    const Index least = n * step * kSingle > kShortBytes / 2 ? 2 : 5;
+    const bool suits_masks = kMasksAreFree && n >= 8 * kLine && least * step <= kLine;
+    if (x_step == y_step && (step == 1 || suits_masks) &&
         are_independent<T>(n, {x, x_step}, {y, y_step})) {
-      if (x_step < 0) {
-        x += (n - 1) * x_step;
-        y += (n - 1) * x_step;
-        x_step = y_step = -x_step;
-      }
-      if (x_step == 1) return long_run(n, x, y, f...);
-      if (kMasksAreFree && n >= 8 * kLine) {
-        const Index done = under_masks(n, x, y, x_step, f...);
-        x += done * x_step;
-        y += done * x_step;
-        n -= done;
-      }
+      const Index lowest = std::min<Index>(0, (n - 1) * x_step);
+      if (step == 1) return long_run(n, x + lowest, y + lowest, f...);
+      if constexpr (kMasksAreFree) return under_masks(n, x + lowest, y + lowest, step, f...);
     }
-    auto operate = Make()(Piece<T>{}, f...);
-    RIDGE_PRAGMA(GCC unroll 4)
-    for (; n > 0; --n, x += x_step, y += y_step) apply<kSingle>(x, y, operate);
+    // Stores reach the cache in order, so those that no load has gone before miss one at a time.
+    if (kUses == Uses::x_to_y && x != y && std::abs(y_step) > kLine) {
+      return by_fours<true>(n, x, x_step, y, y_step, f...);
+    }
+    strided(n, x, x_step, y, y_step, f...);
   }
 };
 
 template <Uses kUses, class X, class T, class Make, class... Factors>
 RIDGE_INLINE void map(Index n, X* x, Index x_step, T* y, Index y_step, Make, Factors... f) {
   using Loops = Map<kUses, X, T, Make, Factors...>;
-  constexpr Index kLine = kPerLine<T>;
-  if (x_step != 1 || y_step != 1) [[unlikely]] {
-    if (n >= std::max<Index>(16, kLine)) return Loops::long_strided(n, x, x_step, y, y_step, f...);
-    return Loops::singly(n, x, x_step, y, y_step, f...);
+  if (x_step == 1 && y_step == 1 && n >= 4) [[likely]] {
+    return n < 8 * kPerLine<T> ? Loops::in_order(n, x, y, f...) : Loops::long_run(n, x, y, f...);
   }
-  if (n >= 8 * kLine) return Loops::long_run(n, x, y, f...);
-  Loops::in_order(n, x, y, f...);
+  if (n < 16) return Loops::singly(n, x, x_step, y, y_step, f...);
+  if (n < (x_step == -1 ? 24 : 128)) return Loops::strided(n, x, x_step, y, y_step, f...);
+  Loops::long_strided(n, x, x_step, y, y_step, f...);
 }
 
 template <class T>
@@ -201,6 +228,12 @@ RIDGE_INLINE T number(Real<T> real, Real<T> imaginary) {
   } else {
     return real;
   }
+}
+
+// What treats both parts alike runs on real numbers, whose stores can be aligned at any address.
+template <class T>
+RIDGE_INLINE auto* parts(T* x) {
+  return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Real<T>, Real<T>>*>(x);
 }
 
 enum class Formula : std::uint8_t { scale, axpy, axpby };
@@ -226,6 +259,16 @@ template <class T, class R = Real<T>>
 void copy(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_step, R, R, R, R) {
   if (kComplex<T> && conjugated) {
     return update<T, false, Formula::scale>(n, x, x_step, true, y, y_step, R{1}, R{0}, R{0}, R{0});
+  }
+  if (n * kBytes < T >> 512) [[unlikely]] {
+    if (kComplex<T> && x_step == 1 && y_step == 1) {
+      return copy<R, R>(2 * n, parts(x), 1, false, parts(y), 1, 0, 0, 0, 0);
+    }
+    // In the L1 cache the C library's way, a string instruction on most x86 CPUs, beats any loop.
+    if (n * kBytes < T >> 4096 && 2 * n * kBytes<T> <= kShortBytes && x_step == 1 && y_step == 1) {
+      std::memmove(y, x, n * sizeof(T));
+      return;
+    }
   }
   map<Uses::x_to_y>(n, x, x_step, y, y_step,
                     []<class V>(V) RIDGE_LAMBDA { return [](V& a, V& b) RIDGE_LAMBDA { b = a; }; });
@@ -253,6 +296,7 @@ void multiply(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_
 
 template <class T>
 void swap(Index n, T* x, Index x_step, T* y, Index y_step) {
+  if (kComplex<T> && x_step == 1 && y_step == 1) return swap(2 * n, parts(x), 1, parts(y), 1);
   map<Uses::both_to_both>(n, x, x_step, y, y_step, []<class V>(V) RIDGE_LAMBDA {
     return [](V& a, V& b) RIDGE_LAMBDA {
       const V old_a = a;
@@ -264,6 +308,9 @@ void swap(Index n, T* x, Index x_step, T* y, Index y_step) {
 
 template <class T, class R = Real<T>>
 void transform(Index n, T* x, Index x_step, T* y, Index y_step, R h11, R h12, R h21, R h22) {
+  if (kComplex<T> && x_step == 1 && y_step == 1) {
+    return transform(2 * n, parts(x), 1, parts(y), 1, h11, h12, h21, h22);
+  }
   auto make = []<class V>(V, R xx, R xy, R yx, R yy) RIDGE_LAMBDA {
     return [=](V& a, V& b) RIDGE_LAMBDA {
       const V old_a = in_register(a);

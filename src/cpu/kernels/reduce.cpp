@@ -4,6 +4,9 @@
 
 RIDGE_BEGIN_KERNELS
 
+// So few elements take less time one by one than adding up a vector's lanes does.
+constexpr Index kFew = 3;
+
 // Calls visit(i) for each i below kCount while it returns true. With i a constant from the start,
 // arrays of vectors are sure to stay in registers.
 template <int kCount, int kFirst = 0, class Visit>
@@ -131,14 +134,18 @@ struct Sum {
     return from_parts(parts);
   }
 
-  __attribute__((noinline)) static Result strided(Index n, const T* x, Index x_step, const T* y,
-                                                  Index y_step, Terms terms) {
-    if (x_step == -1 && y_step == -1) return contiguous(n, x - (n - 1), y - (n - 1), terms);
-    constexpr Index kRun = 4 * kTerms;
+  static constexpr Index kStridedBlock = 4 * kTerms;
+  __attribute__((noinline)) static Result strided_block(Index n, const T* x, Index x_step,
+                                                        const T* y, Index y_step, Terms terms) {
+    return singly<4>(n, x, x_step, y, y_step, terms);
+  }
+
+  __attribute__((noinline)) static Result strided_blocks(Index n, const T* x, Index x_step,
+                                                         const T* y, Index y_step, Terms terms) {
     Total<Result> total = 0;
-    for (Index i = 0; i < n; i += kRun) {
-      total +=
-          singly<4>(std::min(kRun, n - i), x + i * x_step, x_step, y + i * y_step, y_step, terms);
+    for (Index i = 0; i < n; i += kStridedBlock) {
+      total += strided_block(std::min(kStridedBlock, n - i), x + i * x_step, x_step, y + i * y_step,
+                             y_step, terms);
     }
     return Result(total);
   }
@@ -147,20 +154,28 @@ struct Sum {
     if (n > 16 * kStep) [[unlikely]] {
       return n > kBlock ? blocks(n, x, y, terms) : block(n, x, y, terms);
     }
-    return over<1>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
-      const Index whole = n & -kStep;
-      for (Index i = 0; i < whole; i += kStep) step(0, i, Whole{});
-      if (whole != n) step(0, whole, first<T>(n - whole));
+    return over<2>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+      for (Index i = 0; i < (n & -2 * kStep); i += 2 * kStep) {
+        step(0, i, Whole{});
+        step(1, i + kStep, Whole{});
+      }
+      if ((n & kStep) != 0) step(0, n & -2 * kStep, Whole{});
+      if ((n & (kStep - 1)) != 0) step(1, n & -kStep, first<T>(n & (kStep - 1)));
     });
   }
 
   RIDGE_INLINE static Result of(Index n, const T* x, Index x_step, const T* y, Index y_step,
                                 Terms terms) {
-    if (x_step == 1 && y_step == 1) [[likely]] {
-      return contiguous(n, x, y, terms);
+    if (n <= kFew) return singly<1>(n, x, x_step, y, y_step, terms);
+    if (x_step != 1 || y_step != 1) [[unlikely]] {
+      if (x_step != -1 || y_step != -1) {
+        if (n < 16) return singly<1>(n, x, x_step, y, y_step, terms);
+        return (n > kStridedBlock ? strided_blocks : strided_block)(n, x, x_step, y, y_step, terms);
+      }
+      x -= n - 1;
+      y -= n - 1;
     }
-    if (n < 12) return singly<1>(n, x, x_step, y, y_step, terms);
-    return strided(n, x, x_step, y, y_step, terms);
+    return contiguous(n, x, y, terms);
   }
 };
 
@@ -254,13 +269,22 @@ struct Search {
     return v;
   }
 
+  // Picks one part from the elements of two vectors, within each 16 bytes, which is the cheap way.
+  template <int kPart>
+  static constexpr int part_lane(int lane) {
+    constexpr int kRun = 16 / sizeof(Real<T>);
+    const int place = 2 * (lane % kRun);
+    return lane / kRun * kRun + place % kRun + kPart + place / kRun * kCountOf<V>;
+  }
+
   // Takes two vectors. Complex ones share an addition and a comparison.
   RIDGE_INLINE static void take(const T* x, V (&best)[2]) {
-    V a = signed_size(load(x));
-    V b = signed_size(load(x + kStep));
+    const V a = signed_size(load(x));
+    const V b = signed_size(load(x + kStep));
     if constexpr (kComplex<T>) {
-      exchange<1>(a, b);
-      best[0] = greater(a + b, best[0]);
+      const V sizes =
+          shuffle<part_lane<0>>(a, b, kEachLane<V>) + shuffle<part_lane<1>>(a, b, kEachLane<V>);
+      best[0] = greater(sizes, best[0]);
     } else {
       best[0] = greater(a, best[0]);
       best[1] = greater(b, best[1]);
@@ -319,24 +343,42 @@ struct Search {
     return locate(top, stretch < kPlaces * rounds ? start(stretch) : n, n, x);
   }
 
-  RIDGE_INLINE static Extreme singly(Index n, const T* x, Index step) {
-    Real<T> best = kLowest;
-    Index index = 0;
-    RIDGE_PRAGMA(GCC unroll 4)
-    for (Index i = 0; i < n; ++i, x += step) {
-      const Real<T> key = keys(load_piece<sizeof(T)>(x))[0];
-      if (key > best) [[unlikely]] {
+  RIDGE_INLINE static Real<T> key_of(const T* x) { return keys(load_piece<sizeof(T)>(x))[0]; }
+
+  // The better of `found` and elements i to `end`.
+  RIDGE_INLINE static Extreme singly(Extreme found, Index i, Index end, const T* x, Index step) {
+    auto best = static_cast<Real<T>>(found.key);
+    for (; i < end; ++i) {
+      if (const Real<T> key = key_of(x + i * step); key > best) [[unlikely]] {
         asm volatile("");  // Keeps the branch, without which each step would wait for the last.
         best = key;
-        index = i;
+        found.index = i;
       }
     }
-    return {best, index};
+    return {best, found.index};
+  }
+
+  // For many strided elements. Only the best group is read twice.
+  __attribute__((noinline)) static Extreme in_groups(Index n, const T* x, Index step) {
+    constexpr int kGroup = 8;
+    Real<T> best = kLowest;
+    Index group = 0;
+    Index i = 0;
+    for (const T* at = x; i <= n - kGroup; i += kGroup) {
+      Real<T> top = kLowest;
+      each<kGroup>([&](int) RIDGE_LAMBDA {
+        top = std::max(top, key_of(at));  // Passes over a NaN, as `greater` does.
+        at += step;
+      });
+      group = top > best ? i : group;
+      best = std::max(best, top);
+    }
+    return singly(singly({kLowest, 0}, group, group + kGroup, x, step), i, n, x, step);
   }
 
   static Extreme find(Index n, const T* x, Index step) {
-    if (step != 1) [[unlikely]] {
-      return singly(n, x, step);
+    if (step != 1 || n <= kFew) {
+      return n < 100 ? singly({kLowest, 0}, 0, n, x, step) : in_groups(n, x, step);
     }
     const V lowest = splat<V>(kLowest);
     if (n <= kStep) {
