@@ -109,7 +109,7 @@ void apply_halves(const Context& ctx, const TriangularJob<T>& job, Index all_vec
   if (threads > 1) {
     // Moving an element of B in and out takes about as long as 32 multiply-adds.
     const double elements = static_cast<double>(order) * static_cast<double>(all.end);
-    threads = std::min(threads, threads_worth<T>(elements * static_cast<double>(order / 2 + 32)));
+    threads = std::min(threads, threads_worth<T>(elements * (static_cast<double>(order) / 2 + 32)));
   }
   if (threads > 1 && shares_vectors(order, all.end, threads, kLargestLeaf)) {
     // Threads that share short columns take cache lines from each other all through a leaf.
