@@ -38,7 +38,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 else()
   message(FATAL_ERROR "ridgeblas runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
-set(kernels tile dots sweep small pack panel map reduce add factor shallow)
+set(kernels tile dots sweep band small pack panel map reduce add factor shallow)
 list(APPEND kernels curve pairs recode stream)
 list(TRANSFORM kernels REPLACE ".+" "cpu/kernels/\\0.cpp")
 foreach(isa IN LISTS isas)
@@ -52,7 +52,7 @@ endforeach()
 # Clang divides ahead of the test that guards a division, unless told that flags matter. It then
 # converts constants at run time, even in inner loops, so some kernels are spared: those that a test
 # shows to have no division, and curve.cpp, whose divisions have no guard.
-set(never_divide tile dots panel small pack map reduce add shallow recode stream pairs)
+set(never_divide sweep tile dots panel small pack map reduce add shallow recode stream pairs)
 list(JOIN never_divide | never_divide)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   set(flags_matter -ffp-exception-behavior=maytrap)

@@ -8,69 +8,8 @@
 
 namespace ridge::cpu {
 
-/// How a pass over stored columns uses them.
-enum class Pass : std::uint8_t {
-  down,    ///< row_sums = A x: each column is added, times its element of x.
-  across,  ///< col_sums = A^T x: each column gives a dot product.
-  both,    ///< Both at once and the diagonal once, which is the product with a symmetric matrix.
-};
-
 /// What a thread can expect to find in its L2 cache.
 inline constexpr Index kNearBytes = Index{1} << 20;
-
-template <class T>
-struct Sweep {
-  Columns<const T> a;
-  Pass pass;
-  bool conjugate_down = false;
-  bool conjugate_across = false;  ///< If it differs from conjugate_down, `both` is Hermitian.
-  bool is_far = false;            ///< A hint: `a` is a piece of something larger than kNearBytes.
-};
-
-/// One term alpha x y^T of a rank update.
-template <class T>
-struct Term {
-  T alpha;
-  Strided<const T> x;
-  Strided<const T> y;
-};
-
-/// kernels/sweep.cpp: level 2. `sums` needs a spare cache line on each side.
-template <class T>
-struct SweepKernels {
-  /// Overwrites `sums`. For Pass::both, x and sums go by rows and column 0's diagonal element is in
-  /// row `diagonal`.
-  void (*multiply)(const Sweep<T>& sweep, Index diagonal, const T* x, T* sums);
-  /// Solves a triangular system in place. sweep.a includes the diagonal.
-  void (*solve)(const Sweep<T>& sweep, bool unit, T* x, T* sums);
-  /// Adds `count` terms, one or two, whose x must be plain.
-  void (*update)(const Columns<T>& a, const Term<T>* terms, int count);
-};
-
-/// kernels/small.cpp: level 2 on small matrices and contiguous vectors, start to finish.
-template <class T>
-struct SmallKernels {
-  struct Set {
-    /// y = alpha (the product with x) + beta y, for each Pass. y may be x.
-    void (*multiply[3])(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y);
-    void (*update)(const Columns<T>& a, const Term<T>& term);
-  };
-  /// Beyond this sweep.cpp wins, as its groups keep their factors in registers.
-  static constexpr Index kLongestBytes = 1024;
-
-  Index largest_side;  ///< Zero if the instruction set has no such kernels.
-  Set sets[4];         ///< For each Shape.
-
-  const Set& set_for(const Band& a) const { return sets[static_cast<int>(a.shape())]; }
-  bool suit(const Band& a) const { return std::max(a.rows, a.cols) <= largest_side; }
-  bool suit(const Sweep<T>& sweep) const {
-    // gemm's tile does not align its loads, which costs little only in the first-level cache.
-    constexpr Index kMostForTile =
-        kComplex<T> ? kLongestBytes * kLongestBytes : (48 << 10) / kBytes<T>;
-    const Band& a = sweep.a;
-    return suit(a) && (a.rows * a.cols <= kMostForTile || sweep.pass != Pass::down || !a.is_full());
-  }
-};
 
 /// Rows in panels of `height`: element (i, j) is at (i / height) * panel_step + i % height +
 /// j * col_step. If panel_step is `height`, that is a plain matrix.

@@ -123,13 +123,6 @@ struct Columns : Band {
       for (Index j = 0; j < cols; ++j) column(j)[j].imag(0);
     }
   }
-
-  /// Vectors that start this many rows early are aligned in every column. Short columns would
-  /// lose more by the extra vector than they gain.
-  Index phase() const {
-    const bool worthwhile = curve == 0 && step % kPerLine<T> == 0 && rows >= 8 * kPerLine<T>;
-    return worthwhile ? misalignment(base) : 0;
-  }
 };
 
 /// The stored elements of a view, a unit diagonal included.

@@ -1,83 +1,187 @@
 #include "cpu/level2.h"
 
-#include "cpu/level1.h"
+#include <span>
+
 #include "cpu/workspace.h"
 
 namespace ridge::cpu {
 namespace {
 
 constexpr Index kMostPieces = 64;
+// Streaming this much takes a few times as long as handing half of it to a worker.
+constexpr Index kPieceBytes = 192 << 10;
 // A whole number of every kernel's groups and vectors.
 constexpr Index kCutUnit = 16;
 
-// Iterative methods pass over one matrix again and again. Every other pass goes through the pieces
-// backwards, starting with what the last pass left in cache. No sum's order depends on it.
-bool goes_backwards() {
-  static constinit thread_local bool backwards = false;
-  return backwards = !backwards;
+// About how many bytes the matrix holds.
+template <class T>
+Index bytes_of(const Band& a) {
+  const Index height = std::min(a.rows, a.above + a.below + 1);
+  const bool is_halved = std::min(a.above, a.below) <= 0 && height == a.rows;
+  return std::min<Index>(height, 1 << 24) * std::min<Index>(a.cols, 1 << 30) * kBytes<T> >>
+         is_halved;
 }
 
-// Calls visit(piece, part) for each piece.
+// Iterative methods pass over one matrix again and again. Every other pass goes backwards, starting
+// with what the last one left in cache. No sum's order depends on it. Each class of sizes takes its
+// own turns, as LAPACK has smaller products between the large ones.
+bool goes_backwards(Index bytes) {
+  static constinit thread_local std::uint32_t turns = 0;
+  const std::uint32_t own = 1U << std::bit_width(static_cast<std::uint64_t>(bytes)) / 2;
+  return ((turns ^= own) & own) != 0;
+}
+
+// A cut of the matrix that its shape alone decides.
+struct Cut {
+  Index pieces = 1;
+  bool by_rows = false;
+  double lead = 0;      // The part of the work that the caller does before a worker has begun.
+  double overhead = 0;  // How many more elements a column of a triangle seems to have.
+
+  Range rows(const Band& a, Index piece) const {
+    if (!by_rows) return {0, a.rows};
+    return {share(a.rows, piece, pieces, kCutUnit), share(a.rows, piece + 1, pieces, kCutUnit)};
+  }
+  Range cols(const Band& a, Index piece) const {
+    if (by_rows) return {0, a.cols};
+    // Nearly all columns of a narrow band are alike, which spares a search.
+    const bool is_even = 8 * (a.above + a.below) <= a.cols && a.cols <= a.rows + a.above;
+    const Shape shape = is_even ? Shape::full : a.shape();
+    if (shape == Shape::band) return a.share_of_columns(piece, pieces, Share::kUnit);
+    return {start_of(piece, shape, a.cols), start_of(piece + 1, shape, a.cols)};
+  }
+
+  Index start_of(Index piece, Shape shape, Index all) const {
+    if (piece == 0 || piece == pieces) return piece == 0 ? 0 : all;
+    const double part =
+        lead + (1 - lead) * static_cast<double>(piece) / static_cast<double>(pieces);
+    const auto order = static_cast<double>(all);
+    const auto from_tip = [&](double some) {
+      return std::sqrt(overhead * overhead + some * order * (order + 2 * overhead)) - overhead;
+    };
+    const double column = shape == Shape::full    ? part * order
+                          : shape == Shape::upper ? from_tip(part)
+                                                  : order - from_tip(1 - part);
+    return std::min(all, static_cast<Index>(column) + Share::kUnit / 2) & -Share::kUnit;
+  }
+};
+
+// `bytes` counts an element twice if it is written as well as read.
+template <class T>
+Cut cut(const Band& a, Index bytes, Index narrowest) {
+  constexpr Index kShortest = 4096 / kBytes<T>;
+  if (bytes < kPieceBytes) return {};
+  const Index most = std::clamp<Index>(bytes / kPieceBytes, 2, kMostPieces);
+  const Index by_cols = std::min(most, a.cols / narrowest);
+  const Index by_rows = a.shape() == Shape::full ? std::min(most, a.rows / kShortest) : 0;
+  const auto pieces = static_cast<std::uint64_t>(std::max({by_cols, by_rows, Index{1}}));
+  return {static_cast<Index>(std::bit_floor(pieces)), by_rows > by_cols,
+          24e3 / static_cast<double>(bytes), 8 * kPerLine<T>};
+}
+
+// Calls visit(piece, backwards) for each piece.
 template <class Visit>
-void for_each_piece(const Team& team, Index pieces, const Visit& visit) {
-  team.run([&, backwards = goes_backwards()](int part) {
-    const Index begin = share(pieces, part, team.size());
-    const Index end = share(pieces, part + 1, team.size());
+void for_each_piece(const Team& team, Index pieces, bool backwards, const Visit& visit) {
+  team.run([=, parts = team.size()](int part) {
+    const Index begin = share(pieces, part, parts);
+    const Index end = share(pieces, part + 1, parts);
     for (Index i = begin; i < end; ++i) visit(backwards ? begin + end - 1 - i : i, part);
   });
 }
 
-// `visits` is 2 if each element is written as well as read.
-template <class T>
-bool is_small(const Band& a, int visits = 1) {
-  return a.extent() * kBytes<T> * visits < 2 * kBytesPerThread;
-}
-
-template <class T>
-bool is_far(const Band& a, int threads) {
-  return a.area(a.cols) * sizeof(T) > static_cast<double>(kNearBytes * threads);
-}
-
-struct Piece {
-  Range rows;
-  Range cols;
-};
-
-// A cut of the matrix that its shape alone decides.
-struct Cut {
-  Index pieces;
-  bool by_rows;
-
-  Piece piece(const Band& a, Index index) const {
-    if (by_rows) {
-      const Range rows{share(a.rows, index, pieces, kCutUnit),
-                       share(a.rows, index + 1, pieces, kCutUnit)};
-      return {rows, {0, a.cols}};
-    }
-    const Range cols = a.share_of_columns(index, pieces, kCutUnit);
-    return {a.rows_of(cols), cols};
-  }
-};
-
-template <class T>
-Cut cut(const Band& a, Index narrowest, int visits = 1) {
-  constexpr Index kShortest = 4096 / kBytes<T>;
-  const auto worth = static_cast<Index>(a.area(a.cols) * sizeof(T) * visits / kBytesPerThread);
-  const Index most = std::min(worth, kMostPieces);
-  const Index by_cols = std::min(most, a.cols / narrowest);
-  const Index by_rows = a.is_full() ? std::min(most, a.rows / kShortest) : 0;
-  const auto pieces = static_cast<std::uint64_t>(std::max({by_cols, by_rows, Index{1}}));
-  return {static_cast<Index>(std::bit_floor(pieces)), by_rows > by_cols};
-}
-
-// Room for `count` sums, with the kernels' margins and any phase.
+// Room for `count` sums, with the kernels' margins and any alignment.
 template <class T>
 Index room_for(Index count) {
-  return round_up(count, kPerLine<T>) + 3 * kPerLine<T>;
+  return round_up(count, kPerLine<T>) + 2 * kMargin<T> + kPerLine<T>;
 }
+// The sums are aligned as the kernel's vectors will be, if those are alike in all columns. A band
+// needs room only from the first row that these columns hold.
 template <class T>
-T* sums_in(T* room, const Columns<const T>& a) {
-  return room + kPerLine<T> + a.phase();
+T* sums_in(T* room, const Columns<const T>& a, Range cols) {
+  if (a.shape() != Shape::band) return room + kMargin<T> + misalignment(a.base);
+  return room + kMargin<T> - (a.rows_of(cols).begin & -kPerLine<T>);
+}
+
+// Whether to copy a vector that is read along the matrix's rows. Each group of columns loads its
+// ends under a mask, which takes hundreds of cycles if the lanes that are off lie in a page that is
+// not mapped.
+template <class T>
+bool is_worth_copying(const Strided<const T>& x, const Band& a) {
+  constexpr Index kPageBytes = 4096;
+  const auto is_near_edge = [](const T* at) {
+    return misalignment(at + kPerLine<T>, kPageBytes) < 2 * kPerLine<T>;
+  };
+  if (!x.is_plain()) return true;
+  return a.rows * kBytes<T> <= 512 * a.cols &&
+         (is_near_edge(x.first) || is_near_edge(x.first + a.rows));
+}
+
+// x itself, or a copy in `room`, which needs room_for(count).
+template <class T>
+const T* copied_if(bool copies, Index count, const Strided<const T>& x, T* room, const T* matrix) {
+  if (!copies) return x.first;
+  T* copy = room + kMargin<T> + misalignment(matrix);
+  run_kernel<T>(kernels<MapKernels<T>>().copy, count, 0, x, 0, {copy, 1});
+  return copy;
+}
+
+template <class T>
+bool needs_copy(const Sweep<T>& sweep, const Strided<const T>& x) {
+  if (sweep.pass == Pass::down || sweep.a.shape() == Shape::band) return !x.is_plain();
+  return is_worth_copying(x, sweep.a);
+}
+
+// The small kernel, if it beats the others on this matrix: for having few rows, or for keeping sums
+// in registers where there are few columns or those tend to be aligned.
+template <class T>
+auto thin_kernel(const Sweep<T>& sweep) {
+  const Columns<const T>& a = sweep.a;
+  const Index bytes = a.extent() * kBytes<T>;
+  const bool is_aligned =
+      a.rows % kPerLine<T> == 0 && a.rows * kBytes<T> < 4096 && bytes < kNearBytes;
+  const bool is_narrow = a.cols <= 8 || (a.cols <= 16 && bytes < kNearBytes / 16);
+  const bool is_thin =
+      a.rows <= 8 * kPerLine<T> || (sweep.pass == Pass::down && (is_narrow || is_aligned));
+  const auto& set = kernels<SmallKernels<T>>().sets[static_cast<int>(Shape::full)];
+  const bool suits = is_thin && a.curve == 0 && a.shape() == Shape::full;
+  return suits ? set.multiply[static_cast<int>(sweep.pass)] : nullptr;
+}
+
+template <class T>
+Range multiply_thin(const Sweep<T>& sweep, Share share, const T* x, T* sums, T* dots) {
+  const Range cols = share.cols;
+  Sweep<T> part = sweep;
+  part.a = sweep.a.block({0, sweep.a.rows}, cols);
+  if (cols.size() == 0) return {};
+  if (sweep.pass == Pass::down) {
+    thin_kernel(part)(part, 1, x + cols.begin, 0, sums);
+  } else {
+    thin_kernel(part)(part, 1, x, 0, dots + cols.begin);
+  }
+  return {0, sweep.a.rows};
+}
+
+// The dot products of a single row are a multiple of it.
+template <class T>
+Range multiply_row(const Sweep<T>& sweep, Share share, const T* x, T*, T* dots) {
+  const auto [begin, end] = share.cols;
+  run_kernel<T>(kernels<MapKernels<T>>().by_any.scale, end - begin, x[0],
+                {sweep.a.column(begin), sweep.a.step, sweep.conjugate_across}, 0,
+                {dots + begin, 1});
+  return {};
+}
+
+template <class T>
+bool is_row(const Sweep<T>& sweep) {
+  return sweep.pass == Pass::across && sweep.a.rows == 1 && sweep.a.curve == 0;
+}
+
+template <class T>
+MultiplyShare<T> kernel_for(const Sweep<T>& sweep) {
+  const Shape shape = sweep.a.shape();
+  if (shape == Shape::band) return kernels<BandKernels<T>>().multiply;
+  if (shape == Shape::full && is_row(sweep)) return multiply_row<T>;
+  return thin_kernel(sweep) != nullptr ? multiply_thin<T> : kernels<SweepKernels<T>>().multiply;
 }
 
 // Row i of the sweep's matrix times x: the way that needs no memory, for when it has run out.
@@ -127,7 +231,7 @@ __attribute__((cold)) void multiply_without_memory(const Sweep<T>& sweep, T alph
   }
 }
 
-// The sums that one piece contributes to the outputs in `range`.
+// One piece contributes sums[i] to each output i in `range`.
 template <class T>
 struct Window {
   Range range;
@@ -136,8 +240,13 @@ struct Window {
 
 template <class T>
 void add_windows(std::span<const Window<T>> windows, Range range, T alpha, T beta, Strided<T> y) {
-  constexpr Index kLength = kGatherBytes / kBytes<T>;
-  alignas(kLineBytes) std::byte storage[kGatherBytes];
+  if (windows.size() == 1 && windows[0].range.begin <= range.begin &&
+      windows[0].range.end >= range.end) {
+    return combine(range.size(), alpha, {windows[0].sums + range.begin, 1}, beta,
+                   y.from(range.begin));
+  }
+  constexpr Index kLength = 4096 / kBytes<T>;
+  alignas(kLineBytes) std::byte storage[kLength * kBytes<T>];
   T* total = reinterpret_cast<T*>(storage);
   for (Index start = range.begin; start < range.end; start += kLength) {
     const Index count = std::min(kLength, range.end - start);
@@ -146,7 +255,7 @@ void add_windows(std::span<const Window<T>> windows, Range range, T alpha, T bet
       const Index begin = std::max(start, held.begin);
       const Index end = std::min(start + count, held.end);
       if (begin >= end) continue;
-      combine<T>(end - begin, 1, {sums + (begin - held.begin), 1}, 1, {total + (begin - start), 1});
+      combine<T>(end - begin, 1, {sums + begin, 1}, 1, {total + (begin - start), 1});
     }
     combine(count, alpha, {total, 1}, beta, y.from(start));
   }
@@ -155,70 +264,120 @@ void add_windows(std::span<const Window<T>> windows, Range range, T alpha, T bet
 // Each piece sums into a window of its own, and the windows are added in order. So the bits do not
 // depend on which thread took which piece.
 template <class T>
-void multiply_in_pieces(const Context& ctx, const Sweep<T>& sweep, Cut plan, T alpha,
-                        Strided<const T> x, T beta, Strided<T> y) {
-  const bool across = sweep.pass == Pass::across;
-  // Pieces with outputs to themselves finish them at once, while the sums are in cache.
-  const bool separate = (across ? !plan.by_rows : plan.by_rows) && x.first != y.first;
-  Index longest = 0;
-  std::array<Piece, kMostPieces> pieces;
-  for (Index p = 0; p < plan.pieces; ++p) {
-    pieces[p] = plan.piece(sweep.a, p);
-    longest = std::max(longest, (across ? pieces[p].cols : pieces[p].rows).size());
-  }
-
+__attribute__((noinline)) void multiply_in_pieces(const Context& ctx, const Sweep<T>& sweep,
+                                                  Cut plan, T alpha, Strided<const T> x, T beta,
+                                                  Strided<T> y) {
+  const Columns<const T>& a = sweep.a;
   const Team team(ctx, plan.pieces);
-  const Index room = room_for<T>(longest);
-  const Index all_rooms = room * (separate ? team.size() : plan.pieces);
-  const Workspace memory((all_rooms + (x.is_plain() ? 0 : inputs(sweep))) * kBytes<T>);
-  if (memory.is_short()) return multiply_without_memory(sweep, alpha, x, beta, y);
-  const T* plain_x = gathered(inputs(sweep), x, memory.as<T>() + all_rooms);
+  const bool is_band = a.shape() == Shape::band;
+  // Pieces with rows to themselves finish them at once, while the sums are in cache.
+  const bool separate = sweep.pass == Pass::down && plan.by_rows;
+  // Pieces with columns to themselves share one window of dot products.
+  const bool shares_dots = sweep.pass != Pass::down && !plan.by_rows;
+  const bool only_dots = shares_dots && sweep.pass == Pass::across;
+  if (only_dots && !is_band) plan.pieces = team.size();
 
-  std::array<Window<T>, kMostPieces> windows;
-  const bool far = is_far<T>(sweep.a, team.size());
-  for_each_piece(team, plan.pieces, [&](Index p, int part) {
-    const auto [rows, cols] = pieces[p];
+  Index longest = sweep.pass == Pass::across ? a.cols : a.rows;
+  if (separate || (is_band && !only_dots)) {
+    longest = 0;
+    for (Index p = 0; p < plan.pieces; ++p) {
+      longest = std::max(longest, (is_band ? a.rows_of(plan.cols(a, p)) : plan.rows(a, p)).size());
+    }
+  }
+  const Index room = only_dots ? 0 : room_for<T>(longest);
+  const Index all_rooms = room * (separate ? team.size() : plan.pieces);
+  const Index dots_room = shares_dots ? round_up(a.cols, kPerLine<T>) : 0;
+  const bool copies = needs_copy(sweep, x);
+  const Workspace memory((all_rooms + dots_room + (copies ? room_for<T>(inputs(sweep)) : 0)) *
+                         kBytes<T>);
+  if (memory.is_short()) return multiply_without_memory(sweep, alpha, x, beta, y);
+  T* const rooms = memory.as<T>();
+  T* const dots = rooms + all_rooms;
+  const T* const plain_x = copied_if(copies, inputs(sweep), x, dots + dots_room, a.base);
+
+  std::array<Window<T>, kMostPieces + 1> windows;
+  const bool backwards = goes_backwards(bytes_of<T>(a));
+  const MultiplyShare<T> kernel = kernel_for(sweep);
+  const auto direct = separate && y.is_plain() ? thin_kernel(sweep) : nullptr;
+  for_each_piece(team, plan.pieces, backwards, [=, &windows](Index p, int part) {
+    const Range rows = plan.rows(sweep.a, p);
+    const Range cols = plan.cols(sweep.a, p);
     Sweep<T> piece = sweep;
-    piece.is_far |= far;
-    piece.a = sweep.a.block(rows, cols);
-    T* sums = sums_in(memory.as<T>() + room * (separate ? part : p), piece.a);
-    kernels<SweepKernels<T>>().multiply(piece, cols.begin - rows.begin,
-                                        plain_x + (sweep.pass == Pass::down ? cols : rows).begin,
-                                        sums);
-    const Range range = across ? cols : rows;
-    windows[p] = {range, sums};
-    if (separate) combine(range.size(), alpha, {sums, 1}, beta, y.from(range.begin));
+    if (plan.by_rows) piece.a = sweep.a.block(rows, cols);
+    if (direct != nullptr) return direct(piece, alpha, plain_x, beta, &y[rows.begin]);
+    T* sums = sums_in(rooms + room * (separate ? part : p), piece.a, cols);
+    const Range held =
+        kernel(piece, {cols, backwards}, plain_x + (sweep.pass == Pass::across ? rows.begin : 0),
+               sums, shares_dots ? dots : sums);
+    if (separate) return combine(rows.size(), alpha, {sums, 1}, beta, y.from(rows.begin));
+    if (only_dots) return;
+    windows[p] = {plan.by_rows ? cols : held, sums};
   });
   if (separate) return;
 
-  const int finishers = all_rooms * kBytes<T> >= 2 * kBytesPerThread ? team.size() : 1;
+  Index count = only_dots ? 0 : plan.pieces;
+  if (shares_dots) windows[count++] = {{0, a.cols}, dots};
+  const int finishers = (all_rooms + dots_room) * kBytes<T> >= kPieceBytes / 8 ? team.size() : 1;
   const auto finish = [&](int part) {
-    const Index count = outputs(sweep);
+    const Index all = outputs(sweep);
     add_windows<T>(
-        std::span(windows).first(plan.pieces),
-        {share(count, part, finishers, kCutUnit), share(count, part + 1, finishers, kCutUnit)},
-        alpha, beta, y);
+        std::span(windows).first(count),
+        {share(all, part, finishers, kCutUnit), share(all, part + 1, finishers, kCutUnit)}, alpha,
+        beta, y);
   };
   finishers > 1 ? team.run(finish) : finish(0);
 }
 
-// The small kernels take plain vectors, and give the same bits for copies of others.
 template <class T>
-void multiply_small(const SmallKernels<T>& small, const Sweep<T>& sweep, T alpha,
-                    Strided<const T> x, T beta, Strided<T> y) {
+__attribute__((noinline)) void multiply_large(const Context& ctx, const Sweep<T>& sweep, T alpha,
+                                              const Strided<const T>& x, T beta,
+                                              const Strided<T>& y) {
+  const Columns<const T>& a = sweep.a;
+  const Index bytes = bytes_of<T>(a);
+  // A window of rows costs about as much as three more columns.
+  const Cut plan = cut<T>(a, bytes, sweep.pass == Pass::across ? kCutUnit : 64);
+  if (plan.pieces > 1) return multiply_in_pieces(ctx, sweep, plan, alpha, x, beta, y);
+  if (const auto direct = thin_kernel(sweep);
+      direct && x.is_plain() && y.is_plain() && !is_row(sweep)) {
+    return direct(sweep, alpha, x.first, beta, y.first);
+  }
+
+  const Index room = sweep.pass == Pass::across ? 0 : room_for<T>(a.rows);
+  const Index dots_room = sweep.pass == Pass::down ? 0 : round_up(a.cols, kPerLine<T>);
+  const bool copies = needs_copy(sweep, x);
+  const Workspace memory((room + dots_room + (copies ? room_for<T>(inputs(sweep)) : 0)) *
+                         kBytes<T>);
+  if (memory.is_short()) return multiply_without_memory(sweep, alpha, x, beta, y);
+  T* sums = memory.as<T>() + kMargin<T> + (a.shape() == Shape::band ? 0 : misalignment(a.base));
+  T* dots = memory.as<T>() + room;
+  const Range held =
+      kernel_for(sweep)(sweep, {{0, a.cols}, goes_backwards(bytes)},
+                        copied_if(copies, inputs(sweep), x, dots + dots_room, a.base), sums, dots);
+  if (sweep.pass == Pass::both) combine<T>(a.rows, 1, {sums, 1}, 1, {dots, 1});
+  if (sweep.pass == Pass::down && held.size() < a.rows) [[unlikely]] {
+    std::fill(sums, sums + held.begin, T{0});
+    std::fill(sums + held.end, sums + a.rows, T{0});
+  }
+  combine(outputs(sweep), alpha, {sweep.pass == Pass::down ? sums : dots, 1}, beta, y);
+}
+
+// The small kernels take plain vectors, and give the same bits for copies of others.
+template <class T, class Kernel>
+void multiply_small(Kernel kernel, const Sweep<T>& sweep, T alpha, Strided<const T> x, T beta,
+                    Strided<T> y) {
   alignas(kLineBytes) std::byte buffers[2][SmallKernels<T>::kLongestBytes];
   T* plain_y = y.is_plain() ? y.first : reinterpret_cast<T*>(buffers[1]);
   if (beta != T{0}) gathered(outputs(sweep), y.read_only(), plain_y);
-  small.set_for(sweep.a).multiply[static_cast<int>(sweep.pass)](
-      sweep, alpha, gathered(inputs(sweep), x, reinterpret_cast<T*>(buffers[0])), beta, plain_y);
+  kernel(sweep, alpha, gathered(inputs(sweep), x, reinterpret_cast<T*>(buffers[0])), beta, plain_y);
   if (plain_y == y.first) return;
   run_kernel<T>(kernels<MapKernels<T>>().copy, outputs(sweep), 0, {plain_y, 1}, 0, y);
 }
 
 template <class T>
-__attribute__((noinline)) void solve_directly(const Sweep<T>& sweep, bool unit, Strided<T> x) {
+__attribute__((noinline)) void solve_directly(const Sweep<T>& sweep, bool unit, bool is_far,
+                                              Strided<T> x) {
   const Index order = sweep.a.cols;
-  const Index room = room_for<T>(order);
+  const Index room = sweep.pass == Pass::down ? room_for<T>(order) : 0;
   const Workspace memory((room + (x.is_plain() ? 0 : order)) * kBytes<T>);
   if (memory.is_short()) [[unlikely]] {
     for (Index done = 0; done < order; ++done) {
@@ -230,45 +389,43 @@ __attribute__((noinline)) void solve_directly(const Sweep<T>& sweep, bool unit, 
   }
   T* plain = x.is_plain() ? x.first : memory.as<T>() + room;
   gathered(order, x.read_only(), plain);
-  kernels<SweepKernels<T>>().solve(sweep, unit, plain, sums_in(memory.as<T>(), sweep.a));
+  // From the L2 cache, prefetching pays only for loads that straddle two lines.
+  const bool straddles = sweep.a.curve != 0 || sweep.a.step % kPerLine<T> != 0;
+  const bool prefetches = is_far || (straddles && bytes_of<T>(sweep.a) > kNearBytes / 16);
+  kernels<BandKernels<T>>().solve(sweep, unit, prefetches, plain, memory.as<T>() + kMargin<T>);
   if (plain != x.first) run_kernel<T>(kernels<MapKernels<T>>().copy, order, 0, {plain, 1}, 0, x);
 }
 
-// Gathers each x a stretch at a time, so that it needs no memory beyond the stack.
+// Halving a wide triangle puts most of the work in products, whose loads are aligned and which
+// threads can share. What links the halves of a band is a band itself, and gains only the threads.
 template <class T>
-void update_block(const Columns<T>& a, std::span<const Term<T>> terms, Range rows, Range cols) {
-  const Workspace memory(0);
-  const auto count = static_cast<int>(terms.size());
-  const bool plain = terms.front().x.is_plain() && terms.back().x.is_plain();
-  const Index length = plain ? rows.size() : Workspace::kSmallBytes / kBytes<T> >> (count - 1);
-  for (Index i = rows.begin; i < rows.end; i += length) {
-    const Range stretch{i, std::min(i + length, rows.end)};
-    const Range held = a.cols_of(stretch);
-    const Range reached{std::max(cols.begin, held.begin), std::min(cols.end, held.end)};
-    Term<T> local[2];
-    for (int t = 0; t < count; ++t) {
-      T* buffer = memory.as<T>() + (plain ? 0 : t * length);
-      local[t] = {terms[t].alpha,
-                  {gathered(stretch.size(), terms[t].x.from(i), buffer), 1},
-                  terms[t].y.from(reached.begin)};
-    }
-    kernels<SweepKernels<T>>().update(a.block(stretch, reached), local, count);
+void solve_in_halves(const Context& ctx, const Sweep<T>& sweep, bool unit, bool is_far,
+                     const Strided<T>& x) {
+  const Columns<const T>& a = sweep.a;
+  const Index width = std::min(a.cols, a.above + a.below + 1);
+  if (width == a.cols ? width * kBytes<T> <= 1536 : width * width * kBytes<T> < 4 * kPieceBytes) {
+    return solve_directly(sweep, unit, is_far, x);
   }
-}
-
-// An element's bits do not depend on the part that it falls in.
-template <class T>
-void update_small(const Context& ctx, const Columns<T>& a, const Term<T>& term) {
-  const auto& small = kernels<SmallKernels<T>>();
-  const Team team(ctx, cut<T>(a, 2 * kCutUnit, 2).pieces);
-  if (team.size() == 1) return small.set_for(a).update(a, term);
-  team.run([&small, a, term, parts = team.size()](int part) {
-    const auto [rows, cols] = Cut{parts, false}.piece(a, part);
-    if (rows.size() <= 0 || cols.size() <= 0) return;
-    const Columns<T> block = a.block(rows, cols);
-    small.set_for(block).update(block,
-                                {term.alpha, term.x.from(rows.begin), term.y.from(cols.begin)});
-  });
+  const Index middle = round_up(a.cols / 2, 4 * kCutUnit);
+  Range earlier{0, middle};
+  Range later{middle, a.cols};
+  if (!acts_as_lower(sweep)) std::swap(earlier, later);
+  const auto part = [&](Range rows, Range cols) {
+    Sweep<T> result = sweep;
+    result.a = a.block(rows, cols);
+    return result;
+  };
+  solve_in_halves(ctx, part(earlier, earlier), unit, is_far, x.from(earlier.begin));
+  // Only the corner within the band links the halves.
+  const Index reach = std::min(a.cols, a.above + a.below);
+  const auto near = [&](Range r) {
+    return Range{std::max(r.begin, middle - reach), std::min(r.end, middle + reach)};
+  };
+  const Range in = near(earlier);
+  const Range out = near(later);
+  multiply_large<T>(ctx, sweep.pass == Pass::down ? part(out, in) : part(in, out), -1,
+                    x.from(in.begin).read_only(), 1, x.from(out.begin));
+  solve_in_halves(ctx, part(later, later), unit, is_far, x.from(later.begin));
 }
 
 }  // namespace
@@ -276,73 +433,67 @@ void update_small(const Context& ctx, const Columns<T>& a, const Term<T>& term) 
 template <class T>
 void plan_and_multiply(const Context& ctx, const Sweep<T>& sweep, T alpha,
                        const Strided<const T>& x, T beta, const Strided<T>& y) {
-  const auto& small = kernels<SmallKernels<T>>();
-  if (small.suit(sweep)) return multiply_small(small, sweep, alpha, x, beta, y);
-  if (!is_small<T>(sweep.a)) {
-    // A window of rows costs about as much as two more columns.
-    const Cut plan = cut<T>(sweep.a, sweep.pass == Pass::across ? kCutUnit : 96);
-    if (plan.pieces > 1) return multiply_in_pieces(ctx, sweep, plan, alpha, x, beta, y);
-  }
-  const Index room = room_for<T>(outputs(sweep));
-  const Workspace memory((room + (x.is_plain() ? 0 : inputs(sweep))) * kBytes<T>);
-  if (memory.is_short()) return multiply_without_memory(sweep, alpha, x, beta, y);
-  T* sums = sums_in(memory.as<T>(), sweep.a);
-  kernels<SweepKernels<T>>().multiply(sweep, 0, gathered(inputs(sweep), x, memory.as<T>() + room),
-                                      sums);
-  combine(outputs(sweep), alpha, {sums, 1}, beta, y);
+  const auto small = kernels<SmallKernels<T>>().kernel_for(sweep);
+  if (small != nullptr) return multiply_small(small, sweep, alpha, x, beta, y);
+  multiply_large(ctx, sweep, alpha, x, beta, y);
 }
 
-// Halving a wide triangle puts most of the work in products, which threads can share.
 template <class T>
 void solve(const Context& ctx, const Sweep<T>& sweep, bool unit, const Strided<T>& x) {
-  const Columns<const T>& a = sweep.a;
-  const Index width = std::min(a.cols, a.above + a.below + 1);
-  if (width * width * kBytes<T> < 8 * kBytesPerThread) return solve_directly(sweep, unit, x);
-  const Index middle = round_up(a.cols / 2, kCutUnit);
-  Range earlier{0, middle};
-  Range later{middle, a.cols};
-  if (!acts_as_lower(sweep)) std::swap(earlier, later);
-  const auto part = [&](Range rows, Range cols) {
-    Sweep<T> result = sweep;
-    result.a = a.block(rows, cols);
-    result.is_far |= is_far<T>(a, 1);
-    return result;
-  };
-  solve(ctx, part(earlier, earlier), unit, x.from(earlier.begin));
-  // Only the corner within the band links the halves.
-  const auto near = [&](Range r) {
-    return Range{std::max(r.begin, middle - width), std::min(r.end, middle + width)};
-  };
-  const Range in = near(earlier);
-  const Range out = near(later);
-  multiply<T>(ctx, sweep.pass == Pass::down ? part(out, in) : part(in, out), -1,
-              x.from(in.begin).read_only(), 1, x.from(out.begin));
-  solve(ctx, part(later, later), unit, x.from(later.begin));
+  solve_in_halves(ctx, sweep, unit, bytes_of<T>(sweep.a) > kNearBytes, x);
 }
 
 template <class T>
-void plan_and_update(const Context& ctx, const Columns<T>& a, std::span<const Term<T>> terms) {
-  if (suit_small_update(a, terms)) return update_small(ctx, a, terms[0]);
-  if (is_small<T>(a, 2)) {
-    if (terms.front().x.is_plain() && terms.back().x.is_plain()) {
-      return kernels<SweepKernels<T>>().update(a, terms.data(), static_cast<int>(terms.size()));
+void update_singly(const Update<T>& job) {
+  for (Index j = 0; j < job.a.cols; ++j) {
+    T* column = job.a.column(j);
+    const Index end = std::min(job.a.rows, j + job.a.below + 1);
+    for (const auto& [alpha, x, y] : std::span(job.terms, job.count)) {
+      const T factor = times(alpha, y.value(j));
+      for (Index i = std::max<Index>(0, j - job.a.above); i < end; ++i)
+        column[i] += times(x.value(i), factor);
     }
-    return update_block(a, terms, {0, a.rows}, {0, a.cols});
   }
-  // Gathers x once for all pieces, if there is the memory.
-  std::array<Term<T>, 2> local;
-  const bool plain = terms.front().x.is_plain() && terms.back().x.is_plain();
-  const Workspace memory(plain ? 0 : std::ssize(terms) * a.rows * kBytes<T>);
-  for (Index t = 0; t < std::ssize(terms); ++t) {
-    local[t] = terms[t];
-    if (plain || memory.is_short()) continue;
-    local[t].x = {gathered(a.rows, terms[t].x, memory.as<T>() + t * a.rows), 1};
+  if (job.hermitian) job.a.make_diagonal_real();
+}
+
+// An element's bits do not depend on the piece that it falls in.
+template <class T>
+void plan_and_update(const Context& ctx, const Update<T>& job) {
+  const Columns<T>& a = job.a;
+  const auto small = kernels<SmallKernels<T>>().kernel_for(job);
+  const bool is_small = small != nullptr;
+  const auto copies = [&](int t) {
+    return is_small ? !job.terms[t].x.is_plain() : is_worth_copying(job.terms[t].x, a);
+  };
+  const bool copied[] = {copies(0), job.count == 2 && copies(1)};
+  const Index x_room = copied[0] || copied[1] ? room_for<T>(a.rows) : 0;
+  const Index room = x_room + (is_small ? round_up(a.cols, kPerLine<T>) : 0);
+  const Workspace memory(job.count * room * kBytes<T>);
+  if (memory.is_short()) return update_singly(job);
+  Term<T> terms[2];
+  for (int t = 0; t < job.count; ++t) {
+    const auto& [alpha, x, y] = job.terms[t];
+    T* own = memory.as<T>() + t * room;
+    terms[t] = {alpha, {copied_if<T>(copied[t], a.rows, x, own, a.base), 1}, y};
+    if (is_small && y.step != 1) terms[t].y = {gathered(a.cols, y, own + x_room), 1};
   }
-  const Cut plan = cut<T>(a, kCutUnit, 2);
+  const Update<T> local{a, terms, job.count, job.hermitian};
+  if (is_small) return small(local);
+
+  const auto kernel = kernels<SweepKernels<T>>().update;
+  const Index bytes = bytes_of<T>(a);
+  const bool backwards = goes_backwards(bytes);
+  Cut plan = cut<T>(a, 2 * bytes, kCutUnit);
+  if (plan.pieces == 1) return kernel(local, {{0, a.cols}, backwards});
   const Team team(ctx, plan.pieces);
-  for_each_piece(team, plan.pieces, [&](Index p, int) {
-    const auto [rows, cols] = plan.piece(a, p);
-    update_block<T>(a, std::span(local).first(terms.size()), rows, cols);
+  if (!plan.by_rows) plan.pieces = team.size();
+  for_each_piece(team, plan.pieces, backwards, [=](Index p, int) {
+    const Range cols = plan.cols(local.a, p);
+    if (!plan.by_rows) return kernel(local, {cols, backwards});
+    const Range rows = plan.rows(local.a, p);
+    const Term<T> term{local.terms->alpha, local.terms->x.from(rows.begin), local.terms->y};
+    kernel({local.a.block(rows, cols), &term, 1, false}, {cols, backwards});
   });
 }
 
@@ -350,7 +501,8 @@ void plan_and_update(const Context& ctx, const Columns<T>& a, std::span<const Te
   template void plan_and_multiply(const Context&, const Sweep<T>&, T, const Strided<const T>&, T, \
                                   const Strided<T>&);                                             \
   template void solve(const Context&, const Sweep<T>&, bool, const Strided<T>&);                  \
-  template void plan_and_update(const Context&, const Columns<T>&, std::span<const Term<T>>);
+  template void update_singly(const Update<T>&);                                                  \
+  template void plan_and_update(const Context&, const Update<T>&);
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 
 }  // namespace ridge::cpu

@@ -111,8 +111,7 @@ RIDGE_INLINE void update_symmetric(const char* name, const Context& ctx, const F
       on.run(cuda::RankUpdate<GpuType<T>>{
           for_gpu(stored), hermitian, mirrored ? 2 : 1, {terms[0], terms[1]}});
     } else {
-      cpu::update<T>(ctx, stored, {terms.data(), mirrored ? 2U : 1U});
-      if (hermitian) stored.make_diagonal_real();
+      cpu::update<T>(ctx, {stored, terms.data(), mirrored ? 2 : 1, hermitian});
     }
   });
 }
@@ -190,7 +189,7 @@ void ger(const Context& ctx, const In<Factor<T>>& alpha, const In<Vector<const T
           for_gpu(stored), false, 1, {{for_gpu(alpha), for_gpu(down), for_gpu(across)}, {}}});
     } else {
       const cpu::Term<T> term{value_of(alpha), down, across};
-      cpu::update<T>(ctx, stored, {&term, 1});
+      cpu::update<T>(ctx, {stored, &term, 1, false});
     }
   });
 }

@@ -1,7 +1,7 @@
 // Level 2 on a matrix of a few vectors a side, where sweep.cpp would spend more on setting up its
 // groups than on arithmetic. This goes by squares one vector on a side, with one pointer that
 // walks along the columns. It pays only where masks are free.
-#include "cpu/kernels/simd.h"
+#include "cpu/kernels/group.h"
 
 RIDGE_BEGIN_KERNELS
 
@@ -204,14 +204,33 @@ template <class T>
 struct Factors {
   alignas(kVectorBytes) Real<T> parts[kCountOf<Vec<T>>];
 
-  RIDGE_INLINE void set(Vec<T> v) { store(parts, v); }
-  RIDGE_INLINE void reload() { asm("" : "+m"(parts)); }
+  RIDGE_INLINE void set(Vec<T> v) {
+    store(parts, v);
+    asm("" : "+m"(parts));  // Loading a lane is cheaper than extracting it.
+  }
+  // Makes the compiler forget them, where it has no registers to keep them in.
+  template <int kRegistersEach>
+  RIDGE_INLINE void reload() {
+    if constexpr (3 * kRegisters < 4 * kRegistersEach * kCountOf<Vec<T>>) asm("" : "+m"(parts));
+  }
   RIDGE_INLINE Vec<T> operator[](int lane) const { return splat<Vec<T>>(parts[lane]); }
 };
 
 template <class T>
 RIDGE_INLINE Mask from_to_end(Index i, Index n) {
   return first<T>(std::min<Index>(n - i, kLanes<T>));
+}
+
+// y = alpha sum + beta y. As in `combine`, real factors leave the parts apart.
+template <class T, class M>
+RIDGE_INLINE void finish(Vec<T> sum, T alpha, T beta, T* y, M rows) {
+  using V = Vec<T>;
+  const auto scaled = [](T factor, V v) RIDGE_LAMBDA {
+    return std::imag(factor) == 0 ? v * std::real(factor) : Multiplier<T>::of(factor).times(v);
+  };
+  if constexpr (std::same_as<M, Mask>) sum = select(rows, sum, as<V>(splat<BitsOf<V>>(-1)));
+  sum = scaled(alpha, sum);
+  store(y, beta == T{0} ? sum : sum + scaled(beta, load(y, rows)), rows);
 }
 
 template <class T, Pass kPass, Shape kShape>
@@ -225,12 +244,19 @@ void multiply_squares(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) 
   const Real<T> down_sign = sweep.conjugate_down ? -1 : 1;
   const Real<T> across_sign = sweep.conjugate_across ? -1 : 1;
   const Mask unread = down_sign != across_sign ? kImaginaryLanes : 0;
+  // Nothing is kept for a general matrix, so it may have any size.
+  constexpr bool kAtOnce = kShape == Shape::full;
   V storage[kMostVectors<T>];  // An array of complex numbers would be cleared, slowly.
   T* sums = reinterpret_cast<T*>(storage);
   for (Index i = 0; kDown && i < outputs; i += 4 * kSide) {
     RIDGE_UNROLL
     for (int v = 0; v < 4; ++v) store(sums + i + v * kSide, in_register(V{}));
   }
+
+  const auto finish_from = [&](Index i, V sum) RIDGE_LAMBDA {
+    if (i + kSide <= outputs) return finish(sum, alpha, beta, y + i, Whole{});
+    finish(sum, alpha, beta, y + i, first<T>(outputs - i));
+  };
 
   Walker<const T> columns(sweep.a);
   Index j = 0;
@@ -242,7 +268,7 @@ void multiply_squares(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) 
     for (V& dot : dots) dot = V{};
     const auto visit = [&]<class Masks>(Index i, auto rows, auto width, const Masks& held,
                                         const auto& off_diagonal) RIDGE_LAMBDA {
-      if constexpr (kDown) factors.reload();
+      if constexpr (kDown) factors.template reload<2>();
       V chains[2] = {};
       V xs[2] = {kAcross ? load_for_masked(x + i, rows) : V{}};
       if constexpr (kComplex<T>) {
@@ -270,84 +296,171 @@ void multiply_squares(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) 
     for_each_square<T, kShape, kPass == Pass::both>(a, j, visit);
     if constexpr (kAcross) {
       const V totals = sum_each<kCountOf<V>>(dots);
-      store(sums + j, kDown ? load(sums + j) + totals : totals);
+      if constexpr (kAtOnce) {
+        finish_from(j, totals);
+      } else {
+        store(sums + j, kDown ? load(sums + j) + totals : totals);
+      }
     }
     columns.next_square();
   } while ((j += kSide) < a.cols);
 
-  // As `combine`: real factors leave the parts apart.
-  const auto scaled = [](T factor, V v) RIDGE_LAMBDA {
-    return std::imag(factor) == 0 ? v * std::real(factor) : Multiplier<T>::of(factor).times(v);
-  };
-  Index i = 0;
-  do {
-    const auto finish = [&](auto mask) RIDGE_LAMBDA {
-      const V sum = scaled(alpha, load(sums + i, mask));
-      store(y + i, beta == T{0} ? sum : sum + scaled(beta, load(y + i, mask)), mask);
-    };
-    i + kSide <= outputs ? finish(Whole{}) : finish(first<T>(outputs - i));
-  } while ((i += kSide) < outputs);
+  for (Index i = 0; !kAtOnce && i < outputs; i += kSide) finish_from(i, load(sums + i));
 }
 
-template <class T, Shape kShape>
-void update_squares(const Columns<T>& a, const Term<T>& term) {
+// kVectors of a general matrix's rows times a vector, with the sums in registers.
+template <class T, int kVectors>
+RIDGE_INLINE void multiply_strip(const Sweep<T>& sweep, Index i, Mask last, T alpha, const T* x,
+                                 T beta, T* y) {
   using V = Vec<T>;
-  const auto alpha = Multiplier<T>::of(term.alpha, term.y.conjugated);
-  const T* x = term.x.first;
-  const T* y = term.y.first;
+  // Enough separate sums to keep the multiply-add units busy.
+  constexpr int kSets = (kVectors <= 2 ? 4 : 2) / kParts<T>;
+  V sums[kSets][kVectors][kParts<T>];
+  for_each<kSets * kVectors * kParts<T>>([&](int n) RIDGE_LAMBDA {
+    sums[n % kSets][n / kSets % kVectors][n / kSets / kVectors] = V{};
+  });
+  const auto add = [&](int set, const T* column, const T* factor) RIDGE_LAMBDA {
+    const auto* parts = reinterpret_cast<const Real<T>*>(factor);
+    const auto add_vector = [&](int v, auto rows) RIDGE_LAMBDA {
+      V a = load_for_masked(column + v * kLanes<T>, rows);
+      if constexpr (kComplex<T>) a = in_register(a);
+      RIDGE_UNROLL
+      for (int p = 0; p < kParts<T>; ++p) {
+        sums[set][v][p] = mul_add(a, splat<V>(parts[p]), sums[set][v][p], rows);
+      }
+    };
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors - 1; ++v) add_vector(v, Whole{});
+    add_vector(kVectors - 1, last);
+  };
+  const T* column = sweep.a.base + i;
+  const Index step = sweep.a.step;
+  const T* end = x + sweep.a.cols;
+  for (; end - x >= 4; x += 4) {
+    RIDGE_UNROLL
+    for (int k = 0; k < 4; ++k, column = stepped(column, step)) add(k % kSets, column, x + k);
+  }
+  for (; x != end; ++x, column += step) add(0, column, x);
+
+  const Real<T> sign = sweep.conjugate_down ? -1 : 1;
+  RIDGE_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    V total[kParts<T>];
+    RIDGE_UNROLL
+    for (int p = 0; p < kParts<T>; ++p) {
+      total[p] = sums[0][v][p];
+      RIDGE_UNROLL
+      for (int set = 1; set < kSets; ++set) total[p] += sums[set][v][p];
+    }
+    if constexpr (kComplex<T>) {
+      total[0] =
+          mul_add(swapped(total[1]), alternate<V>(-sign, 1), total[0] * alternate<V>(1, sign));
+    }
+    T* out = y + i + v * kLanes<T>;
+    v < kVectors - 1 ? finish(total[0], alpha, beta, out, Whole{})
+                     : finish(total[0], alpha, beta, out, last);
+  }
+}
+
+template <class T>
+void multiply_strips(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) {
+  constexpr Index kSide = kLanes<T>;
+  const Index rows = sweep.a.rows;
+  Index i = 0;
+  for (; rows - i > 3 * kSide; i += 4 * kSide) {
+    multiply_strip<T, 4>(sweep, i, from_to_end<T>(i + 3 * kSide, rows), alpha, x, beta, y);
+  }
+  if (i >= rows) return;
+  const Mask last = first<T>(((rows - 1) & (kSide - 1)) + 1);
+  if (rows - i <= kSide) return multiply_strip<T, 1>(sweep, i, last, alpha, x, beta, y);
+  if (rows - i <= 2 * kSide) return multiply_strip<T, 2>(sweep, i, last, alpha, x, beta, y);
+  multiply_strip<T, 3>(sweep, i, last, alpha, x, beta, y);
+}
+
+template <class T, int kTerms, Shape kShape>
+void update_squares(const Update<T>& update) {
+  using V = Vec<T>;
+  const Columns<T>& a = update.a;
+  const Term<T>* terms = update.terms;
+  const T* const x[] = {terms[0].x.first, terms[kTerms - 1].x.first};
+  const Mask unwanted = update.hermitian ? kImaginaryLanes : 0;
   Walker<T> columns(a);
   Index j = 0;
   do {
-    Factors<T> factors;
-    factors.set(alpha.times(load(y + j, from_to_end<T>(j, a.cols))));
-    const auto visit = [&](Index i, auto rows, auto width, const auto& held,
-                           const auto&) RIDGE_LAMBDA {
-      factors.reload();
-      const V xs = load(x + i, rows);
-      const V turned = kComplex<T> ? swapped(xs) * alternate<V>(-1, 1) : xs;
+    Factors<T> factors[kTerms];
+    RIDGE_UNROLL
+    for (int t = 0; t < kTerms; ++t) {
+      const auto alpha = Multiplier<T>::of(terms[t].alpha, terms[t].y.conjugated);
+      factors[t].set(alpha.times(load(terms[t].y.first + j, from_to_end<T>(j, a.cols))));
+    }
+    const auto visit = [&]<class Masks>(Index i, auto rows, auto width, const Masks& held,
+                                        const auto& off_diagonal) RIDGE_LAMBDA {
+      V xs[kTerms][2];
+      RIDGE_UNROLL
+      for (int t = 0; t < kTerms; ++t) {
+        factors[t].template reload<kTerms + 1>();
+        xs[t][0] = in_register(load_for_masked(x[t] + i, rows));
+        if constexpr (kComplex<T>) xs[t][1] = swapped(xs[t][0]) * alternate<V>(-1, 1);
+      }
       // Loads go first: one that overlaps a masked store, as packed columns do, would wait for it.
       V values[kLanes<T>];
       RIDGE_UNROLL
       for (V& value : values) value = V{};
       columns.walk(i, width, [&](int k, T* at) RIDGE_LAMBDA {
-        values[k] = mul_add(xs, factors[k * kParts<T>], load_for_masked(at, held[k]), held[k]);
-        if (kComplex<T>) values[k] = mul_add(turned, factors[2 * k + 1], values[k], held[k]);
+        values[k] = load_for_masked(at, held[k]);
+        RIDGE_UNROLL
+        for (int s = 0; s < kTerms * kParts<T>; ++s) {
+          const int t = s / kParts<T>;
+          const int p = s % kParts<T>;
+          values[k] = mul_add(xs[t][p], factors[t][k * kParts<T> + p], values[k], held[k]);
+        }
+        if constexpr (kComplex<T> && std::same_as<Masks, SquareMasks<T>>) {
+          values[k] = select(unwanted & ~off_diagonal[k], V{}, values[k]);
+        }
       });
       columns.walk(i, width, [&](int k, T* at) RIDGE_LAMBDA { store(at, values[k], held[k]); });
     };
-    for_each_square<T, kShape, false>(a, j, visit);
+    for_each_square<T, kShape, true>(a, j, visit);
     columns.next_square();
   } while ((j += kLanes<T>) < a.cols);
 }
 
-// A general matrix times a vector is gemm's tile, which keeps its rows' sums in registers. Not
-// if it is complex: the tile would multiply an infinite sum by a real alpha's imaginary zero.
-template <class T>
-void multiply_down(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) {
-  const Columns<const T>& a = sweep.a;
-  if (kComplex<T> || a.curve != 0 || a.rows <= kLanes<T>) {
-    return multiply_squares<T, Pass::down, Shape::full>(sweep, alpha, x, beta, y);
-  }
-  const Columns<T> column{{a.rows, 1, 1, a.rows}, y, a.rows};
-  const Operand<T> matrix{a.base, 1, a.step};
-  kernels<TileKernels<T>>().multiply({column, a.cols, matrix, {x, 1, a.cols}, alpha, beta}, {});
-}
-
+// The other kernels catch up about where the matrix leaves the L1 cache, and sooner with stores or
+// on a band.
 template <class T, Shape kShape>
-[[maybe_unused]] constexpr typename SmallKernels<T>::Set kSet = {
-    {kShape == Shape::full ? multiply_down<T> : multiply_squares<T, Pass::down, kShape>,
-     multiply_squares<T, Pass::across, kShape>,
-     multiply_squares<T, Pass::both, kShape == Shape::full ? Shape::band : kShape>},
-    update_squares<T, kShape>};
+constexpr typename SmallKernels<T>::Set make_set() {
+  constexpr auto kAcross = multiply_squares<T, Pass::across, kShape>;
+  constexpr auto side = [](Index bytes) { return bytes / kBytes<T>; };
+  constexpr Index kLongest = side(SmallKernels<T>::kLongestBytes);
+  if constexpr (kShape == Shape::full) {
+    constexpr Index kSide = kBytes<T> == 4 ? 128 : kBytes<T> == 8 ? 88 : 64;
+    return {{multiply_strips<T>, kAcross},
+            {update_squares<T, 1, kShape>},
+            {kSide, kSide},
+            kSide,
+            side(320)};
+  } else {
+    constexpr auto kDown = multiply_squares<T, Pass::down, kShape>;
+    constexpr auto kBoth = multiply_squares<T, Pass::both, kShape>;
+    if constexpr (kShape == Shape::band) {
+      return {{kDown, kAcross, kBoth}, {}, {side(192), side(192), side(192)}, side(192), 0};
+    } else {
+      return {{kDown, kAcross, kBoth},
+              {update_squares<T, 1, kShape>, update_squares<T, 2, kShape>},
+              {side(704), side(704), side(896)},
+              kLongest,
+              side(384)};
+    }
+  }
+}
 
 template <class T>
 constexpr SmallKernels<T> make_table() {
   if constexpr (kIsa != Isa::avx512) {
     return {};
   } else {
-    return {
-        kMostVectors<T> * kLanes<T>,
-        {kSet<T, Shape::band>, kSet<T, Shape::upper>, kSet<T, Shape::lower>, kSet<T, Shape::full>}};
+    return {{make_set<T, Shape::band>(), make_set<T, Shape::upper>(), make_set<T, Shape::lower>(),
+             make_set<T, Shape::full>()}};
   }
 }
 template <class T>

@@ -1,352 +1,351 @@
-// Level 2: passes over the stored columns of a matrix, several columns at a time.
-#include "cpu/kernels/simd.h"
+// Level 2 on general matrices and whole triangles.
+//
+// Loads that straddle two cache lines halve the speed of the L2 cache (Ice Lake: 60 GB/s, not 125).
+// Columns a vector's length apart have the same alignment whatever the leading dimension, so those
+// make up a group, and its vectors start where the lines do. In a triangle they also meet the
+// diagonal in the same lane, one vector after another, like a flight of stairs.
+#include "cpu/kernels/group.h"
 
 RIDGE_BEGIN_KERNELS
 
-// Columns in a group. Each needs a register for each part of its factor and of its sum, and half
-// the registers are left for the rest. Eight streams also keep the memory system busy.
-template <class T, int kUses>
-constexpr int kGroup = std::min(8, kRegisters / 2 / kUses) / kParts<T>;
+// In packed storage it takes columns twice as far apart, so each stair rises by two vectors. That
+// repays its code only where every misaligned vector straddles two lines.
+constexpr int kPackedRise = kVectorBytes == kLineBytes ? 2 : 1;
 
-// One mask for each column of a group. They are worked out in one vector and read back from memory,
-// which takes a quarter of the instructions that shifting each into place does.
-template <class T, int kCols>
-struct ColumnMasks {
-  Mask masks[kCols];
-
-  // `band` has column 0's rows, counted from kCols rows before the vector.
-  RIDGE_INLINE void set(Mask band, Mask rows) {
-    Lanes<Mask, kCols> shifts;
-    RIDGE_UNROLL
-    for (int k = 0; k < kCols; ++k) shifts[k] = (kCols - k) * kParts<T>;
-    store(masks, band >> shifts & rows);
-    if constexpr (kCols > 2) asm("" : "+m"(masks));
-  }
-  RIDGE_INLINE Mask operator[](int k) const { return masks[k]; }
+// `count` columns, `stride` apart. Their vectors are counted from row `origin`.
+struct Group {
+  Index first;
+  Index stride;
+  Index count;
+  Index origin;
 };
 
-// A vector of rows that not every column of the group holds in full.
-struct Edge {
-  Mask rows;
-  Mask band;
-
-  template <class T, int kCols>
-  RIDGE_INLINE ColumnMasks<T, kCols> held() const {
-    ColumnMasks<T, kCols> masks;
-    masks.set(band, rows);
-    return masks;
-  }
-};
-struct Interior {
-  Whole rows;
-
-  template <class T, int kCols>
-  RIDGE_INLINE std::array<Whole, kCols> held() const {
-    return {};
-  }
-};
-
-template <class E>
-RIDGE_INLINE bool has_aligned_columns(const Columns<E>& a) {
-  return a.curve == 0 && a.step % kLanes<std::remove_const_t<E>> == 0;
+// Calls visit(g) for each g in the range.
+template <class Visit>
+RIDGE_INLINE void for_each_index(Range range, bool backwards, const Visit& visit) {
+  const Index step = backwards ? -1 : 1;
+  Index g = backwards ? range.end - 1 : range.begin;
+  for (Index left = range.size(); left > 0; --left, g += step) visit(g);
 }
 
-// A smaller matrix is mostly in the L1 cache.
-constexpr Index kInnermostBytes = 64 << 10;
-
-// Which way the next group lies, or 0 if prefetching would only take the loads' turn. From the L2
-// cache, it pays just for stores, and for loads that straddle two lines.
-template <class E>
-RIDGE_INLINE Index prefetch_direction(const Columns<E>& a, bool is_far, bool forward = true) {
-  const Index most = has_aligned_columns(a) ? kNearBytes : kInnermostBytes;
-  return !is_far && a.extent() * kBytes<E> <= most ? 0 : forward ? 1 : -1;
+// The first column of group g, where panels have `stride` groups.
+template <int kCols>
+RIDGE_INLINE Index first_column(Index g, Index stride) {
+  return (g & -stride) * kCols + (g & (stride - 1));
 }
 
-// Calls visit(i, place) for each vector of rows that columns j to j + kCols reach into. Vectors lie
-// on one grid for all groups, so that a group loads sums just as the last one stored them.
-// The outermost `margin` diagonals always count as edge. `onward` is as prefetch_direction gives
-// it.
-template <class T, int kCols, class E, class Visit>
-RIDGE_INLINE void for_each_vector(const Columns<E>& a, Index j,
-                                  const std::array<E*, kCols>& columns, Index phase, Index onward,
-                                  int margin, const Visit& visit) {
+// Takes in the vectors from `begin` to `end`, which all columns hold in full.
+template <class T, int kCols, class Work>
+RIDGE_INLINE void run(Work& work, Index begin, Index end, Index count, bool prefetches) {
+  constexpr Index kAhead = 384 / kBytes<T>;
+  for (Index i = begin; i < end; i += kLanes<T>) {
+    if (prefetches && i + kAhead < end) [[unlikely]] {
+      for_each_below<kCols>(count,
+                            [&](int k) RIDGE_LAMBDA { prefetch(work.columns[k] + i + kAhead); });
+    }
+    work.step(i, Whole{}, [&](const auto& use) RIDGE_LAMBDA {
+      for_each_below<kCols>(count, [&](int k) RIDGE_LAMBDA { use(k, Whole{}); });
+    });
+  }
+}
+
+// Calls visit(group, walk), where walk(work) calls work.step for each of the group's vectors.
+// Panels of groups get narrower towards the last column, so that only the last group can be short.
+template <class T, int kCols, bool kInOrder, class E, class Visit>
+RIDGE_INLINE void for_each_group_of_rectangle(const Columns<E>& a, Share share,
+                                              const Visit& visit) {
   constexpr Index kStep = kLanes<T>;
-  const Index rows = a.rows;
-  const Index top = j - a.above;
-  const Index bottom = j + a.below + 1;
-  const Index end = std::min(rows, bottom + kCols - 1);
-  const Index interior_begin = std::max<Index>(0, top + kCols - 1 + margin);
-  const Index interior_last = std::min(rows, bottom - margin) - kStep;
-  Index i = ((std::max<Index>(0, top) + phase) & -kStep) - phase;
-  // The prefetch runs ahead down the columns, and on into the next group's, which the hardware
-  // cannot foresee.
-  constexpr Index kAhead = 256 / kBytes<T>;
-  const bool streams = kCols > 2 && onward != 0;
-  const Index to_next_group = onward * kCols * a.step_after(j + kCols) + i - end;
-  const auto fetch = [&]() RIDGE_LAMBDA {
-    if (!streams) return;
-    const Index ahead = i + kAhead + (i + kAhead >= end ? to_next_group : 0);
-    RIDGE_UNROLL
-    for (int k = 0; k < kCols; ++k) prefetch(columns[k] + ahead);
+  Index widest = a.curve == 0 ? kStep : kPackedRise * kStep;
+  // Nearer columns are kinder to the caches, if they are alike too. Where the order decides the
+  // bits, that can only be guessed from the number of rows.
+  if (kInOrder && a.curve == 0 && a.rows % kStep == 0) widest = 1;
+  if (!kInOrder && a.curve == 0) widest >>= std::countr_zero(static_cast<unsigned>(a.step | kStep));
+  // Short columns would lose more by the extra vector than they gain.
+  const Index lanes_that_count = a.rows >= 4 * kStep ? kStep - 1 : 0;
+  const bool is_beyond_l1 = a.rows * a.cols * kBytes<T> > 48 << 10;
+  const auto take = [&](Index column, Index stride, Index count) RIDGE_LAMBDA {
+    const Index early = misalignment(a.column(column)) & lanes_that_count;
+    // Prefetching takes the loads' turn, so it pays only where they do straddle lines.
+    const bool prefetches = is_beyond_l1 && (stride * a.step & (kStep - 1)) != 0 && a.curve == 0;
+    visit(Group{column, stride, count, -early}, [&](auto& work) RIDGE_LAMBDA {
+      const auto step = [&](Index i, auto rows) RIDGE_LAMBDA {
+        work.step(i, rows, [&](const auto& use) RIDGE_LAMBDA {
+          for_each_below<kCols>(count, [&](int k) RIDGE_LAMBDA { use(k, rows); });
+        });
+      };
+      const Index end = a.rows + early;
+      if (early != 0) step(0, ~first<T>(early));
+      run<T, kCols>(work, early != 0 ? kStep : 0, end & -kStep, count, prefetches);
+      if (const Index rest = end & (kStep - 1); rest != 0) step(end - rest, first<T>(rest));
+    });
   };
-  for (; i < end; i += kStep) {
-    if (i >= interior_begin) {
-      for (; i <= interior_last; i += kStep) {
-        fetch();
-        visit(i, Interior{});
-      }
-      if (i >= end) break;
-    }
-    fetch();
-    const auto from_to = [](Index begin, Index stop, Index most) RIDGE_LAMBDA {
-      return first<T>(std::min(stop, most)) & ~first<T>(std::max<Index>(begin, 0));
-    };
-    visit(i, Edge{from_to(-i, rows - i, kStep),
-                  from_to(top - i + kCols, bottom - i + kCols, kStep + kCols + 1)});
+  const Index whole = a.cols / kCols;
+  for_each_index({share.cols.begin / kCols, share.cols.end / kCols}, share.backwards,
+                 [&](Index g) RIDGE_LAMBDA {
+                   const auto left = std::bit_floor(static_cast<std::uint64_t>(whole ^ g));
+                   const Index stride = std::min(widest, static_cast<Index>(left));
+                   take(first_column<kCols>(g, stride), stride, kCols);
+                 });
+  if (share.cols.end % kCols != 0 && share.cols.size() > 0) take(whole * kCols, 1, a.cols % kCols);
+}
+
+// A triangle's panels start at its longest column, and each has kStride groups of equal area.
+template <int kCols, Index kStride>
+struct TrianglePanels {
+  static constexpr Index kWidth = kCols * kStride;
+
+  // How many groups hold about as much as the longest `count` columns.
+  static RIDGE_INLINE Index groups_for(Index count, Index order) {
+    const Index before = count / kWidth * kStride;
+    if (count == order || count == 0) return before + std::min(kStride, count % kWidth);
+    const Index longest = order - count / kWidth * kWidth;
+    const auto area = [&](Index width) { return width * (2 * longest - width); };
+    const Index all = area(std::min(kWidth, longest));
+    return before + (std::min(kStride, longest) * area(count % kWidth) + all / 2) / all;
   }
-}
-
-template <int kCols, class T>
-RIDGE_INLINE std::array<T*, kCols> starts(const Columns<T>& a, Index j) {
-  std::array<T*, kCols> columns;
-  columns[0] = a.column(j);
-  RIDGE_UNROLL
-  for (int k = 1; k < kCols; ++k) columns[k] = columns[k - 1] + a.step_after(j + k - 1);
-  return columns;
-}
-
-// Calls visit(width, j) for groups of kCols columns, and narrower ones for what is left.
-template <int kCols, class Visit>
-RIDGE_INLINE void for_each_group(Index j, Index end, const Visit& visit) {
-  for (; j + kCols <= end; j += kCols) visit(std::integral_constant<int, kCols>(), j);
-  if constexpr (kCols > 1) {
-    if (j < end) for_each_group<kCols / 2>(j, end, visit);
+  static RIDGE_INLINE Range groups_for(Range cols, Index order, bool lower) {
+    return {groups_for(lower ? cols.begin : order - cols.end, order),
+            groups_for(lower ? cols.end : order - cols.begin, order)};
   }
-}
+};
 
-// Adds the products of one group to `sums`.
-template <class T, Pass kPass, int kCols>
-RIDGE_INLINE void multiply_group(const Sweep<T>& sweep, Index j, Index phase, Index onward,
-                                 Index diagonal, const T* x, T* sums) {
-  using V = Vec<T>;
-  constexpr bool kDown = kPass != Pass::across;
-  constexpr bool kAcross = kPass != Pass::down;
-  constexpr int kSeries = kCols * kParts<T>;
-  const auto columns = starts<kCols>(sweep.a, j);
-  const Index own = j + diagonal;  // Where x and sums have column j's element.
-  const Mask unread = sweep.conjugate_down != sweep.conjugate_across ? kImaginaryLanes : 0;
+// As for a rectangle. Vector t lies t steps from the first column's diagonal element, towards the
+// triangle's edge; column k meets the diagonal in vector k kRise.
+template <class T, int kCols, bool kLower, int kRise, class E, class Visit>
+RIDGE_INLINE void for_each_group_of_triangle(const Columns<E>& a, Share share, const Visit& visit) {
+  constexpr Index kStep = kLower ? kLanes<T> : -kLanes<T>;
+  constexpr Index kStride = kRise * kLanes<T>;
+  constexpr int kStairs = (kCols - 1) * kRise + 1;
+  using Panels = TrianglePanels<kCols, kStride>;
+  const bool has_diagonal = (kLower ? a.above : a.below) == 0;
+  const Range groups = Panels::groups_for(share.cols, a.cols, kLower);
+  for_each_index(groups, share.backwards == kLower, [&](Index g) RIDGE_LAMBDA {
+    const Index length = a.cols - first_column<kCols>(g, kStride);
+    const Index column = kLower ? a.cols - length : length - 1;
+    const Index count = std::min<Index>(kCols, ceil_div(length, kStride));
+    const Index lane = misalignment(a.column(column) + column, kVectorBytes);
+    const auto reach = static_cast<std::uint64_t>(length + (kLower ? lane : kLanes<T> - 1 - lane));
+    const auto whole = static_cast<Index>(reach / kLanes<T>);
+    const auto rest = static_cast<Index>(reach % kLanes<T>);
+    const Mask off = kLower ? ~first<T>(lane + 1) : first<T>(lane);
+    const Mask held = !has_diagonal ? off : kLower ? ~first<T>(lane) : first<T>(lane + 1);
 
-  const bool lower = sweep.a.above == -diagonal;
-
-  Multiplier<T> factors[kCols];
-  V dots[kSeries];
-  RIDGE_UNROLL
-  for (int k = 0; k < kCols; ++k) {
-    if constexpr (kDown) factors[k] = Multiplier<T>::of(x[own + k], sweep.conjugate_down);
-    // Swapping the factor here, and the sum once, spares swapping every vector of A.
-    if constexpr (kDown && kComplex<T>) factors[k].crossed = swapped(factors[k].crossed);
-  }
-  RIDGE_UNROLL
-  for (int s = 0; s < kSeries; ++s) dots[s] = V{};
-
-  const auto visit = [&]<class Place>(Index i, Place place) RIDGE_LAMBDA {
-    constexpr bool kMayHoldDiagonal = kPass == Pass::both && std::same_as<Place, Edge>;
-    V chains[2] = {kDown ? load(sums + i) : V{}, V{}};
-    const V xs = kAcross ? load_for_masked(x + i, place.rows) : V{};
-    const auto held = place.template held<T, kCols>();
-    // The diagonal is one end of the band.
-    if constexpr (kMayHoldDiagonal)
-      place.band &= lower ? place.band << kParts<T> : place.band >> kParts<T>;
-    const auto off_diagonal = kMayHoldDiagonal ? place.template held<T, kCols>() : held;
-    RIDGE_UNROLL
-    for (int k = 0; k < kCols; ++k) {
-      auto mask = held[k];
-      V a = load_for_masked(columns[k] + i, mask);
-
-      if constexpr (kPass == Pass::both || kComplex<T>) a = in_register(a);
-      if constexpr (kMayHoldDiagonal && kComplex<T>) a = select(unread & ~off_diagonal[k], V{}, a);
-      if constexpr (kAcross) {
-        V* dot = dots + k * kParts<T>;
-        dot[0] = mul_add(a, xs, dot[0], mask);
-        if constexpr (kComplex<T>) dot[1] = mul_add(a, swapped(xs), dot[1], mask);
-      }
-      if constexpr (kMayHoldDiagonal) mask = off_diagonal[k];
-      if constexpr (kDown && kComplex<T>) {
-        chains[0] = mul_add(a, factors[k].straight, chains[0], mask);
-        chains[1] = mul_add(a, factors[k].crossed, chains[1], mask);
-      } else if constexpr (kDown) {
-        chains[k % 2] = mul_add(a, factors[k].straight, chains[k % 2], mask);
-      }
-    }
-    if constexpr (kDown)
-      store(sums + i, chains[0] + (kComplex<T> ? swapped(chains[1]) : chains[1]));
-  };
-  for_each_vector<T, kCols>(sweep.a, j, columns, phase, onward, kPass == Pass::both, visit);
-
-  if constexpr (kAcross) {
-    if constexpr (kComplex<T>) {
-      const Real<T> sign = sweep.conjugate_across ? -1 : 1;
-      const V signs[] = {alternate<V>(1, -sign), alternate<V>(1, sign)};
-      RIDGE_UNROLL
-      for (int s = 0; s < kSeries; ++s) dots[s] *= signs[s % 2];
-    }
-    constexpr int kAtOnce = std::min(kSeries, kCountOf<V>);
-    RIDGE_UNROLL
-    for (int s = 0; s < kSeries; s += kAtOnce) {
-      T* out = sums + own + s / kParts<T>;
-      auto totals = sum_each<kAtOnce>(dots + s);
-      if constexpr (kDown) totals += load_as<decltype(totals)>(out);
-      store(out, totals);
-    }
-  }
-}
-
-template <class T>
-RIDGE_INLINE void clear(T* sums, Index count, Index phase) {
-  for (Index i = -phase; i < count; i += kLanes<T>) store(sums + i, Vec<T>{});
-}
-
-template <class T, Pass kPass>
-void multiply_all(const Sweep<T>& shared, Index diagonal, const T* x, T* sums) {
-  const Sweep<T> sweep = shared;  // A copy that no store can alias.
-  const Index phase = sweep.a.phase();
-  const Index onward = prefetch_direction(sweep.a, sweep.is_far);
-  if constexpr (kPass != Pass::across) clear(sums, sweep.a.rows, phase);
-  for_each_group<kGroup<T, kPass == Pass::both ? 2 : 1>>(
-      0, sweep.a.cols, [&](auto width, Index j) RIDGE_LAMBDA {
-        multiply_group<T, kPass, width>(sweep, j, phase, onward, diagonal, x, sums);
-      });
-}
-
-template <class T>
-void multiply(const Sweep<T>& sweep, Index diagonal, const T* x, T* sums) {
-  if (sweep.pass == Pass::down) return multiply_all<T, Pass::down>(sweep, 0, x, sums);
-  if (sweep.pass == Pass::across) return multiply_all<T, Pass::across>(sweep, 0, x, sums);
-  multiply_all<T, Pass::both>(sweep, diagonal, x, sums);
-}
-
-// Substitutes within the group's own triangle, a chain of dependent scalars. The rest of its
-// columns is a product, which comes before (across) or after (down).
-template <class T, Pass kPass, bool kLower, int kCols>
-RIDGE_INLINE void solve_group(const Sweep<T>& sweep, Index j, Index phase, bool unit, T* x,
-                              T* sums) {
-  constexpr bool kForward = kLower == (kPass == Pass::down);
-  const bool conjugate = kPass == Pass::down ? sweep.conjugate_down : sweep.conjugate_across;
-  const Range rows = kLower ? Range{j + kCols, sweep.a.rows} : Range{0, j};
-  const auto multiply_rest = [&]() RIDGE_LAMBDA {
-    Sweep<T> rest = sweep;
-    rest.a = sweep.a.block(rows, {j, j + kCols});
-    multiply_group<T, kPass, kCols>(rest, 0, phase + rows.begin,
-                                    prefetch_direction(sweep.a, sweep.is_far, kForward),
-                                    j - rows.begin, x + rows.begin, sums + rows.begin);
-  };
-  if constexpr (kPass == Pass::across) multiply_rest();
-
-  const auto columns = starts<kCols>(sweep.a, j);
-  const Index width = kLower ? sweep.a.below : sweep.a.above;
-  T solved[kCols];
-  RIDGE_UNROLL
-  for (int step = 0; step < kCols; ++step) {
-    const int k = kForward ? step : kCols - 1 - step;
-    T value = x[j + k] - sums[j + k];
-    RIDGE_UNROLL
-    for (int earlier = 0; earlier < step; ++earlier) {
-      if (__builtin_expect(step - earlier > width, 0)) continue;
-      const int other = kForward ? earlier : kCols - 1 - earlier;
-      const T entry = kPass == Pass::down ? columns[other][j + k] : columns[k][j + other];
-      if constexpr (kComplex<T>) {
-        value -= times(conjugate_if(conjugate, entry), solved[earlier]);
+    visit(Group{column, kRise * kStep, count, column - lane}, [&](auto& work) RIDGE_LAMBDA {
+      const auto stair = [&]<int kStair>(std::integral_constant<int, kStair>) RIDGE_LAMBDA {
+        if (kStair >= whole) return false;
+        const auto each = [&](const auto& use) RIDGE_LAMBDA {
+          for_each<ceil_div(kStair, kRise)>([&](int k) RIDGE_LAMBDA { use(k, Whole{}); });
+          if constexpr (kStair % kRise == 0) use(kStair / kRise, Diagonal{held, off});
+        };
+        if constexpr (kStair == 0) {
+          work.step(0, held, each);
+        } else {
+          work.step(kStair * kStep, Whole{}, each);
+        }
+        return true;
+      };
+      // Near the triangle's tip, the edge cuts the stairs short.
+      const auto edge = [&]() RIDGE_LAMBDA {
+        if (rest == 0) return;
+        const Mask rows = kLower ? first<T>(rest) : ~first<T>(kLanes<T> - rest);
+        work.step(whole * kStep, whole == 0 ? rows & held : rows,
+                  [&](const auto& use) RIDGE_LAMBDA {
+                    unrolled<kCols>([&](int k) RIDGE_LAMBDA {
+                      if (whole <= k * kRise) [[unlikely]] {
+                        if (k < count) use(k, Diagonal{held & rows, off & rows});
+                        return false;
+                      }
+                      use(k, rows);
+                      return true;
+                    });
+                  });
+      };
+      // With two uses for each vector the processor does not look far enough ahead by itself, where
+      // columns are too long to be in cache.
+      const bool prefetches =
+          std::remove_reference_t<decltype(work)>::kUsesTwice && whole * kVectorBytes > 6 << 10;
+      if constexpr (kLower) {
+        unrolled<kStairs>(stair);
+        run<T, kCols>(work, kStairs * kStep, whole * kStep, kCols, prefetches);
+        edge();
       } else {
-        using One = Lanes<T, 1>;
-        value = mul_add(One{-entry}, One{solved[earlier]}, One{value})[0];
+        edge();
+        run<T, kCols>(work, (whole - 1) * kStep, (kStairs - 1) * kStep, kCols, prefetches);
+        unrolled<kStairs>([&](auto from_last) RIDGE_LAMBDA {
+          stair(std::integral_constant<int, kStairs - 1 - from_last>());
+          return true;
+        });
       }
-    }
-    if (!unit) value = divide(value, conjugate_if(conjugate, columns[k][j + k]));
-    x[j + k] = solved[step] = value;
-  }
-  if constexpr (kPass == Pass::down) multiply_rest();
-}
-
-template <class T, Pass kPass, bool kLower>
-void solve_all(const Sweep<T>& shared, bool unit, T* x, T* sums) {
-  constexpr int kCols = kGroup<T, 1>;
-  const Sweep<T> sweep = shared;
-  const Index order = sweep.a.cols;
-  const Index phase = sweep.a.phase();
-  clear(sums, order, phase);
-  // The columns left over are taken singly, at the end of the triangle where they are short.
-  const Index groups_begin = kLower ? 0 : order % kCols;
-  const Index groups_end = kLower ? order - order % kCols : order;
-  constexpr bool kForward = kLower == (kPass == Pass::down);
-  for (Index done = 0; done < order;) {
-    const Index next = kForward ? done : order - 1 - done;
-    if (next >= groups_begin && next < groups_end) {
-      const Index j = kForward ? next : next + 1 - kCols;
-      solve_group<T, kPass, kLower, kCols>(sweep, j, phase, unit, x, sums);
-      done += kCols;
-    } else {
-      solve_group<T, kPass, kLower, 1>(sweep, next, phase, unit, x, sums);
-      ++done;
-    }
-  }
-}
-
-template <class T>
-void solve(const Sweep<T>& sweep, bool unit, T* x, T* sums) {
-  const bool lower = sweep.a.above == 0;
-  const auto down = lower ? solve_all<T, Pass::down, true> : solve_all<T, Pass::down, false>;
-  const auto across = lower ? solve_all<T, Pass::across, true> : solve_all<T, Pass::across, false>;
-  (sweep.pass == Pass::down ? down : across)(sweep, unit, x, sums);
-}
-
-template <class T, int kTerms>
-void update_all(const Columns<T>& shared, const Term<T>* terms) {
-  const Columns<T> a = shared;
-  const Index phase = a.phase();
-  const Index onward = a.extent() * kBytes<T> > kInnermostBytes ? 1 : 0;
-  for_each_group<kGroup<T, kTerms>>(0, a.cols, [&](auto width, Index j) RIDGE_LAMBDA {
-    constexpr int kCols = width;
-    const auto columns = starts<kCols>(a, j);
-    const T* x[kTerms];
-    Multiplier<T> factors[kTerms][kCols];
-    RIDGE_UNROLL
-    for (int t = 0; t < kTerms; ++t) {
-      x[t] = terms[t].x.first;
-      RIDGE_UNROLL
-      for (int k = 0; k < kCols; ++k) {
-        factors[t][k] = Multiplier<T>::of(times(terms[t].alpha, terms[t].y.value(j + k)));
-      }
-    }
-    for_each_vector<T, kCols>(a, j, columns, phase, onward, 0,
-                              [&](Index i, auto place) RIDGE_LAMBDA {
-                                const auto held = place.template held<T, kCols>();
-                                // Loads go first: one that overlaps a masked store, as packed
-                                // columns do, would wait for it.
-                                Vec<T> values[kCols];
-                                RIDGE_UNROLL
-                                for (int k = 0; k < kCols; ++k)
-                                  values[k] = load(columns[k] + i, held[k]);
-                                RIDGE_UNROLL
-                                for (int t = 0; t < kTerms; ++t) {
-                                  const Vec<T> xs = load(x[t] + i, place.rows);
-                                  RIDGE_UNROLL
-                                  for (int k = 0; k < kCols; ++k)
-                                    values[k] = factors[t][k].times_plus(xs, values[k]);
-                                }
-                                RIDGE_UNROLL
-                                for (int k = 0; k < kCols; ++k)
-                                  store(columns[k] + i, values[k], held[k]);
-                              });
+    });
   });
 }
 
-template <class T>
-void update(const Columns<T>& a, const Term<T>* terms, int count) {
-  (count == 1 ? update_all<T, 1> : update_all<T, 2>)(a, terms);
+// kInOrder says that the order of columns decides the bits.
+template <class T, int kCols, Shape kShape, int kRise, bool kInOrder, class E, class Visit>
+RIDGE_INLINE void for_each_group(const Columns<E>& a, Share share, const Visit& visit) {
+  if constexpr (kInOrder) share.backwards = false;
+  if constexpr (kShape == Shape::full) {
+    for_each_group_of_rectangle<T, kCols, kInOrder>(a, share, visit);
+  } else {
+    for_each_group_of_triangle<T, kCols, kShape == Shape::lower, kRise>(a, share, visit);
+  }
+}
+
+// A copy that no store can alias, with what the compiler can know of it.
+template <Shape kShape, int kRise, class E>
+RIDGE_INLINE Columns<E> copy_for(Columns<E> a) {
+  if constexpr (kPackedRise == 2 && kShape != Shape::full) {
+    a.curve = kRise == 1 ? 0 : kShape == Shape::lower ? -1 : 1;
+  }
+  return a;
+}
+
+template <class T, Pass kPass, Shape kShape, int kRise>
+Range multiply_groups(const Sweep<T>& sweep, Share share, const T* x, T* sums, T* dots) {
+  constexpr int kCols = kGroup < T, kPass == Pass::both ? 2 : 1 > ;
+  const Columns<const T> a = copy_for<kShape, kRise>(sweep.a);
+  const auto signs = Signs<T>::of(sweep);
+  Range rows{0, a.rows};
+  if constexpr (kPass != Pass::across) {
+    constexpr Index kPanel = kCols * kRise * kLanes<T>;
+    if (kShape == Shape::lower) rows.begin = share.cols.begin & -kPanel;
+    if (kShape == Shape::upper) rows.end -= (a.cols - share.cols.end) & -kPanel;
+    clear(sums, rows);
+  }
+  for_each_group<T, kCols, kShape, kRise, kPass != Pass::across>(
+      a, share, [&](const auto& group, const auto& walk) RIDGE_LAMBDA {
+        Products<T, kPass, kCols> products(
+            starts<kCols>(a, group.origin, group.first, group.stride), x + group.origin,
+            sums + group.origin, signs);
+        for_each_below<kCols>(group.count, [&](int k) RIDGE_LAMBDA {
+          products.set_factor(k, x + group.first + k * group.stride);
+        });
+        walk(products);
+        if constexpr (kPass != Pass::down) {
+          products.finish(dots + group.first, group.stride, group.count);
+        }
+      });
+  return rows;
+}
+
+// As Products, for a rank update.
+template <class T, int kTerms, int kCols>
+struct Updates {
+  using V = Vec<T>;
+  static constexpr int kSeries = kTerms * kParts<T>;
+  static constexpr bool kUsesTwice = false;
+
+  std::array<T*, kCols> columns;
+  Mask unwanted;  // On the diagonal.
+  const T* x[kTerms];
+  V factors[kCols][kSeries];
+
+  RIDGE_INLINE Updates(std::array<T*, kCols> columns, Mask unwanted)
+      : columns(columns), unwanted(unwanted) {
+    for_each<kCols * kSeries>([&](int i) RIDGE_LAMBDA { factors[i / kSeries][i % kSeries] = V{}; });
+  }
+
+  RIDGE_INLINE void set_factor(int t, int k, T alpha, bool conjugate, const T* y) {
+    const int s = t * kParts<T>;
+    const auto kept = splat<V>(std::real(alpha));
+    factors[k][s] = kept * std::real(*y);
+    if constexpr (kComplex<T>) {
+      const Real<T> sign = conjugate ? -1 : 1;
+      const auto turned = splat<V>(alpha.imag());
+      factors[k][s] = mul_add(turned * -sign, splat<V>(y->imag()), factors[k][s]);
+      factors[k][s + 1] = mul_add(kept * sign, splat<V>(y->imag()), turned * y->real());
+    }
+  }
+
+  template <class Rows, class Each>
+  RIDGE_INLINE void step(Index i, Rows rows, const Each& each) {
+    V xs[kSeries];
+    for_each<kTerms>([&](int t) RIDGE_LAMBDA {
+      xs[t * kParts<T>] = in_register(load_for_masked(x[t] + i, rows));
+      if constexpr (kComplex<T>) xs[2 * t + 1] = swapped(xs[2 * t]) * alternate<V>(-1, 1);
+    });
+    const auto updated = [&]<class Place>(int k, Place place) RIDGE_LAMBDA {
+      V value = in_register(load_for_masked(columns[k] + i, held_lanes(place)));
+      for_each<kSeries>([&](int s) RIDGE_LAMBDA {
+        value = mul_add(xs[s], factors[k][s], value, held_lanes(place));
+      });
+      if constexpr (kComplex<T> && std::same_as<Place, Diagonal>) {
+        value = select(unwanted & ~place.off, V{}, value);
+      }
+      return value;
+    };
+    if constexpr (std::same_as<Rows, Whole>) {
+      // Loads go first: one waits for an earlier store to the same place in another page.
+      V values[kCols];
+      for_each<kCols>([&](int k) RIDGE_LAMBDA { values[k] = V{}; });
+      each([&](int k, auto place) RIDGE_LAMBDA { values[k] = updated(k, place); });
+      each([&](int k, auto place)
+               RIDGE_LAMBDA { store(columns[k] + i, values[k], held_lanes(place)); });
+    } else {
+      each([&](int k, auto place)
+               RIDGE_LAMBDA { store(columns[k] + i, updated(k, place), held_lanes(place)); });
+    }
+  }
+};
+
+template <class T, int kTerms, Shape kShape, int kRise>
+void update_groups(const Update<T>& update, Share share) {
+  // The values take registers too.
+  constexpr int kCols = kRegisters == 32 ? kGroup<T, kTerms> : kGroup<T, 2>;
+  const Columns<T> a = copy_for<kShape, kRise>(update.a);
+  const Mask unwanted = update.hermitian ? kImaginaryLanes : 0;
+  const Term<T> terms[] = {update.terms[0], update.terms[kTerms - 1]};
+  for_each_group<T, kCols, kShape, kRise, false>(
+      a, share, [&](const auto& group, const auto& walk) RIDGE_LAMBDA {
+        Updates<T, kTerms, kCols> updates(starts<kCols>(a, group.origin, group.first, group.stride),
+                                          unwanted);
+        for_each<kTerms>([&](int t) RIDGE_LAMBDA {
+          updates.x[t] = terms[t].x.first + group.origin;
+          const T* at = &terms[t].y[group.first];
+          for_each_below<kCols>(group.count, [&, t](int k) RIDGE_LAMBDA {
+            updates.set_factor(t, k, terms[t].alpha, terms[t].y.conjugated, at);
+            at = stepped(at, group.stride * terms[t].y.step);
+          });
+        });
+        walk(updates);
+      });
+}
+
+// Returns choose.template operator()<kShape, kRise>() for a triangle.
+template <class E, class Choose>
+RIDGE_INLINE auto for_triangle(const Columns<E>& a, const Choose& choose) {
+  const auto with = [&]<Shape kShape>() RIDGE_LAMBDA {
+    return a.curve == 0 ? choose.template operator()<kShape, 1>()
+                        : choose.template operator()<kShape, kPackedRise>();
+  };
+  return a.above <= 0 ? with.template operator()<Shape::lower>()
+                      : with.template operator()<Shape::upper>();
 }
 
 template <class T>
-constexpr SweepKernels<T> kTable = {multiply<T>, solve<T>, update<T>};
+Range multiply(const Sweep<T>& sweep, Share share, const T* x, T* sums, T* dots) {
+  const auto choose = [&]<Shape kShape, int kRise>() RIDGE_LAMBDA -> MultiplyShare<T> {
+    if constexpr (kShape != Shape::full) {
+      if (sweep.pass == Pass::both) return multiply_groups<T, Pass::both, kShape, kRise>;
+    }
+    if (sweep.pass == Pass::down) return multiply_groups<T, Pass::down, kShape, kRise>;
+    return multiply_groups<T, Pass::across, kShape, kRise>;
+  };
+  return (sweep.a.shape() == Shape::full
+              ? choose.template operator()<Shape::full, 1>()
+              : for_triangle(sweep.a, choose))(sweep, share, x, sums, dots);
+}
+
+template <class T>
+void update(const Update<T>& job, Share share) {
+  if (job.a.shape() == Shape::full) return update_groups<T, 1, Shape::full, 1>(job, share);
+  for_triangle(job.a, [&]<Shape kShape, int kRise>() RIDGE_LAMBDA {
+    return job.count == 1 ? update_groups<T, 1, kShape, kRise> : update_groups<T, 2, kShape, kRise>;
+  })(job, share);
+}
+
+template <class T>
+constexpr SweepKernels<T> kTable = {multiply<T>, update<T>};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)
