@@ -8,7 +8,7 @@ RIDGE_BEGIN_KERNELS
 enum class Uses : std::uint8_t { x_to_y, both_to_y, both_to_both };
 
 // Keeps the compiler from working out a value in a mask register, where each step takes longer.
-RIDGE_INLINE Mask in_general_register(Mask mask) {
+[[maybe_unused]] RIDGE_INLINE Mask in_general_register(Mask mask) {
   asm("" : "+r"(mask));
   return mask;
 }
