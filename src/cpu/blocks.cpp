@@ -43,7 +43,7 @@ struct Blocking {
 };
 
 template <class T>
-Blocking blocking_for(const Product<T>& p, Kind kind, Index depth) {
+Blocking blocking_for(const Product<T>& p, Kind kind, Index depth, bool packs_all = false) {
   const Index m = p.c.rows;
   const Index n = p.c.cols;
   const Index height = kernels<TileKernels<T>>().panel_height(m);
@@ -58,11 +58,11 @@ Blocking blocking_for(const Product<T>& p, Kind kind, Index depth) {
   const bool is_aligned = misalignment(p.a.data) == 0 && p.a.col_step % kPerLine<T> == 0;
   const Index most_unpacked = is_aligned ? a_block_bytes() / 2 : kNearestBytes;
   const bool a_is_near = m * column_bytes <= most_unpacked && p.a.col_step <= 2 * m + 64;
-  const bool packs_a = must_pack_a(p) || !a_is_near;
+  const bool packs_a = packs_all || must_pack_a(p) || !a_is_near;
   // Rows a multiple of 512 bytes apart share a few cache sets.
   const Index most_by_rows = (p.b.row_step * kBytes<T> % 512 == 0 ? 1 : 4) * kNearestBytes;
   const bool b_is_far = p.b.row_step != 1 && p.b.row_step * column_bytes > most_by_rows;
-  const bool packs_b = !p.b.is_general() || b_is_far;
+  const bool packs_b = packs_all || !p.b.is_general() || b_is_far;
   // If all of B stays in the L2 cache, each panel of A is packed where the last one was.
   const bool b_is_near = !packs_b && n * column_bytes <= a_block_bytes() * 3 / 4 && p.c.is_full();
   const Index a_bytes = n <= 64 ? kBriefBytes : packs_a && b_is_near ? 0 : a_block_bytes();
@@ -80,22 +80,28 @@ Blocking blocking_without_memory() {
   return {lanes, 4, 16, lanes, true, true};
 }
 
+// The operands of `other`, if there is one, are packed after p's, as if they continued its sums.
 template <class T>
-void multiply_blocks(const Product<T>& p, Kind kind, const Blocking& size, T* memory) {
+void multiply_blocks(const Product<T>& p, Kind kind, const Blocking& size, T* memory,
+                     const Product<T>* other = nullptr) {
   const auto pack = kernels<PackKernels<T>>().pack;
   const auto& tiles = kernels<TileKernels<T>>();
   T* packed_b = memory + size.a_size();
   const bool streams = (size.packs_a && p.c.rows * p.depth * kBytes<T> > kNearestBytes) ||
                        (p.c.rows + p.c.cols) * p.depth + p.c.extent() > kNearBytes / kBytes<T>;
-  for (Index k = 0; k < p.depth; k += size.depth) {
-    const Index depth = std::min(size.depth, p.depth - k);
-
+  const Index deepest = other != nullptr ? size.depth / 2 : size.depth;
+  for (Index k = 0; k < p.depth; k += deepest) {
+    const Index depth = std::min(deepest, p.depth - k);
+    const Index terms = other != nullptr ? 2 * depth : depth;
     Range packed_rows{};
     for (Index j = 0; j < p.c.cols; j += size.cols) {
       const Range cols{j, std::min(j + size.cols, p.c.cols)};
       Operand<T> b = p.b.from(k, j);
       if (size.packs_b) {
         pack(b, depth, cols.size(), {packed_b, size.b_step<T>(), depth, depth});
+        if (other != nullptr)
+          pack(other->b.from(k, j), depth, cols.size(),
+               {packed_b + depth, size.b_step<T>(), depth, depth});
         b = {packed_b, 1, size.b_step<T>(), b.conjugated};
       }
       const Range held = p.c.rows_of(cols);
@@ -108,16 +114,19 @@ void multiply_blocks(const Product<T>& p, Kind kind, const Blocking& size, T* me
             is_panel ? std::min(size.rows, tiles.panel_height(p.c.rows - i)) : size.panel_height;
         rows = {i, std::min(i + (is_panel ? height : size.rows), p.c.rows)};
         if (size.packs_a && (rows.begin != packed_rows.begin || rows.end != packed_rows.end)) {
-          pack(p.a.from(i, k), rows.size(), depth, {memory, height, height, height * depth});
+          pack(p.a.from(i, k), rows.size(), depth, {memory, height, height, height * terms});
+          if (other != nullptr)
+            pack(other->a.from(i, k), rows.size(), depth,
+                 {memory + height * depth, height, height, height * terms});
           packed_rows = rows;
         }
         const Range reached = p.c.cols_of(rows);
         const Index skipped = std::max<Index>(reached.begin - j, 0);
         tiles.multiply(
-            {p.c.block(rows, {j + skipped, std::min(cols.end, reached.end)}), depth,
+            {p.c.block(rows, {j + skipped, std::min(cols.end, reached.end)}), terms,
              size.packs_a ? Operand<T>{memory, 1, height, p.a.conjugated} : p.a.from(i, k),
              b.from(0, skipped), p.alpha, k == 0 ? p.beta : T{1}},
-            {height, size.packs_a ? height * depth : height, streams, kind == Kind::stream});
+            {height, size.packs_a ? height * terms : height, streams, kind == Kind::stream});
       }
     }
   }
@@ -198,9 +207,19 @@ void multiply_here(const Product<T>& p, Method method) {
   }
 }
 
+template <class T>
+void multiply_both_here(const Product<T>& p, const Product<T>& other) {
+  const Blocking size = blocking_for(p, Kind::tiles, 2 * p.depth, true);
+  const Workspace memory(size.bytes<T>());
+  multiply_blocks(p, Kind::tiles, memory.is_short() ? blocking_without_memory<T>() : size,
+                  memory.as<T>(), &other);
+}
+
 BlockLimits float_block_limits() { return {deepest_block<float>(), a_block_bytes()}; }
 
-#define RIDGE_INSTANTIATE(T) template void multiply_here(const Product<T>&, Method);
+#define RIDGE_INSTANTIATE(T)                              \
+  template void multiply_here(const Product<T>&, Method); \
+  template void multiply_both_here(const Product<T>&, const Product<T>&);
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 
 }  // namespace ridge::cpu

@@ -8,6 +8,10 @@ namespace ridge::cpu {
 template <class T>
 void multiply_here(const Product<T>& product, Method method);
 
+/// Adds a second product in the same pass over C. It has p's sizes, alpha and conjugation.
+template <class T>
+void multiply_both_here(const Product<T>& p, const Product<T>& other);
+
 template <class T>
 RIDGE_INLINE bool must_pack_a(const Product<T>& p) {
   return !p.a.is_general() || p.a.row_step != 1;

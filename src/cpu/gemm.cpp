@@ -9,8 +9,7 @@
 namespace ridge::cpu {
 namespace {
 
-// The most that slices' sums, or the copies for a rank-2k update, may take.
-constexpr Index kMostSpareBytes = Index{4} << 20;
+constexpr Index kMostSlicedBytes = Index{4} << 20;
 
 template <class T>
 Index threads_worth(const Product<T>& p) {
@@ -37,7 +36,7 @@ bool multiply_in_slices(const Context& ctx, const Product<T>& p) {
   if (std::max(m, n) > 128) return false;
   const Index step = round_up(m, kPerLine<T>);
   const Index most = std::min(
-      {Index{64}, p.depth / 2048, threads_worth(p), kMostSpareBytes / (step * n * kBytes<T>)});
+      {Index{64}, p.depth / 2048, threads_worth(p), kMostSlicedBytes / (step * n * kBytes<T>)});
   const auto slices = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(most)));
   if (slices < 2) return false;
   const Workspace memory(slices * step * n * kBytes<T>);
@@ -167,29 +166,19 @@ void multiply_with_mirror(const Context& ctx, const Product<T>& p, bool hermitia
       p.c, p.depth, p.b.transposed(), p.a.transposed(), conjugate_if(hermitian, p.alpha), 1};
   mirror.a.conjugated ^= hermitian;
   mirror.b.conjugated ^= hermitian;
-  // A shallow update spends its time on C. As [A B'] [B' A]', it passes over C only once.
-  const Index n = p.c.rows;
-  const Index step = round_up(n, kPerLine<T>) | (n > 64 ? kPerLine<T> : 0);
-  const Index size = step * p.depth;
-  const bool joins = p.depth <= std::max<Index>(n / 2, 16) && p.depth <= 192 &&
-                     3 * size * kBytes<T> <= kMostSpareBytes && mirror.alpha == p.alpha &&
-                     mirror.a.conjugated == p.a.conjugated;
-  const Workspace memory(joins ? 3 * size * kBytes<T> : 0);
-  if (!joins || memory.is_short()) {
+  // A shallow update of a large C spends its time on C, so it should pass over C only once.
+  const bool is_shallow =
+      p.c.rows > 3 * kTiny && 2 * p.depth <= std::min(p.c.rows, deepest_block<T>());
+  if (!is_shallow || mirror.alpha != p.alpha || mirror.a.conjugated != p.a.conjugated) {
     multiply(ctx, p);
     return multiply(ctx, mirror);
   }
-  T* copies = memory.as<T>();
-  for (Index i = 0; i < 3; ++i) {
-    kernels<PackKernels<T>>().pack(i == 1 ? mirror.a : p.a, n, p.depth,
-                                   {copies + i * size, step, step, step});
-  }
-  multiply<T>(ctx, {p.c,
-                    2 * p.depth,
-                    {copies, 1, step, p.a.conjugated},
-                    {copies + size, step, 1, p.b.conjugated},
-                    p.alpha,
-                    p.beta});
+  const Team team(ctx, 2 * threads_worth(p));
+  team.run([&](int part) {
+    const auto [rows, cols] = cell_of(p.c, part, team.size(), kPerLine<T>);
+    if (rows.size() > 0 && cols.size() > 0)
+      multiply_both_here(part_of(p, rows, cols), part_of(mirror, rows, cols));
+  });
 }
 
 #define RIDGE_INSTANTIATE(T)                                                   \

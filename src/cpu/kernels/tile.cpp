@@ -52,37 +52,42 @@ struct Epilogue {
 template <class T>
 __attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<T>& place, T* c,
                                            int cols, Vec<T>* sums) {
+  constexpr int kWidest = widest<T>(1);
   const auto epilogue = Epilogue<T>::of(block);
-  const bool overwrite = block.beta == T{0};
-  const Index rows = place.rows;
   const Index step = block.c.step;
-  const Index begin = place.shift - block.c.above;
-  const Index end = place.shift + block.c.below + 1;
-  const auto before = [rows](Index row) RIDGE_LAMBDA {
-    row = std::min(row, rows);
-    return row <= 0 ? 0 : ~std::uint64_t{0} >> (64 - row * kParts<T>);
+  const Index vectors = ceil_div(place.rows, kLanes<T>);
+  // Bit kWidest + i is on if row i is before `row`. Each later column holds one row further on.
+  const auto before = [](Index row) RIDGE_LAMBDA {
+    return (std::uint64_t{1} << std::clamp<Index>(kWidest + row, 0, kWidest + kLanes<T>) *
+                                    kParts<T>)-1;
   };
-  constexpr Mask kAll = (Mask{1} << kCountOf<Vec<T>>)-1;
-  std::uint64_t held[widest<T>(1)];
-  for (int j = 0; j < cols; ++j) held[j] = before(end + j) & ~before(begin + j);
-  const auto for_each = [&](const auto& visit) RIDGE_LAMBDA {
-    Vec<T>* sum = sums;
-    for (int j = 0; j < cols; ++j) {
-      std::uint64_t bits = held[j];
-      for (Index i = 0; i < rows; i += kLanes<T>, bits >>= kCountOf<Vec<T>>, ++sum) {
-        const auto mask = static_cast<Mask>(bits);
-        !kMasksAreFree && (mask & kAll) == kAll ? visit(*sum, c + j * step + i, Whole{})
-                                                : visit(*sum, c + j * step + i, mask);
+  for (Index i = 0; i < place.rows; i += kLanes<T>, ++sums) {
+    const Mask rows = first<T>(std::min<Index>(place.rows - i, kLanes<T>));
+    const std::uint64_t held =
+        before(place.shift + block.c.below + 1 - i) & ~before(place.shift - block.c.above - i);
+    const auto for_each = [&](const auto& visit) RIDGE_LAMBDA {
+      std::uint64_t bits = held;
+      Vec<T>* sum = sums;
+      T* at = c + i;
+      for (int j = 0; j < cols; ++j, bits <<= kParts<T>, sum += vectors, at += step) {
+        const Mask mask = static_cast<Mask>(bits >> kWidest * kParts<T>) & rows;
+        !kMasksAreFree&& mask == first<T>(kLanes<T>) ? visit(*sum, at, Whole{})
+                                                     : visit(*sum, at, mask);
       }
+    };
+    if (block.beta == T{0}) {
+      for_each([&](Vec<T> sum, T* at, auto mask)
+                   RIDGE_LAMBDA { store(at, epilogue.alpha.times(sum), mask); });
+    } else if (step >= kLanes<T>) {
+      for_each([&](Vec<T> sum, T* at, auto mask)
+                   RIDGE_LAMBDA { store(at, epilogue(sum, load(at, mask)), mask); });
+    } else {
+      // A load that overlaps a masked store would wait for it.
+      for_each([&](Vec<T>& sum, T* at, auto mask)
+                   RIDGE_LAMBDA { sum = epilogue(sum, load(at, mask)); });
+      for_each([](Vec<T> sum, T* at, auto mask) RIDGE_LAMBDA { store(at, sum, mask); });
     }
-  };
-  // A load that overlaps a masked store waits for it, so close columns are all loaded first.
-  const bool are_close = step < rows + kLanes<T>;
-  for_each([&](Vec<T>& sum, T* at, auto mask) RIDGE_LAMBDA {
-    sum = overwrite ? epilogue.alpha.times(sum) : epilogue(sum, load(at, mask));
-    if (!are_close) store(at, sum, mask);
-  });
-  if (are_close) for_each([](Vec<T>& sum, T* at, auto mask) RIDGE_LAMBDA { store(at, sum, mask); });
+  }
 }
 
 template <class T, int kVectors, int kCols>
