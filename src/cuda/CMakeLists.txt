@@ -31,4 +31,5 @@ add_library(ridgeblas_cuda SHARED runtime.cpp ${host} ${kernels})
 target_link_libraries(ridgeblas_cuda PRIVATE ridgeblas_nvcc)
 target_link_options(ridgeblas_cuda PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/exports.map)
+set_target_properties(ridgeblas_cuda PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/exports.map)
 install(TARGETS ridgeblas_cuda LIBRARY DESTINATION lib)

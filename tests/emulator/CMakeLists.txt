@@ -10,12 +10,16 @@ target_link_libraries(ridgeblas_emulator PUBLIC ridgeblas_cuda_options Boost::co
                                                 Threads::Threads)
 target_compile_options(ridgeblas_emulator PUBLIC -O2 -fno-math-errno -fno-semantic-interposition)
 
-# The library's twin has the same SONAME, so the core takes it if it is loaded first.
+# The library's twin has the same SONAME, so the core takes it if it is loaded first. Its exports go
+# through the same list, so that the tests miss whatever a GPU's users would.
+set(exports ${PROJECT_SOURCE_DIR}/src/exports.map)
 get_property(sources GLOBAL PROPERTY RIDGEBLAS_CUDA_SOURCES)
 add_library(ridgeblas_cuda_emulated SHARED ${sources} $<TARGET_OBJECTS:ridgeblas_emulator>)
 target_link_libraries(ridgeblas_cuda_emulated PRIVATE ridgeblas_emulator)
-target_link_options(ridgeblas_cuda_emulated PRIVATE LINKER:-z,nodelete)
+target_link_options(ridgeblas_cuda_emulated PRIVATE LINKER:-z,nodelete
+                    LINKER:--version-script=${exports})
 set_target_properties(ridgeblas_cuda_emulated PROPERTIES OUTPUT_NAME ridgeblas_cuda
+                      LINK_DEPENDS ${exports}
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/emulated)
 
 include(CheckCXXSourceRuns)
