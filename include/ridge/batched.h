@@ -1,5 +1,5 @@
 // Many problems in one call. Every batch in a call has the same count. A member's bits depend on
-// its own operands alone: not on its place, on the count or on the threads.
+// neither its place nor the threads, and on the count only in 16-bit products on a GPU.
 //
 // Outputs must not overlap each other or the inputs. Arrays of pointers, `pivots` and `info` are in
 // the memory of the context's device.
