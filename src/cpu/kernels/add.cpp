@@ -36,15 +36,15 @@ RIDGE_INLINE auto upper_halves(Words low, Words high) {
 template <class T, bool kCross, int kVectors, class Count>
 RIDGE_INLINE void compute(const AddRun<T>& run, Index i, Count count, Vec<T> (&results)[kVectors]) {
   using V = Vec<T>;
-  const auto alpha = Multiplier<T, V, kCross>::of(run.alpha, run.conjugate_r);
-  const auto beta = Multiplier<T, V, kCross>::of(run.beta, run.conjugate_c);
+  auto alpha = Multiplier<T, V, kCross>::of(run.alpha, run.conjugate_r);
+  auto beta = Multiplier<T, V, kCross>::of(run.beta, run.conjugate_c);
   const auto take = [&](const void* data, Encoding encoding, const auto& use) RIDGE_LAMBDA {
     if constexpr (std::same_as<T, float>) {
       if (encoding == Encoding::bfloat16) {
         RIDGE_UNROLL
         for (Index v = 0; v < kVectors; ++v) {
           const BFloat16* at = static_cast<const BFloat16*>(data) + i + v * kLanes<T>;
-          if (v * sizeof(Halves) % kLineBytes == 0) prefetch_to_l2(at, kAhead);
+          if (v * sizeof(Halves) % kLineBytes == 0) prefetch(at, kAhead);
           Halves halves = ~Halves{};  // NaN in the spare lanes, as load has it.
           std::memcpy(&halves, at, count * sizeof(BFloat16));
           use(results[v], widen(halves));
@@ -55,7 +55,7 @@ RIDGE_INLINE void compute(const AddRun<T>& run, Index i, Count count, Vec<T> (&r
     RIDGE_UNROLL
     for (Index v = 0; v < kVectors; ++v) {
       const T* at = static_cast<const T*>(data) + i + v * kLanes<T>;
-      if (v * kVectorBytes % kLineBytes == 0) prefetch_to_l2(at, kAhead);
+      if (v * kVectorBytes % kLineBytes == 0) prefetch(at, kAhead);
       use(results[v], std::same_as<Count, Index> ? load(at, first<T>(count)) : load(at));
     }
   };
