@@ -1,128 +1,20 @@
+// Level 2's products and solves.
 #include "cpu/level2.h"
 
 #include <span>
 
+#include "cpu/pieces.h"
 #include "cpu/workspace.h"
 
 namespace ridge::cpu {
 namespace {
 
-constexpr Index kMostPieces = 64;
-// Streaming this much takes a few times as long as handing half of it to a worker.
-constexpr Index kPieceBytes = 192 << 10;
-// A whole number of every kernel's groups and vectors.
-constexpr Index kCutUnit = 16;
-
-// About how many bytes the matrix holds.
-template <class T>
-Index bytes_of(const Band& a) {
-  const Index height = std::min(a.rows, a.above + a.below + 1);
-  const bool is_halved = std::min(a.above, a.below) <= 0 && height == a.rows;
-  return std::min<Index>(height, 1 << 24) * std::min<Index>(a.cols, 1 << 30) * kBytes<T> >>
-         is_halved;
-}
-
-// Iterative methods pass over one matrix again and again. Every other pass goes backwards, starting
-// with what the last one left in cache. No sum's order depends on it. Each class of sizes takes its
-// own turns, as LAPACK has smaller products between the large ones.
-bool goes_backwards(Index bytes) {
-  static constinit thread_local std::uint32_t turns = 0;
-  const std::uint32_t own = 1U << std::bit_width(static_cast<std::uint64_t>(bytes)) / 2;
-  return ((turns ^= own) & own) != 0;
-}
-
-// A cut of the matrix that its shape alone decides.
-struct Cut {
-  Index pieces = 1;
-  bool by_rows = false;
-  double lead = 0;      // The part of the work that the caller does before a worker has begun.
-  double overhead = 0;  // How many more elements a column of a triangle seems to have.
-
-  Range rows(const Band& a, Index piece) const {
-    if (!by_rows) return {0, a.rows};
-    return {share(a.rows, piece, pieces, kCutUnit), share(a.rows, piece + 1, pieces, kCutUnit)};
-  }
-  Range cols(const Band& a, Index piece) const {
-    if (by_rows) return {0, a.cols};
-    // Nearly all columns of a narrow band are alike, which spares a search.
-    const bool is_even = 8 * (a.above + a.below) <= a.cols && a.cols <= a.rows + a.above;
-    const Shape shape = is_even ? Shape::full : a.shape();
-    if (shape == Shape::band) return a.share_of_columns(piece, pieces, Share::kUnit);
-    return {start_of(piece, shape, a.cols), start_of(piece + 1, shape, a.cols)};
-  }
-
-  Index start_of(Index piece, Shape shape, Index all) const {
-    if (piece == 0 || piece == pieces) return piece == 0 ? 0 : all;
-    const double part =
-        lead + (1 - lead) * static_cast<double>(piece) / static_cast<double>(pieces);
-    const auto order = static_cast<double>(all);
-    const auto from_tip = [&](double some) {
-      return std::sqrt(overhead * overhead + some * order * (order + 2 * overhead)) - overhead;
-    };
-    const double column = shape == Shape::full    ? part * order
-                          : shape == Shape::upper ? from_tip(part)
-                                                  : order - from_tip(1 - part);
-    return std::min(all, static_cast<Index>(column) + Share::kUnit / 2) & -Share::kUnit;
-  }
-};
-
-// `bytes` counts an element twice if it is written as well as read.
-template <class T>
-Cut cut(const Band& a, Index bytes, Index narrowest) {
-  constexpr Index kShortest = 4096 / kBytes<T>;
-  if (bytes < kPieceBytes) return {};
-  const Index most = std::clamp<Index>(bytes / kPieceBytes, 2, kMostPieces);
-  const Index by_cols = std::min(most, a.cols / narrowest);
-  const Index by_rows = a.shape() == Shape::full ? std::min(most, a.rows / kShortest) : 0;
-  const auto pieces = static_cast<std::uint64_t>(std::max({by_cols, by_rows, Index{1}}));
-  return {static_cast<Index>(std::bit_floor(pieces)), by_rows > by_cols,
-          24e3 / static_cast<double>(bytes), 8 * kPerLine<T>};
-}
-
-// Calls visit(piece, backwards) for each piece.
-template <class Visit>
-void for_each_piece(const Team& team, Index pieces, bool backwards, const Visit& visit) {
-  team.run([=, parts = team.size()](int part) {
-    const Index begin = share(pieces, part, parts);
-    const Index end = share(pieces, part + 1, parts);
-    for (Index i = begin; i < end; ++i) visit(backwards ? begin + end - 1 - i : i, part);
-  });
-}
-
-// Room for `count` sums, with the kernels' margins and any alignment.
-template <class T>
-Index room_for(Index count) {
-  return round_up(count, kPerLine<T>) + 2 * kMargin<T> + kPerLine<T>;
-}
 // The sums are aligned as the kernel's vectors will be, if those are alike in all columns. A band
 // needs room only from the first row that these columns hold.
 template <class T>
 T* sums_in(T* room, const Columns<const T>& a, Range cols) {
   if (a.shape() != Shape::band) return room + kMargin<T> + misalignment(a.base);
   return room + kMargin<T> - (a.rows_of(cols).begin & -kPerLine<T>);
-}
-
-// Whether to copy a vector that is read along the matrix's rows. Each group of columns loads its
-// ends under a mask, which takes hundreds of cycles if the lanes that are off lie in a page that is
-// not mapped.
-template <class T>
-bool is_worth_copying(const Strided<const T>& x, const Band& a) {
-  constexpr Index kPageBytes = 4096;
-  const auto is_near_edge = [](const T* at) {
-    return misalignment(at + kPerLine<T>, kPageBytes) < 2 * kPerLine<T>;
-  };
-  if (!x.is_plain()) return true;
-  return a.rows * kBytes<T> <= 512 * a.cols &&
-         (is_near_edge(x.first) || is_near_edge(x.first + a.rows));
-}
-
-// x itself, or a copy in `room`, which needs room_for(count).
-template <class T>
-const T* copied_if(bool copies, Index count, const Strided<const T>& x, T* room, const T* matrix) {
-  if (!copies) return x.first;
-  T* copy = room + kMargin<T> + misalignment(matrix);
-  run_kernel<T>(kernels<MapKernels<T>>().copy, count, 0, x, 0, {copy, 1});
-  return copy;
 }
 
 template <class T>
@@ -391,7 +283,9 @@ __attribute__((noinline)) void solve_directly(const Sweep<T>& sweep, bool unit, 
   gathered(order, x.read_only(), plain);
   // From the L2 cache, prefetching pays only for loads that straddle two lines.
   const bool straddles = sweep.a.curve != 0 || sweep.a.step % kPerLine<T> != 0;
-  const bool prefetches = is_far || (straddles && bytes_of<T>(sweep.a) > kNearBytes / 16);
+  const bool is_wide = sweep.a.above + sweep.a.below >= 8 * kPerLine<T>;
+  const bool prefetches =
+      is_wide && (is_far || (straddles && bytes_of<T>(sweep.a) > kNearBytes / 16));
   kernels<BandKernels<T>>().solve(sweep, unit, prefetches, plain, memory.as<T>() + kMargin<T>);
   if (plain != x.first) run_kernel<T>(kernels<MapKernels<T>>().copy, order, 0, {plain, 1}, 0, x);
 }
@@ -403,7 +297,7 @@ void solve_in_halves(const Context& ctx, const Sweep<T>& sweep, bool unit, bool 
                      const Strided<T>& x) {
   const Columns<const T>& a = sweep.a;
   const Index width = std::min(a.cols, a.above + a.below + 1);
-  if (width == a.cols ? width * kBytes<T> <= 1536 : width * width * kBytes<T> < 4 * kPieceBytes) {
+  if (width == a.cols ? width * kBytes<T> <= 3072 : width * width * kBytes<T> < 4 * kPieceBytes) {
     return solve_directly(sweep, unit, is_far, x);
   }
   const Index middle = round_up(a.cols / 2, 4 * kCutUnit);
@@ -443,66 +337,10 @@ void solve(const Context& ctx, const Sweep<T>& sweep, bool unit, const Strided<T
   solve_in_halves(ctx, sweep, unit, bytes_of<T>(sweep.a) > kNearBytes, x);
 }
 
-template <class T>
-void update_singly(const Update<T>& job) {
-  for (Index j = 0; j < job.a.cols; ++j) {
-    T* column = job.a.column(j);
-    const Index end = std::min(job.a.rows, j + job.a.below + 1);
-    for (const auto& [alpha, x, y] : std::span(job.terms, job.count)) {
-      const T factor = times(alpha, y.value(j));
-      for (Index i = std::max<Index>(0, j - job.a.above); i < end; ++i)
-        column[i] += times(x.value(i), factor);
-    }
-  }
-  if (job.hermitian) job.a.make_diagonal_real();
-}
-
-// An element's bits do not depend on the piece that it falls in.
-template <class T>
-void plan_and_update(const Context& ctx, const Update<T>& job) {
-  const Columns<T>& a = job.a;
-  const auto small = kernels<SmallKernels<T>>().kernel_for(job);
-  const bool is_small = small != nullptr;
-  const auto copies = [&](int t) {
-    return is_small ? !job.terms[t].x.is_plain() : is_worth_copying(job.terms[t].x, a);
-  };
-  const bool copied[] = {copies(0), job.count == 2 && copies(1)};
-  const Index x_room = copied[0] || copied[1] ? room_for<T>(a.rows) : 0;
-  const Index room = x_room + (is_small ? round_up(a.cols, kPerLine<T>) : 0);
-  const Workspace memory(job.count * room * kBytes<T>);
-  if (memory.is_short()) return update_singly(job);
-  Term<T> terms[2];
-  for (int t = 0; t < job.count; ++t) {
-    const auto& [alpha, x, y] = job.terms[t];
-    T* own = memory.as<T>() + t * room;
-    terms[t] = {alpha, {copied_if<T>(copied[t], a.rows, x, own, a.base), 1}, y};
-    if (is_small && y.step != 1) terms[t].y = {gathered(a.cols, y, own + x_room), 1};
-  }
-  const Update<T> local{a, terms, job.count, job.hermitian};
-  if (is_small) return small(local);
-
-  const auto kernel = kernels<SweepKernels<T>>().update;
-  const Index bytes = bytes_of<T>(a);
-  const bool backwards = goes_backwards(bytes);
-  Cut plan = cut<T>(a, 2 * bytes, kCutUnit);
-  if (plan.pieces == 1) return kernel(local, {{0, a.cols}, backwards});
-  const Team team(ctx, plan.pieces);
-  if (!plan.by_rows) plan.pieces = team.size();
-  for_each_piece(team, plan.pieces, backwards, [=](Index p, int) {
-    const Range cols = plan.cols(local.a, p);
-    if (!plan.by_rows) return kernel(local, {cols, backwards});
-    const Range rows = plan.rows(local.a, p);
-    const Term<T> term{local.terms->alpha, local.terms->x.from(rows.begin), local.terms->y};
-    kernel({local.a.block(rows, cols), &term, 1, false}, {cols, backwards});
-  });
-}
-
 #define RIDGE_INSTANTIATE(T)                                                                      \
   template void plan_and_multiply(const Context&, const Sweep<T>&, T, const Strided<const T>&, T, \
                                   const Strided<T>&);                                             \
-  template void solve(const Context&, const Sweep<T>&, bool, const Strided<T>&);                  \
-  template void update_singly(const Update<T>&);                                                  \
-  template void plan_and_update(const Context&, const Update<T>&);
+  template void solve(const Context&, const Sweep<T>&, bool, const Strided<T>&);
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 
 }  // namespace ridge::cpu

@@ -27,8 +27,13 @@ struct MaskTable {
 template <class T, int kCols>
 constexpr MaskTable<T, kCols> kMaskTable;
 
-template <class Work, class Lanes, class Place>
-RIDGE_INLINE void step(Work& work, Index i, Index count, Lanes lanes, const Place& place) {
+// Unless `to_next` is zero, this prefetches what lies that many elements on, for the next group.
+template <class Work, class Rows, class Place>
+RIDGE_INLINE void step(Work& work, Index i, Index count, Rows lanes, const Place& place,
+                       Index to_next = 0) {
+  if (to_next != 0) {
+    for_each<Work::kColumns>([&](int k) RIDGE_LAMBDA { prefetch(work.columns[k] + i + to_next); });
+  }
   work.step(i, lanes, [&](const auto& use) RIDGE_LAMBDA {
     for_each_below<Work::kColumns>(count, [&](int k) RIDGE_LAMBDA { use(k, place(k)); });
   });
@@ -39,7 +44,7 @@ RIDGE_INLINE void step(Work& work, Index i, Index count, Lanes lanes, const Plac
 // them.
 template <bool kAscending, class T, Pass kPass, int kCols>
 RIDGE_INLINE void walk(Products<T, kPass, kCols>& products, Index count, Index top, Index height,
-                       Range rows) {
+                       Range rows, Index to_next) {
   using Table = MaskTable<T, kCols>;
   constexpr Index kStep = kLanes<T>;
   constexpr Index kOnward = kAscending ? kStep : -kStep;
@@ -52,7 +57,8 @@ RIDGE_INLINE void walk(Products<T, kPass, kCols>& products, Index count, Index t
   for (Index i = kAscending ? lowest : (end - 1) & -kStep; is_within(i); i += kOnward) {
     if (kAscending ? i >= whole_begin : i <= whole_last) {
       for (; kAscending ? i <= whole_last : i >= whole_begin; i += kOnward) {
-        step(products, i, count, Whole{}, [](int) { return Whole{}; });
+        step(
+            products, i, count, Whole{}, [](int) { return Whole{}; }, to_next);
       }
       if (!is_within(i)) break;
     }
@@ -83,16 +89,13 @@ RIDGE_INLINE void walk_narrow(Products<T, kPass, kCols>& products, Index top, In
   } while ((held -= kLanes<T>) > origin - (height + kCols - 1));
 }
 
-// The same for rows that every column holds, from the first or from just after the group. Unless
-// `to_next` is zero, it prefetches that many elements on.
+// The same for rows that every column holds, from the first or from just after the group.
 template <bool kAscending, class T, Pass kPass, int kCols>
 RIDGE_INLINE void walk_rectangle(Products<T, kPass, kCols>& products, Range rows, Index to_next) {
   constexpr Index kStep = kLanes<T>;
   const auto take = [&](Index i, auto lanes) RIDGE_LAMBDA {
-    if (to_next != 0) {
-      for_each<kCols>([&](int k) RIDGE_LAMBDA { prefetch(products.columns[k] + i + to_next); });
-    }
-    step(products, i, kCols, lanes, [&](int) { return lanes; });
+    step(
+        products, i, kCols, lanes, [&](int) { return lanes; }, to_next);
   };
   const Index begin = (rows.begin + kStep - 1) & -kStep;
   const Index end = rows.end & -kStep;
@@ -135,10 +138,11 @@ Range multiply_groups(const Sweep<T>& sweep, Share share, const T* x, T* sums, T
       count == kCols ? products.finish(dots + j) : products.finish(dots + j, 1, count);
     }
   };
+  const Index to_next = a.cols * (height + 1) > kNearBytes / kBytes<T> ? kCols * a.step : 0;
   const auto take_any = [&](Index j, Index count) RIDGE_LAMBDA {
     take(j, count, [&](auto& products, Index top) RIDGE_LAMBDA {
       // Columns can lie wholly below the matrix.
-      if (top < a.rows) walk<true>(products, count, top, height, {0, a.rows});
+      if (top < a.rows) walk<true>(products, count, top, height, {0, a.rows}, to_next);
     });
   };
   const bool is_narrow = height <= MaskTable<T, kCols>::kTallest;
@@ -241,11 +245,10 @@ void solve_groups(const Sweep<T>& sweep, bool unit, bool prefetches, T* x, T* su
     Products<T, kPass, kCols> products(starts<kCols>(a, 0, j), x, sums, signs);
     const bool has_product = rows.size() > 0 && width > 0;
     const auto multiply = [&]() RIDGE_LAMBDA {
-      if (width >= order) {
-        const Index to_next = kForward ? kCols * a.step_after(j + kCols) : -kCols * a.step_after(j);
-        return walk_rectangle<kForward>(products, rows, prefetches ? to_next : 0);
-      }
-      walk<kForward>(products, kCols, kLower ? j : j - width, width + 1, rows);
+      const Index to_next =
+          prefetches ? (kForward ? kCols : -kCols) * a.step_after(j + (kForward ? kCols : 0)) : 0;
+      if (width >= order) return walk_rectangle<kForward>(products, rows, to_next);
+      walk<kForward>(products, kCols, kLower ? j : j - width, width + 1, rows, to_next);
     };
     alignas(kVectorBytes) Real<T> dots[kCols * kParts<T>];
     if constexpr (!kDown) {

@@ -1,6 +1,6 @@
 // Level 2 on a matrix of a few vectors a side, where sweep.cpp would spend more on setting up its
 // groups than on arithmetic. This goes by squares one vector on a side, with one pointer that
-// walks along the columns. It pays only where masks are free.
+// walks along the columns. It pays only where a masked load is one instruction.
 #include "cpu/kernels/group.h"
 
 RIDGE_BEGIN_KERNELS
@@ -171,7 +171,7 @@ struct Walker {
   template <class Width, class Visit>
   RIDGE_INLINE void walk(Index i, Width width, const Visit& visit) const {
     T* at = column + i;
-    if constexpr (std::same_as<const Width, decltype(kWideAndFlat<T>)>) {
+    if constexpr (kLanes<T> >= 4 && std::same_as<const Width, decltype(kWideAndFlat<T>)>) {
       // One pointer reaches four columns, by the processor's addressing modes.
       const Index one = step * kBytes<T>;
       Index three = 3 * one;
@@ -430,10 +430,12 @@ void update_squares(const Update<T>& update) {
 template <class T, Shape kShape>
 constexpr typename SmallKernels<T>::Set make_set() {
   constexpr auto kAcross = multiply_squares<T, Pass::across, kShape>;
-  constexpr auto side = [](Index bytes) { return bytes / kBytes<T>; };
+  constexpr auto side = [](Index bytes) {
+    return bytes / (kIsa == Isa::avx512 ? 1 : 2) / kBytes<T>;
+  };
   constexpr Index kLongest = side(SmallKernels<T>::kLongestBytes);
   if constexpr (kShape == Shape::full) {
-    constexpr Index kSide = kBytes<T> == 4 ? 128 : kBytes<T> == 8 ? 88 : 64;
+    constexpr Index kSide = side(kBytes<T> == 4 ? 512 : kBytes<T> == 8 ? 704 : 1024);
     return {{multiply_strips<T>, kAcross},
             {update_squares<T, 1, kShape>},
             {kSide, kSide},
@@ -456,7 +458,7 @@ constexpr typename SmallKernels<T>::Set make_set() {
 
 template <class T>
 constexpr SmallKernels<T> make_table() {
-  if constexpr (kIsa != Isa::avx512) {
+  if constexpr (kVectorBytes < 32) {
     return {};
   } else {
     return {{make_set<T, Shape::band>(), make_set<T, Shape::upper>(), make_set<T, Shape::lower>(),

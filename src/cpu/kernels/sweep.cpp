@@ -8,9 +8,13 @@
 
 RIDGE_BEGIN_KERNELS
 
+constexpr bool kNarrow = kVectorBytes < kLineBytes;
+// A larger matrix comes mostly from memory.
+constexpr Index kFarBytes = 12 * kNearBytes;
+
 // In packed storage it takes columns twice as far apart, so each stair rises by two vectors. That
 // repays its code only where every misaligned vector straddles two lines.
-constexpr int kPackedRise = kVectorBytes == kLineBytes ? 2 : 1;
+constexpr int kPackedRise = kNarrow ? 1 : 2;
 
 // `count` columns, `stride` apart. Their vectors are counted from row `origin`.
 struct Group {
@@ -34,7 +38,9 @@ RIDGE_INLINE Index first_column(Index g, Index stride) {
   return (g & -stride) * kCols + (g & (stride - 1));
 }
 
-// Takes in the vectors from `begin` to `end`, which all columns hold in full.
+// Takes in the vectors from `begin` to `end`, which all columns hold in full. Prefetching takes the
+// loads' turn. It pays where they do straddle lines, and from memory: the more so, the more
+// instructions a line takes, as the processor then does not look far enough ahead by itself.
 template <class T, int kCols, class Work>
 RIDGE_INLINE void run(Work& work, Index begin, Index end, Index count, bool prefetches) {
   constexpr Index kAhead = 384 / kBytes<T>;
@@ -62,11 +68,11 @@ RIDGE_INLINE void for_each_group_of_rectangle(const Columns<E>& a, Share share,
   if (!kInOrder && a.curve == 0) widest >>= std::countr_zero(static_cast<unsigned>(a.step | kStep));
   // Short columns would lose more by the extra vector than they gain.
   const Index lanes_that_count = a.rows >= 4 * kStep ? kStep - 1 : 0;
-  const bool is_beyond_l1 = a.rows * a.cols * kBytes<T> > 48 << 10;
+  const Index bytes = a.extent() * kBytes<T>;
   const auto take = [&](Index column, Index stride, Index count) RIDGE_LAMBDA {
     const Index early = misalignment(a.column(column)) & lanes_that_count;
-    // Prefetching takes the loads' turn, so it pays only where they do straddle lines.
-    const bool prefetches = is_beyond_l1 && (stride * a.step & (kStep - 1)) != 0 && a.curve == 0;
+    const bool straddles = (stride * a.step & (kStep - 1)) != 0 && a.curve == 0;
+    const bool prefetches = bytes > (straddles ? kNearBytes / 24 : kFarBytes);
     visit(Group{column, stride, count, -early}, [&](auto& work) RIDGE_LAMBDA {
       const auto step = [&](Index i, auto rows) RIDGE_LAMBDA {
         work.step(i, rows, [&](const auto& use) RIDGE_LAMBDA {
@@ -117,6 +123,7 @@ RIDGE_INLINE void for_each_group_of_triangle(const Columns<E>& a, Share share, c
   constexpr Index kStride = kRise * kLanes<T>;
   constexpr int kStairs = (kCols - 1) * kRise + 1;
   using Panels = TrianglePanels<kCols, kStride>;
+  const bool is_far = a.extent() * kBytes<T> > 2 * kFarBytes;
   const bool has_diagonal = (kLower ? a.above : a.below) == 0;
   const Range groups = Panels::groups_for(share.cols, a.cols, kLower);
   for_each_index(groups, share.backwards == kLower, [&](Index g) RIDGE_LAMBDA {
@@ -160,10 +167,8 @@ RIDGE_INLINE void for_each_group_of_triangle(const Columns<E>& a, Share share, c
                     });
                   });
       };
-      // With two uses for each vector the processor does not look far enough ahead by itself, where
-      // columns are too long to be in cache.
-      const bool prefetches =
-          std::remove_reference_t<decltype(work)>::kUsesTwice && whole * kVectorBytes > 6 << 10;
+      using Work = std::remove_reference_t<decltype(work)>;
+      const bool prefetches = kNarrow ? is_far : Work::kUsesTwice && whole * kVectorBytes > 6 << 10;
       if constexpr (kLower) {
         unrolled<kStairs>(stair);
         run<T, kCols>(work, kStairs * kStep, whole * kStep, kCols, prefetches);
