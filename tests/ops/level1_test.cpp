@@ -38,7 +38,7 @@ class CommonStride : public RoutineTest {};
 
 TEST_P(CommonStride, IsExactAndSparesTheGaps) {
   for (const Index step : {2, 3, 4, 5, 7, 8, 9, -1, -2, -3}) {
-    for (Case& c : cases(GetParam(), {{7}, {19}, {33}, {131}, {3101}}, kShapes | kTypes)) {
+    for (Case& c : cases(GetParam(), {{7}, {19}, {33}, {131}, {3301}}, kShapes | kTypes)) {
       for (Layout& layout : c.layouts) {
         if (layout.storage == Storage::vector) layout.step = step;
       }

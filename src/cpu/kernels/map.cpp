@@ -28,6 +28,9 @@ struct Map {
   static constexpr Index kTurn = kTurnBytes / kSingle;
   static constexpr Index kAhead = 16;  // Steps between a prefetch and its use.
 
+  // What a span of n elements of each operand takes up.
+  RIDGE_INLINE static Index bytes(Index n, X* x, T* y) { return n * kSingle * (x == y ? 1 : 2); }
+
   // kCount adjacent pieces of kSize bytes.
   template <int kSize, int kCount = 1, bool kPastCache = false, class Operate>
   RIDGE_INLINE static void apply(X* x, T* y, Operate& operate) {
@@ -119,7 +122,7 @@ struct Map {
 
   // For independent operands that the L1 cache cannot hold.
   __attribute__((noinline)) static void from_afar(Index n, X* x, T* y, Factors... f) {
-    const bool is_far = n * kSingle > kNearBytes / 2;
+    const bool is_far = bytes(n, x, y) > kNearBytes;
     const Index whole = n / (kPlaces * kLine) * kPlaces * kLine;
     in_order(n - whole, x + whole, y + whole, f...);
     Index step = is_far ? kLine : kTurn;
@@ -146,8 +149,7 @@ struct Map {
       y += head;
       n -= head;
     }
-    if (n * kSingle > (x == y ? kShortBytes : kShortBytes / 2) &&
-        are_independent<T>(n, {x, 1}, {y, 1})) [[unlikely]] {
+    if (bytes(n, x, y) > kShortBytes && are_independent<T>(n, {x, 1}, {y, 1})) [[unlikely]] {
       return from_afar(n, x, y, f...);
     }
     in_order(n, x, y, f...);
@@ -193,9 +195,9 @@ struct Map {
   __attribute__((noinline)) static void long_strided(Index n, X* x, Index x_step, T* y,
                                                      Index y_step, Factors... f) {
     const Index step = std::abs(x_step);
-    // In the L1 cache, a masked store takes as long as several single ones.
-    const Index least = n * step * kSingle > kShortBytes / 2 ? 2 : 5;
-    const bool suits_masks = kMasksAreFree && n >= 8 * kLine && least * step <= kLine;
+    // A masked store takes as long as this many single ones: more in the L1 cache.
+    const Index least = bytes(n * step, x, y) > kShortBytes ? 3 : 5;
+    const bool suits_masks = kMasksAreFree && n >= 8 * kLine && least * step <= kLine + 1;
     if (x_step == y_step && (step == 1 || suits_masks) &&
         are_independent<T>(n, {x, x_step}, {y, y_step})) {
       const Index lowest = std::min<Index>(0, (n - 1) * x_step);
