@@ -67,7 +67,7 @@ struct Cut {
   }
 };
 
-/// `bytes` counts an element twice if it is written as well as read.
+/// The work is as much as reading `bytes`.
 template <class T>
 Cut cut(const Band& a, Index bytes, Index narrowest) {
   constexpr Index kShortest = 4096 / kBytes<T>;

@@ -48,7 +48,8 @@ void plan_and_update(const Context& ctx, const Update<T>& job) {
   const auto kernel = kernels<SweepKernels<T>>().update;
   const Index bytes = bytes_of<T>(a);
   const bool backwards = goes_backwards(bytes);
-  Cut plan = cut<T>(a, 2 * bytes, kCutUnit);
+  // Stores take twice as long as loads, but threads lose some of that on the lines that they share.
+  Cut plan = cut<T>(a, bytes * 5 / 3, kCutUnit);
   if (plan.pieces == 1) return kernel(local, {{0, a.cols}, backwards});
   const Team team(ctx, plan.pieces);
   if (!plan.by_rows) plan.pieces = team.size();

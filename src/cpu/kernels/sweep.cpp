@@ -158,7 +158,7 @@ RIDGE_INLINE void for_each_group_of_triangle(const Columns<E>& a, Share share, c
         work.step(whole * kStep, whole == 0 ? rows & held : rows,
                   [&](const auto& use) RIDGE_LAMBDA {
                     unrolled<kCols>([&](int k) RIDGE_LAMBDA {
-                      if (whole <= k * kRise) [[unlikely]] {
+                      if (whole <= Index{k} * kRise) [[unlikely]] {
                         if (k < count) use(k, Diagonal{held & rows, off & rows});
                         return false;
                       }
