@@ -1,7 +1,9 @@
 #include "cpu/affinity.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <initializer_list>
 
 // Null unless the program has an OpenMP runtime.
@@ -18,9 +20,24 @@ __attribute__((weak, visibility("default"))) int llvm_omp_threads(void* location
 namespace ridge::cpu {
 namespace {
 
+// A program may link GNU's runtime as well, and that may be the one that answers omp_ calls.
+bool llvm_answers() {
+  static constinit std::atomic<int> answers = -1;
+  if (answers.load(std::memory_order_relaxed) < 0) {
+    Dl_info own{};
+    Dl_info standard{};
+    dladdr(reinterpret_cast<void*>(llvm_omp_threads), &own);
+    dladdr(reinterpret_cast<void*>(omp_in_parallel), &standard);
+    answers = own.dli_fbase == standard.dli_fbase;
+  }
+  return answers.load(std::memory_order_relaxed) != 0;
+}
+
 // Any other question would start those two runtimes, which may pin the caller, and which hang if
 // they then get no memory. Until they start they have no region and have pinned nothing.
-bool openmp_is_unstarted() { return llvm_omp_threads != nullptr && llvm_omp_threads(nullptr) == 0; }
+bool openmp_is_unstarted() {
+  return llvm_omp_threads != nullptr && llvm_omp_threads(nullptr) == 0 && llvm_answers();
+}
 
 }  // namespace
 

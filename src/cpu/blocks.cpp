@@ -30,10 +30,10 @@ struct Blocking {
   bool packs_a;
   bool packs_b;
 
-  // A column of packed B. The spare line keeps a tile's columns in different cache sets.
+  // A column of packed B.
   template <class T>
   Index b_step() const {
-    return round_up(depth, kPerLine<T>) | kPerLine<T>;
+    return staggered<T>(depth);
   }
   Index a_size() const { return packs_a ? rows * depth : 0; }
   template <class T>
@@ -139,10 +139,10 @@ void multiply_in_tiles(const Product<T>& p, Kind kind, Index depth) {
   multiply_blocks(p, kind, memory.is_short() ? blocking_without_memory<T>() : size, memory.as<T>());
 }
 
-// A's rows must be adjacent in memory. Returns false if B's are not, and there is no room for them.
+// A must lie by rows. Returns false if B needs packing, and there is no room.
 template <class T>
 bool multiply_by_dots(Product<T> p, Index depth) {
-  const Index step = round_up(depth, kPerLine<T>) | kPerLine<T>;
+  const Index step = staggered<T>(depth);
   // B is read again for every few rows, so it pays to align it.
   const bool is_aligned = misalignment(p.b.data) == 0 && p.b.col_step % kPerLine<T> == 0;
   const bool packs = p.b.row_step != 1 || (!is_aligned && p.c.rows > 32);
@@ -172,7 +172,7 @@ template <class T>
 bool multiply_transposed(const Product<T>& p, Kind kind, Index depth) {
   const Index m = p.c.rows;
   const Index n = p.c.cols;
-  const Index step = round_up(n, kPerLine<T>) | kPerLine<T>;
+  const Index step = staggered<T>(n);
   const Workspace memory(step * m * kBytes<T>);
   if (memory.is_short()) return false;
   T* copy = memory.as<T>();

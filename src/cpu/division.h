@@ -51,12 +51,24 @@ inline Index cells_per_slice(Index slices, Index threads) {
   return slices >= 10 * threads ? 1 : threads / std::gcd(slices, threads);
 }
 
-/// Whether the threads of a triangular product or solve should each take some of its vectors. They
-/// would then never wait for each other, but each would pack all of the triangle. If that is too
-/// large, they share the products between its halves instead.
-inline bool shares_vectors(Index order, Index vectors, Index threads, Index smallest_order) {
+/// The largest triangle that a product or solve does not halve.
+inline constexpr Index kLargestLeaf = 96;
+
+/// The order of the first half of a larger one.
+inline Index first_half(Index order) { return round_up(order / 2 - 7, order > 256 ? 64 : 16); }
+
+/// Among how many threads a triangular product or solve deals out its vectors, in multiples of
+/// `unit`. They then never wait for each other, but each packs all of the triangle. If that is too
+/// large this is zero, and they share the products between its halves instead.
+inline Index threads_for_vectors(Index order, Index vectors, bool are_rows, Index threads,
+                                 Index unit) {
   const Index own = vectors / threads;
-  return order <= smallest_order || own >= 512 || (own >= 32 && order <= 8 * own);
+  // A few threads would repeat about as much packing in the products.
+  const bool is_small = threads <= 4 ? own >= 512 || (own >= 32 && order <= 8 * own) : order <= own;
+  if (order > kLargestLeaf && !is_small) return 0;
+  // Threads that share short columns take cache lines from each other all through a leaf.
+  const Index least = (are_rows && order <= 256 && threads <= 4 ? 12 : 2) * unit;
+  return std::clamp<Index>(vectors / least, 1, threads);
 }
 
 }  // namespace ridge::cpu

@@ -61,7 +61,7 @@ struct TileKernels {
 /// kernels/dots.cpp.
 template <class T>
 struct DotKernels {
-  /// For an A whose columns, and a B whose rows, are adjacent.
+  /// For an A that lies by rows, and a B that lies by columns.
   void (*multiply)(const Product<T>& block, bool streams);
 };
 

@@ -42,9 +42,7 @@ struct Plan {
   Index pairs = 0;        // Where those of A start, among the operands; 0 if they are not used.
 
   // The spare lines keep a tile's columns in different cache sets.
-  Index b_step() const {
-    return is_tight ? depth : round_up(depth, kPerLine<float>) | kPerLine<float>;
-  }
+  Index b_step() const { return is_tight ? depth : staggered<float>(depth); }
   Index sum_step() const {
     if (is_tight) return rows;
     return round_up(rows, streams ? kRowUnit : kPerLine<float>) | kPerLine<float>;

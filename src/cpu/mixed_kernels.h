@@ -84,9 +84,7 @@ struct CurveKernels {
 
 /// kernels/pairs.cpp: TileKernels::multiply, to the bit, for floats that are exact in bfloat16.
 struct PairKernels {
-  static constexpr Index b_step(Index depth) {
-    return round_up(ceil_div(depth, 2), kPerLine<float>) | kPerLine<float>;
-  }
+  static constexpr Index b_step(Index depth) { return staggered<float>(ceil_div(depth, 2)); }
   /// In floats.
   static constexpr Index a_size(Index rows, Index depth) {
     return round_up(rows, 64) * ceil_div(depth, 2);

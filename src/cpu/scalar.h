@@ -33,6 +33,13 @@ inline constexpr Index kPerLine = kLineBytes / kBytes<T>;
 constexpr Index ceil_div(Index size, Index unit) { return (size + unit - 1) / unit; }
 constexpr Index round_up(Index size, Index unit) { return ceil_div(size, unit) * unit; }
 
+/// A step between the columns of a buffer. An odd number of lines keeps them in different cache
+/// sets.
+template <class T>
+constexpr Index staggered(Index length) {
+  return round_up(length, kPerLine<T>) | kPerLine<T>;
+}
+
 /// The length, a multiple of `unit`, that cuts `size` most evenly into the fewest blocks of about
 /// `most`.
 constexpr Index even_block(Index size, Index most, Index unit) {

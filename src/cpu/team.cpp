@@ -35,7 +35,7 @@ struct alignas(kLineBytes) Worker {
 // Worker i runs part i + 1. Zero-initialised, so that untouched entries cost no memory.
 constinit Worker workers[kMostThreads - 1];
 constinit int started = 0;
-constinit bool handles_fork = false;
+constinit std::atomic<bool> handles_fork = false;
 constinit std::atomic<bool> pool_taken = false;
 // Calls in progress that are large enough to want threads. Each occupies a core.
 constinit std::atomic<int> callers = 0;
@@ -144,12 +144,17 @@ void forget_workers() {
 void Team::gather(const Context& ctx, Index useful) {
   const int limit = thread_limit(ctx);
   if (limit == 1 || in_openmp_region()) return;
+  // Before anything is taken, or a child forked in between would never get it back. Callers that
+  // race may each register the handler, which does no harm.
+  if (!handles_fork) {
+    if (pthread_atfork(nullptr, nullptr, forget_workers) != 0) return;
+    handles_fork = true;
+  }
   counted_ = true;
   const int wanted = static_cast<int>(std::min<Index>(useful, limit - callers++));
   if (wanted <= 1 || pool_taken.exchange(true)) return;
   has_pool_ = true;
-  if (!handles_fork) handles_fork = pthread_atfork(nullptr, nullptr, forget_workers) == 0;
-  while (handles_fork && started + 1 < wanted && start(workers[started])) ++started;
+  while (started + 1 < wanted && start(workers[started])) ++started;
   size_ = std::min(wanted, started + 1);
 }
 

@@ -86,7 +86,7 @@ bool multiply_thin(const Context& ctx, const Product<T>& p) {
   const Index vectors = left ? p.c.cols : p.c.rows;
   if ((!left && p.b.is_general()) || vectors > 2 * kPerLine<T> || order < 256) return false;
   // The vectors become columns in different cache sets: with S on the right, C^T = S^T A^T.
-  const Index step = round_up(order, kPerLine<T>) | kPerLine<T>;
+  const Index step = staggered<T>(order);
   if (kMostCopiedBytes < step * vectors * kBytes<T>) return false;
   const double work = static_cast<double>(order) * static_cast<double>(order * (vectors + 8));
   const Team team(ctx, std::min(threads_worth<T>(work), order / (4 * kWidth<T>)));

@@ -10,8 +10,6 @@
 namespace ridge::cpu {
 namespace {
 
-// The largest triangle that is not halved.
-constexpr Index kLargestLeaf = 96;
 // A panel of B that stays in the L1 cache beside the triangle.
 constexpr Index kPanelBytes = Index{16} << 10;
 
@@ -111,10 +109,10 @@ void apply_halves(const Context& ctx, const TriangularJob<T>& job, Index all_vec
     const double elements = static_cast<double>(order) * static_cast<double>(all.end);
     threads = std::min(threads, threads_worth<T>(elements * (static_cast<double>(order) / 2 + 32)));
   }
-  if (threads > 1 && shares_vectors(order, all.end, threads, kLargestLeaf)) {
-    // Threads that share short columns take cache lines from each other all through a leaf.
-    const Index least = (left || order > 256 ? 2 : 12) * kPerLine<T>;
-    const Team team(ctx, std::min(threads, all.end / least));
+  const Index sharers =
+      threads > 1 ? threads_for_vectors(order, all.end, !left, threads, kPerLine<T>) : 0;
+  if (sharers > 1) {
+    const Team team(ctx, sharers);
     return team.run([&](int part) {
       TriangularJob<T> own = job;
       own.b = part_of_b(job, {0, order},
@@ -125,7 +123,7 @@ void apply_halves(const Context& ctx, const TriangularJob<T>& job, Index all_vec
   }
   if (order <= kLargestLeaf) return apply_leaf(job, false);
 
-  const Index middle = round_up(order / 2 - 7, order > 256 ? 64 : 16);
+  const Index middle = first_half(order);
   Range earlier{0, middle};
   Range later{middle, order};
   if (!runs_forwards(job)) std::swap(earlier, later);

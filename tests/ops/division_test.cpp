@@ -86,24 +86,38 @@ TEST_P(Division, BalancesTheSlicesOfALongSum) {
   }
 }
 
-// Follows the halving of a triangle, where each step waits for its slowest thread.
+struct Solve {
+  double slowest = 0;        // Multiply-adds, where each step waits for its slowest thread.
+  double packed_by_all = 0;  // Elements of the triangle.
+};
+
+void follow_halving(Index order, Index vectors, bool are_rows, Index threads, Solve& solve) {
+  const Index sharers = threads_for_vectors(order, vectors, are_rows, threads, kRowUnit);
+  if (sharers > 0) {
+    const double triangle = static_cast<double>(order * order) / 2;
+    solve.slowest +=
+        triangle * static_cast<double>(ceil_div(ceil_div(vectors, kRowUnit), sharers) * kRowUnit);
+    solve.packed_by_all += triangle;
+    return;
+  }
+  const Index half = first_half(order);
+  const Band c = are_rows ? general(vectors, order - half) : general(order - half, vectors);
+  solve.slowest += load_of(c, threads).largest * static_cast<double>(half);
+  for (const Index part : {half, order - half})
+    follow_halving(part, vectors, are_rows, threads, solve);
+}
+
+// With few vectors the leaves, which depend on each other, leave most threads idle.
 TEST_P(Division, BalancesATriangularSolveAndPacksLittleOfItOnEveryThread) {
-  constexpr Index kOrder = 8192;
-  for (const Index vectors : {8192, 20'000}) {
-    double slowest = 0;
-    Index order = kOrder;
-    for (; !shares_vectors(order, vectors, GetParam(), 96); order /= 2) {
-      slowest += load_of(general(order / 2, vectors), GetParam()).largest * kOrder / 2;
+  constexpr double kTriangle = 8192.0 * 8192 / 2;
+  for (const Index vectors : {2048, 8192, 20'000}) {
+    for (const bool are_rows : {false, true}) {
+      Solve solve;
+      follow_halving(8192, vectors, are_rows, GetParam(), solve);
+      EXPECT_LE(solve.slowest, 1.1 * static_cast<double>(vectors) * kTriangle / threads())
+          << vectors;
+      EXPECT_LE(solve.packed_by_all, kTriangle / 7) << vectors;
     }
-    Index most = 0;
-    for (Index part = 0; part < GetParam(); ++part) {
-      most = std::max(most, share(vectors, part + 1, GetParam(), kRowUnit) -
-                                share(vectors, part, GetParam(), kRowUnit));
-    }
-    slowest += static_cast<double>(most * order) * kOrder / 2;
-    EXPECT_LE(slowest, 1.1 * static_cast<double>(vectors) * kOrder * kOrder / 2 / threads());
-    // Either each packed element serves hundreds of vectors, or few are packed by all.
-    EXPECT_TRUE(most >= 512 || order <= kOrder / 2) << vectors;
   }
 }
 

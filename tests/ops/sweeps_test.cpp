@@ -115,9 +115,9 @@ TEST(Gemm, IsExactOverSeveralBlocksOfRowsAndColumnsAtOnce) {
       .type = Type::z,
       .alpha = {2, -3},
       .beta = {-3, 1},
-      .layouts = {{.type = Type::z, .rows = 140, .cols = 192, .step = 141},
-                  {.type = Type::z, .transposed = true, .rows = 192, .cols = 1060, .step = 1060},
-                  {.type = Type::z, .rows = 140, .cols = 1060, .step = 143}}};
+      .layouts = {{.type = Type::z, .rows = 200, .cols = 256, .step = 201},
+                  {.type = Type::z, .transposed = true, .rows = 256, .cols = 2100, .step = 2100},
+                  {.type = Type::z, .rows = 200, .cols = 2100, .step = 203}}};
   EXPECT_TRUE(none(fault(Problem(c, Data::integers))));
 }
 

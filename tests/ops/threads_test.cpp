@@ -118,6 +118,25 @@ INSTANTIATE_TEST_SUITE_P(, ThreadsThatRound,
                              thinning()),
                          testing::PrintToStringParamName());
 
+#ifdef __x86_64__
+// Threads move the edges of tiles, so every kind of tile must flush the same results.
+TEST(ThreadsThatFlushOnlyResults, LeaveTheBitsAlone) {
+  const std::uint64_t usual = control_bits();
+  for (Index n = 90; n < 104; ++n) {
+    const std::vector<float> a(n * n, 0x1p-63F);
+    const auto run = [&](int threads) {
+      std::vector<float> c(n * n, 0x1p-127F);
+      const auto square = col_major(a.data(), n, n);
+      set_control_bits(usual | 0x8000);
+      gemm(Context::cpu(threads), 1, square, square, 1, col_major(c.data(), n, n));
+      set_control_bits(usual);
+      return c;
+    };
+    EXPECT_EQ(run(1), run(7)) << n;
+  }
+}
+#endif
+
 // Without this, the tests above would pass on a library that never used a second thread.
 TEST(ThreadsInUse, ReachTheNumberAskedFor) {
   const Case c = cases(routine(Op::gemm), {threaded_shapes(Family::product).front()}, 0).front();

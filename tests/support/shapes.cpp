@@ -80,7 +80,7 @@ Shapes threaded_shapes(Family family) {
     case Family::rank_k:
       return {{210, 0, 130}, {19, 0, 8201}, {300, 0, 20}};
     case Family::sided:
-      return {{170, 150}, {35, 1500}, {601, 7}};
+      return {{170, 150}, {35, 1500}, {601, 7}, {330, 50}};
   }
   return {};
 }

@@ -99,8 +99,8 @@ __attribute__((noinline)) void flip_part(const T* from, Index step, Index rows, 
   if constexpr (kMasksAreFree) {
     const Index few = conjugate ? kLanes<T> : std::min(rows, cols);
     if (few <= 2) return flip_narrow<T, 2>(from, step, rows, cols, to, to_step);
-    if (kLanes < T >> 4 && few <= 4) return flip_narrow<T, 4>(from, step, rows, cols, to, to_step);
-    if constexpr (kLanes < T >> 8) {
+    if (4 < kLanes<T> && few <= 4) return flip_narrow<T, 4>(from, step, rows, cols, to, to_step);
+    if constexpr (8 < kLanes<T>) {
       if (few <= 8) return flip_narrow<T, 8>(from, step, rows, cols, to, to_step);
     }
   }

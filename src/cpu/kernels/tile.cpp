@@ -163,10 +163,6 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
       // All loads go before any store: one that overlaps a masked store would wait for it.
       if (block.beta == T{0}) {
         sums.for_each([&](V& sum, int, int) RIDGE_LAMBDA { sum = epilogue.alpha.times(sum); });
-      } else if (block.beta == T{1} && kVectors * kCols > 8) {
-        sums.for_each(c, c_step, last, [&](V& sum, T* at, auto mask) RIDGE_LAMBDA {
-          sum = epilogue.alpha.times_plus(sum, load(at, mask));
-        });
       } else {
         sums.for_each(c, c_step, last, [&](V& sum, T* at, auto mask) RIDGE_LAMBDA {
           sum = epilogue(sum, load(at, mask));
