@@ -1,4 +1,5 @@
 // Calls large enough for several threads. TSan selects these tests by the word Threads.
+#include <ridge/level3.h>
 #include <ridge/threads.h>
 
 #include <cfenv>
@@ -122,17 +123,19 @@ INSTANTIATE_TEST_SUITE_P(, ThreadsThatRound,
 // Threads move the edges of tiles, so every kind of tile must flush the same results.
 TEST(ThreadsThatFlushOnlyResults, LeaveTheBitsAlone) {
   const std::uint64_t usual = control_bits();
-  for (Index n = 90; n < 104; ++n) {
-    const std::vector<float> a(n * n, 0x1p-63F);
+  constexpr Index kCols = 5;
+  constexpr Index kDepth = 300;
+  for (Index m = 500; m < 600; m += 16) {
+    const std::vector<float> a(m * kDepth, 0x1p-63F);
     const auto run = [&](int threads) {
-      std::vector<float> c(n * n, 0x1p-127F);
-      const auto square = col_major(a.data(), n, n);
+      std::vector<float> c(m * kCols, 0x1p-127F);
       set_control_bits(usual | 0x8000);
-      gemm(Context::cpu(threads), 1, square, square, 1, col_major(c.data(), n, n));
+      gemm(Context::cpu(threads), 1, col_major(a.data(), m, kDepth),
+           col_major(a.data(), kDepth, kCols), 1, col_major(c.data(), m, kCols));
       set_control_bits(usual);
       return c;
     };
-    EXPECT_EQ(run(1), run(7)) << n;
+    EXPECT_EQ(run(1), run(7)) << m;
   }
 }
 #endif
