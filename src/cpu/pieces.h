@@ -80,7 +80,7 @@ Cut cut(const Band& a, Index bytes, Index narrowest) {
           24e3 / static_cast<double>(bytes), 8 * kPerLine<T>};
 }
 
-/// Calls visit(piece, backwards) for each piece.
+/// Calls visit(piece, part) for each piece, where `part` is the thread's.
 template <class Visit>
 void for_each_piece(const Team& team, Index pieces, bool backwards, const Visit& visit) {
   team.run([=, parts = team.size()](int part) {

@@ -52,6 +52,18 @@ INSTANTIATE_TEST_SUITE_P(, CommonStride, routines_where([](auto& routine) {
                          }),
                          testing::PrintToStringParamName());
 
+TEST(ProductsThatUnderflow, SumToTheSameZeroAtAnyAddress) {
+  const std::vector<float> x(2100, 1e-30F);
+  const std::vector<float> y(2100, -1e-30F);
+  for (const Index n : {5, 16, 64, 512, 2048}) {
+    const auto is_negative = [&](Index offset) {
+      return std::signbit(dot(Context::cpu(1), vector(&x[offset], n), vector(&y[offset], n)));
+    };
+    for (Index offset = 1; offset < 16; ++offset)
+      EXPECT_EQ(is_negative(offset), is_negative(0)) << n;
+  }
+}
+
 // Sums of vectors this long take several stretches at once, and copies go past the cache.
 TEST(BeyondTheCaches, EveryElementCountsOnceAtAnyAddress) {
   constexpr Index kSize = 2'800'003;

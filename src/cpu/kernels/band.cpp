@@ -119,7 +119,7 @@ RIDGE_INLINE void walk_rectangle(Products<T, kPass, kCols>& products, Range rows
 template <class T, Pass kPass>
 Range multiply_groups(const Sweep<T>& sweep, Share share, const T* x, T* sums, T* dots) {
   constexpr bool kBoth = kPass == Pass::both;
-  constexpr int kCols = kGroup < T, kBoth ? 2 : 1 > ;
+  constexpr int kCols = kGroup<T, (kBoth ? 2 : 1)>;
   const Columns<const T> a{Band(sweep.a), sweep.a.base, sweep.a.step};
   const auto signs = Signs<T>::of(sweep);
   const Range rows = sweep.a.rows_of(share.cols);
@@ -262,8 +262,8 @@ void solve_groups(const Sweep<T>& sweep, bool unit, bool prefetches, T* x, T* su
       substitute<T, kPass, kForward, kCols>(own, some, reach, conjugate, unit,
                                             kDown ? sums + j : reinterpret_cast<T*>(dots), x + j);
     };
-    count == kCols&& width >= kCols - 1 ? substitute_for(kCols, kCols)
-                                        : substitute_for(count, width);
+    (count == kCols) && (width >= kCols - 1) ? substitute_for(kCols, kCols)
+                                             : substitute_for(count, width);
     if (kDown && has_product) {
       for_each_below<kCols>(kCols, [&](int k) RIDGE_LAMBDA { products.set_factor(k, x + j + k); });
       multiply();

@@ -262,12 +262,12 @@ void copy(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_step
   if (kComplex<T> && conjugated) {
     return update<T, false, Formula::scale>(n, x, x_step, true, y, y_step, R{1}, R{0}, R{0}, R{0});
   }
-  if (n * kBytes < T >> 512) [[unlikely]] {
+  if (512 < n * kBytes<T>) [[unlikely]] {
     if (kComplex<T> && x_step == 1 && y_step == 1) {
       return copy<R, R>(2 * n, parts(x), 1, false, parts(y), 1, 0, 0, 0, 0);
     }
     // In the L1 cache the C library's way, a string instruction on most x86 CPUs, beats any loop.
-    if (n * kBytes < T >> 4096 && 2 * n * kBytes<T> <= kShortBytes && x_step == 1 && y_step == 1) {
+    if (4096 < n * kBytes<T> && 2 * n * kBytes<T> <= kShortBytes && x_step == 1 && y_step == 1) {
       std::memmove(y, x, n * sizeof(T));
       return;
     }

@@ -80,20 +80,23 @@ struct Sum {
   // It starts early, so that loads from x are aligned: that only rotates the lanes.
   static constexpr Index kBlock = kTerms * kChains * kStep;
   __attribute__((noinline)) static Result block(Index n, const T* x, const T* y, Terms terms) {
-    return over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
-      const Index early = misalignment(x, kVectorBytes);
-      if (early != 0) step(kChains - 1, -early, between<T>(early, std::min(kStep, early + n)));
-      Index i = -early & (kStep - 1);
-      for (; i <= n - kChains * kStep; i += kChains * kStep) {
-        each<kChains>([&](int chain) RIDGE_LAMBDA { step(chain, i + chain * kStep, Whole{}); });
-      }
-      each_while<kChains>([&](int chain) RIDGE_LAMBDA {
-        const Index left = n - i - chain * kStep;
-        if (left >= kStep) step(chain, i + chain * kStep, Whole{});
-        if (left < kStep && left > 0) step(chain, i + chain * kStep, first<T>(left));
-        return left >= kStep;
-      });
-    });
+    // Spare lanes would turn a sum of -0 into 0 at some addresses, so this does at all of them.
+    return Result{0} + over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+             const Index early = misalignment(x, kVectorBytes);
+             if (early != 0)
+               step(kChains - 1, -early, between<T>(early, std::min(kStep, early + n)));
+             Index i = -early & (kStep - 1);
+             for (; i <= n - kChains * kStep; i += kChains * kStep) {
+               each<kChains>([&](int chain)
+                                 RIDGE_LAMBDA { step(chain, i + chain * kStep, Whole{}); });
+             }
+             each_while<kChains>([&](int chain) RIDGE_LAMBDA {
+               const Index left = n - i - chain * kStep;
+               if (left >= kStep) step(chain, i + chain * kStep, Whole{});
+               if (left < kStep && left > 0) step(chain, i + chain * kStep, first<T>(left));
+               return left >= kStep;
+             });
+           });
   }
 
   __attribute__((noinline)) static Result blocks(Index n, const T* x, const T* y, Terms terms) {

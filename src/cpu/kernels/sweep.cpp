@@ -207,7 +207,7 @@ RIDGE_INLINE Columns<E> copy_for(Columns<E> a) {
 
 template <class T, Pass kPass, Shape kShape, int kRise>
 Range multiply_groups(const Sweep<T>& sweep, Share share, const T* x, T* sums, T* dots) {
-  constexpr int kCols = kGroup < T, kPass == Pass::both ? 2 : 1 > ;
+  constexpr int kCols = kGroup<T, (kPass == Pass::both ? 2 : 1)>;
   const Columns<const T> a = copy_for<kShape, kRise>(sweep.a);
   const auto signs = Signs<T>::of(sweep);
   Range rows{0, a.rows};
