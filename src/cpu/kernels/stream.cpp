@@ -198,9 +198,10 @@ void multiply_spread(const Stream& shared) {
         for (int j = 0; j < kWide; j += kGroup, total = stepped(total, job.sum_step)) {
           using Eight = Lanes<float, kRows>;
           const Floats both = square[j % kRows];
-          store(total, load_as<Eight>(total) +
-                           (j < kRows ? shuffle<later_lane<0>>(both, both, kEachLane<Eight>)
-                                      : shuffle<later_lane<kRows>>(both, both, kEachLane<Eight>)));
+          store(total,
+                load_as<Eight>(total) +
+                    (j < kRows ? shuffle<later_lane<0>>(both, both, kEachLane<Eight>)
+                               : shuffle<later_lane<kRows % kWide>>(both, both, kEachLane<Eight>)));
         }
       }
     }
