@@ -7,6 +7,7 @@ add_library(ridgeblas SHARED
   ops/matmul.cpp ops/mixed_check.cpp cpu/convert.cpp cpu/epilogue.cpp cpu/matmul.cpp cpu/stream.cpp
   cpu/widen.cpp
   cpu/affinity.cpp cpu/blocks.cpp cpu/method.cpp cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp
+  cpu/shortcuts.cpp
   cpu/team.cpp cpu/thin.cpp cpu/thread_count.cpp cpu/triangular.cpp cpu/update.cpp cpu/workspace.cpp)
 add_library(ridgeblas::ridgeblas ALIAS ridgeblas)
 
@@ -38,7 +39,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
 else()
   message(FATAL_ERROR "ridgeblas runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
-set(kernels tile dots sweep band small pack panel map reduce add factor shallow)
+set(kernels tile dots sweep band diagonals small rank pack panel map reduce add factor shallow)
 list(APPEND kernels curve pairs recode stream)
 list(TRANSFORM kernels REPLACE ".+" "cpu/kernels/\\0.cpp")
 foreach(isa IN LISTS isas)
@@ -52,7 +53,7 @@ endforeach()
 # Clang divides ahead of the test that guards a division, unless told that flags matter. It then
 # converts constants at run time, even in inner loops, so some kernels are spared: those that a test
 # shows to have no division, and curve.cpp, whose divisions have no guard.
-set(never_divide sweep tile dots panel small pack map reduce add shallow recode stream pairs)
+set(never_divide sweep tile dots panel small rank pack map reduce add shallow recode stream pairs)
 list(JOIN never_divide | never_divide)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   set(flags_matter -ffp-exception-behavior=maytrap)

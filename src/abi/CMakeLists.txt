@@ -39,7 +39,7 @@ foreach(target ridgeblas_abi_common ridgeblas_blas ridgeblas_blas64)
   target_compile_options(${target} PRIVATE -fno-plt -fno-math-errno -Wno-psabi
                          $<$<NOT:$<CONFIG:Debug>>:-O1 -foptimize-sibling-calls>)
   target_compile_options(${target} PRIVATE
-                         "$<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=stc;-fstore-merging;-falign-functions=32>")
+                         "$<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=stc;-fstore-merging;-falign-functions=32;--param=sra-max-scalarization-size-Ospeed=512>")
   target_include_directories(${target} PRIVATE ..)
   target_compile_definitions(${target} PRIVATE RIDGE_VERSION="${PROJECT_VERSION}")
   set_target_properties(${target} PROPERTIES

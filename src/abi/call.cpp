@@ -1,6 +1,6 @@
 #include "call.h"
 
-#include "level1.h"
+#include "shortcuts.h"
 
 // Built once, not on every call. All its bytes are zero, so a call from another library's
 // constructor or destructor finds it ready whatever the order of initialisation.

@@ -189,32 +189,32 @@ RIDGE_COMPLEX(SBMV, hbmv)
 RIDGE_REAL(SPMV, spmv)
 RIDGE_COMPLEX(SPMV, hpmv)
 
-#define TRMV(name, T, operation)                                                                  \
-  RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE op,               \
-              CBLAS_DIAG diag, Int n, Read<T> a, Int lda, Write<T> x, Int incx) {                 \
-    triangular_vector<T, ridge::operation<T>>(CALL(name), letter(uplo), letter(op), letter(diag), \
-                                              n, a, Stored::full(lda), x, incx);                  \
+#define TRMV(name, T, solves)                                                              \
+  RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE op,        \
+              CBLAS_DIAG diag, Int n, Read<T> a, Int lda, Write<T> x, Int incx) {          \
+    triangular_vector<T, solves>(CALL(name), letter(uplo), letter(op), letter(diag), n, a, \
+                                 Stored::full(lda), x, incx);                              \
   }
-RIDGE_ALL(TRMV, trmv, trmv)
-RIDGE_ALL(TRMV, trsv, trsv)
+RIDGE_ALL(TRMV, trmv, false)
+RIDGE_ALL(TRMV, trsv, true)
 
-#define TBMV(name, T, operation)                                                                  \
-  RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE op,               \
-              CBLAS_DIAG diag, Int n, Int k, Read<T> a, Int lda, Write<T> x, Int incx) {          \
-    triangular_vector<T, ridge::operation<T>>(CALL(name), letter(uplo), letter(op), letter(diag), \
-                                              n, a, Stored::band(k, lda), x, incx);               \
+#define TBMV(name, T, solves)                                                              \
+  RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE op,        \
+              CBLAS_DIAG diag, Int n, Int k, Read<T> a, Int lda, Write<T> x, Int incx) {   \
+    triangular_vector<T, solves>(CALL(name), letter(uplo), letter(op), letter(diag), n, a, \
+                                 Stored::band(k, lda), x, incx);                           \
   }
-RIDGE_ALL(TBMV, tbmv, trmv)
-RIDGE_ALL(TBMV, tbsv, trsv)
+RIDGE_ALL(TBMV, tbmv, false)
+RIDGE_ALL(TBMV, tbsv, true)
 
-#define TPMV(name, T, operation)                                                                  \
-  RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE op,               \
-              CBLAS_DIAG diag, Int n, Read<T> a, Write<T> x, Int incx) {                          \
-    triangular_vector<T, ridge::operation<T>>(CALL(name), letter(uplo), letter(op), letter(diag), \
-                                              n, a, Stored::packed(), x, incx);                   \
+#define TPMV(name, T, solves)                                                              \
+  RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, CBLAS_UPLO uplo, CBLAS_TRANSPOSE op,        \
+              CBLAS_DIAG diag, Int n, Read<T> a, Write<T> x, Int incx) {                   \
+    triangular_vector<T, solves>(CALL(name), letter(uplo), letter(op), letter(diag), n, a, \
+                                 Stored::packed(), x, incx);                               \
   }
-RIDGE_ALL(TPMV, tpmv, trmv)
-RIDGE_ALL(TPMV, tpsv, trsv)
+RIDGE_ALL(TPMV, tpmv, false)
+RIDGE_ALL(TPMV, tpsv, true)
 
 #define GER(name, T, conjugate)                                                                   \
   RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, Int m, Int n, Value<T> alpha, Read<T> x, Int incx, \
@@ -315,16 +315,15 @@ RIDGE_COMPLEX(SYRK, herk, true)
 RIDGE_ALL(SYR2K, syr2k, false)
 RIDGE_COMPLEX(SYR2K, her2k, true)
 
-#define TRMM(name, T, operation)                                                                  \
-  RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, CBLAS_SIDE side, CBLAS_UPLO uplo,                  \
-              CBLAS_TRANSPOSE op, CBLAS_DIAG diag, Int m, Int n, Value<T> alpha, Read<T> a,       \
-              Int lda, Write<T> b, Int ldb) {                                                     \
-    triangular_matrix<T, ridge::operation<T>>(CALL(name), letter(side), letter(uplo), letter(op), \
-                                              letter(diag), m, n, value<T>(alpha), a, lda, b,     \
-                                              ldb);                                               \
+#define TRMM(name, T, solves)                                                                      \
+  RIDGE_CBLAS(void, name, CBLAS_LAYOUT layout, CBLAS_SIDE side, CBLAS_UPLO uplo,                   \
+              CBLAS_TRANSPOSE op, CBLAS_DIAG diag, Int m, Int n, Value<T> alpha, Read<T> a,        \
+              Int lda, Write<T> b, Int ldb) {                                                      \
+    triangular_matrix<T, solves>(CALL(name), letter(side), letter(uplo), letter(op), letter(diag), \
+                                 m, n, value<T>(alpha), a, lda, b, ldb);                           \
   }
-RIDGE_ALL(TRMM, trmm, trmm)
-RIDGE_ALL(TRMM, trsm, trsm)
+RIDGE_ALL(TRMM, trmm, false)
+RIDGE_ALL(TRMM, trsm, true)
 
 // ---- Batches ----
 

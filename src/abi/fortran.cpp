@@ -178,32 +178,32 @@ RIDGE_COMPLEX(SBMV, hbmv)
 RIDGE_REAL(SPMV, spmv)
 RIDGE_COMPLEX(SPMV, hpmv)
 
-#define TRMV(name, T, operation)                                                                \
-  RIDGE_FORTRAN(void, name, Option uplo, Option op, Option diag, Integer n, Read<T> a,          \
-                Integer lda, Write<T> x, Integer incx) {                                        \
-    triangular_vector<T, ridge::operation<T>>(Call(#name), capital(uplo), capital(op),          \
-                                              capital(diag), n, a, Stored::full(lda), x, incx); \
+#define TRMV(name, T, solves)                                                                  \
+  RIDGE_FORTRAN(void, name, Option uplo, Option op, Option diag, Integer n, Read<T> a,         \
+                Integer lda, Write<T> x, Integer incx) {                                       \
+    triangular_vector<T, solves>(Call(#name), capital(uplo), capital(op), capital(diag), n, a, \
+                                 Stored::full(lda), x, incx);                                  \
   }
-RIDGE_ALL(TRMV, trmv, trmv)
-RIDGE_ALL(TRMV, trsv, trsv)
+RIDGE_ALL(TRMV, trmv, false)
+RIDGE_ALL(TRMV, trsv, true)
 
-#define TBMV(name, T, operation)                                                                   \
-  RIDGE_FORTRAN(void, name, Option uplo, Option op, Option diag, Integer n, Integer k, Read<T> a,  \
-                Integer lda, Write<T> x, Integer incx) {                                           \
-    triangular_vector<T, ridge::operation<T>>(Call(#name), capital(uplo), capital(op),             \
-                                              capital(diag), n, a, Stored::band(k, lda), x, incx); \
+#define TBMV(name, T, solves)                                                                     \
+  RIDGE_FORTRAN(void, name, Option uplo, Option op, Option diag, Integer n, Integer k, Read<T> a, \
+                Integer lda, Write<T> x, Integer incx) {                                          \
+    triangular_vector<T, solves>(Call(#name), capital(uplo), capital(op), capital(diag), n, a,    \
+                                 Stored::band(k, lda), x, incx);                                  \
   }
-RIDGE_ALL(TBMV, tbmv, trmv)
-RIDGE_ALL(TBMV, tbsv, trsv)
+RIDGE_ALL(TBMV, tbmv, false)
+RIDGE_ALL(TBMV, tbsv, true)
 
-#define TPMV(name, T, operation)                                                                   \
+#define TPMV(name, T, solves)                                                                      \
   RIDGE_FORTRAN(void, name, Option uplo, Option op, Option diag, Integer n, Read<T> a, Write<T> x, \
                 Integer incx) {                                                                    \
-    triangular_vector<T, ridge::operation<T>>(Call(#name), capital(uplo), capital(op),             \
-                                              capital(diag), n, a, Stored::packed(), x, incx);     \
+    triangular_vector<T, solves>(Call(#name), capital(uplo), capital(op), capital(diag), n, a,     \
+                                 Stored::packed(), x, incx);                                       \
   }
-RIDGE_ALL(TPMV, tpmv, trmv)
-RIDGE_ALL(TPMV, tpsv, trsv)
+RIDGE_ALL(TPMV, tpmv, false)
+RIDGE_ALL(TPMV, tpsv, true)
 
 #define GER(name, T, conjugate)                                                            \
   RIDGE_FORTRAN(void, name, Integer m, Integer n, Value<T> alpha, Read<T> x, Integer incx, \
@@ -304,15 +304,14 @@ RIDGE_COMPLEX(SYRK, herk, true)
 RIDGE_ALL(SYR2K, syr2k, false)
 RIDGE_COMPLEX(SYR2K, her2k, true)
 
-#define TRMM(name, T, operation)                                                                  \
-  RIDGE_FORTRAN(void, name, Option side, Option uplo, Option op, Option diag, Integer m,          \
-                Integer n, Value<T> alpha, Read<T> a, Integer lda, Write<T> b, Integer ldb) {     \
-    triangular_matrix<T, ridge::operation<T>>(Call(#name), capital(side), capital(uplo),          \
-                                              capital(op), capital(diag), m, n, alpha, a, lda, b, \
-                                              ldb);                                               \
+#define TRMM(name, T, solves)                                                                 \
+  RIDGE_FORTRAN(void, name, Option side, Option uplo, Option op, Option diag, Integer m,      \
+                Integer n, Value<T> alpha, Read<T> a, Integer lda, Write<T> b, Integer ldb) { \
+    triangular_matrix<T, solves>(Call(#name), capital(side), capital(uplo), capital(op),      \
+                                 capital(diag), m, n, alpha, a, lda, b, ldb);                 \
   }
-RIDGE_ALL(TRMM, trmm, trmm)
-RIDGE_ALL(TRMM, trsm, trsm)
+RIDGE_ALL(TRMM, trmm, false)
+RIDGE_ALL(TRMM, trsm, true)
 
 // ---- Copies of matrices ----
 

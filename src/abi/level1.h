@@ -3,17 +3,9 @@
 
 #include <cmath>
 
-#include "call.h"
-#include "cpu/level1_kernels.h"
+#include "shortcuts.h"
 
 namespace ridge::abi {
-
-__attribute__((visibility("hidden"))) extern cpu::Shortcuts shortcuts;
-
-template <class T>
-RIDGE_INLINE cpu::Shortcut<T>& shortcut() {
-  return std::get<cpu::Shortcut<T>>(shortcuts.by_type);
-}
 
 // A call that fits in the L1 cache needs neither threads nor chunks, and can take less time than
 // building its views. It goes straight to the kernels, if this gives them.
@@ -33,14 +25,6 @@ RIDGE_INLINE auto* short_map(Index n, auto... increments) {
 template <class T>
 RIDGE_INLINE auto* short_reduce(Index n, auto... increments) {
   return if_short<T>(shortcut<T>().reduce, n, increments...);
-}
-
-// The context for any other call. The first of them opens the shortcuts.
-inline const Context& general() {
-  if (shortcut<float>().map.load(std::memory_order_relaxed) == nullptr) {
-    detail::open_shortcuts(shortcuts, RIDGE_VERSION);
-  }
-  return context;
 }
 
 template <class T>
@@ -121,7 +105,11 @@ RIDGE_INLINE T dot(bool conjugate, Index n, const void* x, Index incx, const voi
 }
 
 RIDGE_INLINE double dsdot(Index n, const float* x, Index incx, const float* y, Index incy) {
-  return n > 0 ? ridge::dsdot(context, vector(x, n, incx), vector(y, n, incy)) : 0;
+  if (const auto* table = short_reduce<float>(n, incx, incy)) {
+    return table->dot_in_double(n, first<const float>(x, n, incx), incx,
+                                first<const float>(y, n, incy), incy);
+  }
+  return n > 0 ? ridge::dsdot(general(), vector(x, n, incx), vector(y, n, incy)) : 0;
 }
 
 RIDGE_INLINE float sdsdot(Index n, float first, const float* x, Index incx, const float* y,
@@ -186,8 +174,12 @@ RIDGE_INLINE void rotg(T* a, T* b, Real<T>* c, T* s) {
 
 template <class T>
 RIDGE_INLINE void rotm(Index n, T* x, Index incx, T* y, Index incy, const T* param) {
-  if (n <= 0) return;
-  ridge::rotm(context, vector(x, n, incx), vector(y, n, incy), param);
+  if (const auto* table = short_map<T>(n, incx, incy)) {
+    return cpu::with_modified_rotation(param, [&](auto... h) RIDGE_LAMBDA {
+      table->transform(n, first<T>(x, n, incx), incx, first<T>(y, n, incy), incy, h...);
+    });
+  }
+  if (n > 0) ridge::rotm(general(), vector(x, n, incx), vector(y, n, incy), param);
 }
 
 template <class T>

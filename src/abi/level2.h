@@ -1,20 +1,34 @@
 // Level 2, checked in reference BLAS's order. Here a complex symmetric matrix is Hermitian.
 #pragma once
 
-#include "call.h"
+#include "ops/restate.h"
+#include "shortcuts.h"
 
 namespace ridge::abi {
+
+template <class T, class A>
+RIDGE_INLINE void multiply_vector(T alpha, const A& a, const void* x, Index incx, T beta, void* y,
+                                  Index incy) {
+  auto in = [&]() RIDGE_LAMBDA { return strided<const T>(x, a.cols(), incx); };
+  auto out = [&]() RIDGE_LAMBDA { return strided<T>(y, a.rows(), incy); };
+  if (const auto* engines = if_ordinary(alpha, a.rows(), a.cols())) {
+    engines->multiply_vector(context, ops::vector_product(alpha, a, in(), beta, out()));
+  } else if constexpr (std::same_as<A, Symmetric<const T>>) {
+    ridge::symv(general(), alpha, copied(a), in(), beta, out());
+  } else {
+    ridge::gemv(general(), alpha, copied(a), in(), beta, out());
+  }
+}
 
 template <class T>
 RIDGE_INLINE void gemv(Call call, char op, Index m, Index n, T alpha, const void* a, Index lda,
                        const void* x, Index incx, T beta, void* y, Index incy) {
   const Index rows = op == 'N' ? m : n;
   const Index cols = op == 'N' ? n : m;
-  const auto matrix = call.matrix<const T>(a, rows, cols, lda, op);
+  auto matrix = call.matrix<const T>(a, rows, cols, lda, op);
   if (call.layout() && call.op(1, op) && call.size(2, m) && call.size(3, n) &&
       call.leading(6, matrix) && call.increment(8, incx) && call.increment(11, incy)) {
-    ridge::gemv(context, alpha, matrix, strided<const T>(x, cols, incx), beta,
-                strided<T>(y, rows, incy));
+    multiply_vector(alpha, matrix, x, incx, beta, y, incy);
   }
 }
 
@@ -22,12 +36,11 @@ template <class T>
 RIDGE_INLINE void gbmv(Call call, char op, Index m, Index n, Index below, Index above, T alpha,
                        const void* a, Index lda, const void* x, Index incx, T beta, void* y,
                        Index incy) {
-  const auto matrix = call.band<const T>(a, m, n, below, above, lda, op);
+  auto matrix = call.band<const T>(a, m, n, below, above, lda, op);
   if (call.layout() && call.op(1, op) && call.size(2, m) && call.size(3, n) &&
       call.size(4, below) && call.size(5, above) && call.leading(8, matrix) &&
       call.increment(10, incx) && call.increment(13, incy)) {
-    ridge::gemv(context, alpha, matrix, strided<const T>(x, matrix.cols(), incx), beta,
-                strided<T>(y, matrix.rows(), incy));
+    multiply_vector(alpha, matrix, x, incx, beta, y, incy);
   }
 }
 
@@ -35,23 +48,28 @@ RIDGE_INLINE void gbmv(Call call, char op, Index m, Index n, Index below, Index 
 template <class T>
 RIDGE_INLINE void symv(Call call, char uplo, Index n, T alpha, const void* a, Stored stored,
                        const void* x, Index incx, T beta, void* y, Index incy) {
-  const auto matrix = call.symmetric<const T>(a, n, stored, uplo, kComplex<T>);
+  auto matrix = call.symmetric<const T>(a, n, stored, uplo, kComplex<T>);
   if (call.layout() && call.uplo(1, uplo) && call.size(2, n) && call.size(3, stored.width) &&
       call.leading(stored.after(5), matrix) && call.increment(stored.after(7), incx) &&
       call.increment(stored.after(10), incy)) {
-    ridge::symv(context, alpha, matrix, strided<const T>(x, n, incx), beta, strided<T>(y, n, incy));
+    multiply_vector(alpha, matrix, x, incx, beta, y, incy);
   }
 }
 
-// `operation` is ridge::trmv or ridge::trsv, for any storage.
-template <class T, auto operation>
+// trmv or trsv, for any storage.
+template <class T, bool kSolve>
 RIDGE_INLINE void triangular_vector(Call call, char uplo, char op, char diag, Index n,
                                     const void* a, Stored stored, void* x, Index incx) {
-  const auto matrix = call.triangular<const T>(a, n, stored, uplo, op, diag);
+  auto matrix = call.triangular<const T>(a, n, stored, uplo, op, diag);
   if (call.layout() && call.uplo(1, uplo) && call.op(2, op) && call.diag(3, diag) &&
       call.size(4, n) && call.size(5, stored.width) && call.leading(stored.after(6), matrix) &&
       call.increment(stored.after(8), incx)) {
-    operation(context, matrix, strided<T>(x, n, incx));
+    auto own = [&]() RIDGE_LAMBDA { return strided<T>(x, n, incx); };
+    if (const auto* engines = if_ordinary(T{1}, n)) {
+      return kSolve ? engines->solve(context, ops::vector_solve(matrix, own()))
+                    : engines->multiply_vector(context, ops::vector_product(matrix, own()));
+    }
+    (kSolve ? ridge::trsv<T> : ridge::trmv<T>)(general(), copied(matrix), own());
   }
 }
 
@@ -59,11 +77,17 @@ RIDGE_INLINE void triangular_vector(Call call, char uplo, char op, char diag, In
 template <class T>
 RIDGE_INLINE void ger(Call call, bool conjugate, Index m, Index n, T alpha, const void* x,
                       Index incx, const void* y, Index incy, void* a, Index lda) {
-  const auto matrix = call.matrix<T>(a, m, n, lda);
+  auto matrix = call.matrix<T>(a, m, n, lda);
   if (call.layout() && call.size(1, m) && call.size(2, n) && call.increment(5, incx) &&
       call.increment(7, incy) && call.leading(9, matrix)) {
-    ridge::ger(context, alpha, strided<const T>(x, m, incx),
-               detail::Access::vector(static_cast<const T*>(y), n, incy, conjugate), matrix);
+    auto down = [&]() RIDGE_LAMBDA { return strided<const T>(x, m, incx); };
+    auto across = [&]() RIDGE_LAMBDA {
+      return detail::Access::vector(static_cast<const T*>(y), n, incy, conjugate);
+    };
+    if (const auto* engines = if_ordinary(alpha, m, n)) {
+      return engines->update(context, ops::rank_update(alpha, down(), across(), matrix));
+    }
+    ridge::ger(general(), alpha, down(), across(), copied(matrix));
   }
 }
 
@@ -71,10 +95,14 @@ RIDGE_INLINE void ger(Call call, bool conjugate, Index m, Index n, T alpha, cons
 template <class T>
 RIDGE_INLINE void syr(Call call, char uplo, Index n, Real<T> alpha, const void* x, Index incx,
                       void* a, Stored stored) {
-  const auto matrix = call.symmetric<T>(a, n, stored, uplo, kComplex<T>);
+  auto matrix = call.symmetric<T>(a, n, stored, uplo, kComplex<T>);
   if (call.layout() && call.uplo(1, uplo) && call.size(2, n) && call.increment(5, incx) &&
       call.leading(7, matrix)) {
-    ridge::syr(context, alpha, strided<const T>(x, n, incx), matrix);
+    auto own = [&]() RIDGE_LAMBDA { return strided<const T>(x, n, incx); };
+    if (const auto* engines = if_ordinary<T>(alpha, n)) {
+      return engines->update(context, ops::rank_update<T>(alpha, own(), own(), matrix, false));
+    }
+    ridge::syr(general(), alpha, own(), copied(matrix));
   }
 }
 
@@ -82,10 +110,15 @@ RIDGE_INLINE void syr(Call call, char uplo, Index n, Real<T> alpha, const void* 
 template <class T>
 RIDGE_INLINE void syr2(Call call, char uplo, Index n, T alpha, const void* x, Index incx,
                        const void* y, Index incy, void* a, Stored stored) {
-  const auto matrix = call.symmetric<T>(a, n, stored, uplo, kComplex<T>);
+  auto matrix = call.symmetric<T>(a, n, stored, uplo, kComplex<T>);
   if (call.layout() && call.uplo(1, uplo) && call.size(2, n) && call.increment(5, incx) &&
       call.increment(7, incy) && call.leading(9, matrix)) {
-    ridge::syr2(context, alpha, strided<const T>(x, n, incx), strided<const T>(y, n, incy), matrix);
+    auto down = [&]() RIDGE_LAMBDA { return strided<const T>(x, n, incx); };
+    auto across = [&]() RIDGE_LAMBDA { return strided<const T>(y, n, incy); };
+    if (const auto* engines = if_ordinary(alpha, n)) {
+      return engines->update(context, ops::rank_update(alpha, down(), across(), matrix, true));
+    }
+    ridge::syr2(general(), alpha, down(), across(), copied(matrix));
   }
 }
 

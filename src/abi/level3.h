@@ -1,7 +1,8 @@
 // Level 3, checked in reference BLAS's order.
 #pragma once
 
-#include "call.h"
+#include "ops/restate.h"
+#include "shortcuts.h"
 
 namespace ridge::abi {
 
@@ -10,14 +11,17 @@ template <class T, class In = T>
 RIDGE_INLINE void gemm(Call call, char op_a, char op_b, Index m, Index n, Index k, T alpha,
                        const void* a, Index lda, const void* b, Index ldb, T beta, void* c,
                        Index ldc) {
-  const auto left = call.matrix<const In>(a, m, k, lda, op_a);
-  const auto right = call.matrix<const In>(b, k, n, ldb, op_b);
-  const auto result = call.matrix<T>(c, m, n, ldc);
+  auto left = call.matrix<const In>(a, m, k, lda, op_a);
+  auto right = call.matrix<const In>(b, k, n, ldb, op_b);
+  auto result = call.matrix<T>(c, m, n, ldc);
   if (call.layout() && call.op(1, op_a) && call.op(2, op_b) && call.size(3, m) && call.size(4, n) &&
       call.size(5, k) && call.leading(8, left) && call.leading(10, right) &&
       call.leading(13, result)) {
     if constexpr (std::same_as<In, T>) {
-      ridge::gemm(context, alpha, left, right, beta, result);
+      if (const auto* engines = if_ordinary(alpha, m, n, k)) {
+        return engines->multiply(context, ops::product(alpha, left, right, beta, result));
+      }
+      ridge::gemm(general(), alpha, copied(left), copied(right), beta, copied(result));
     } else {
       matmul(context, left, right, result, {.alpha = alpha, .beta = beta, .c = result});
     }
@@ -28,9 +32,9 @@ template <class T>
 RIDGE_INLINE void gemmt(Call call, char uplo, char op_a, char op_b, Index n, Index k, T alpha,
                         const void* a, Index lda, const void* b, Index ldb, T beta, void* c,
                         Index ldc) {
-  const auto left = call.matrix<const T>(a, n, k, lda, op_a);
-  const auto right = call.matrix<const T>(b, k, n, ldb, op_b);
-  const auto result = call.symmetric<T>(c, n, Stored::full(ldc), uplo, false);
+  auto left = call.matrix<const T>(a, n, k, lda, op_a);
+  auto right = call.matrix<const T>(b, k, n, ldb, op_b);
+  auto result = call.symmetric<T>(c, n, Stored::full(ldc), uplo, false);
   if (call.layout() && call.uplo(1, uplo) && call.op(2, op_a) && call.op(3, op_b) &&
       call.size(4, n) && call.size(5, k) && call.leading(8, left) && call.leading(10, right) &&
       call.leading(13, result)) {
@@ -44,13 +48,19 @@ RIDGE_INLINE void symm(Call call, bool hermitian, char side, char uplo, Index m,
                        const void* a, Index lda, const void* b, Index ldb, T beta, void* c,
                        Index ldc) {
   const Index order = side == 'L' ? m : n;
-  const auto square = call.symmetric<const T>(a, order, Stored::full(lda), uplo, hermitian);
-  const auto general = call.matrix<const T>(b, m, n, ldb);
-  const auto result = call.matrix<T>(c, m, n, ldc);
+  auto square = call.symmetric<const T>(a, order, Stored::full(lda), uplo, hermitian);
+  auto other = call.matrix<const T>(b, m, n, ldb);
+  auto result = call.matrix<T>(c, m, n, ldc);
   if (call.layout() && call.side(1, side) && call.uplo(2, uplo) && call.size(3, m) &&
-      call.size(4, n) && call.leading(7, square) && call.leading(9, general) &&
+      call.size(4, n) && call.leading(7, square) && call.leading(9, other) &&
       call.leading(12, result)) {
-    ridge::symm(context, side_of(side), alpha, square, general, beta, result);
+    if (const auto* engines = if_ordinary(alpha, m, n)) {
+      return engines->multiply(context, side == 'L'
+                                            ? ops::product(alpha, square, other, beta, result)
+                                            : ops::product(alpha, other, square, beta, result));
+    }
+    ridge::symm(general(), side_of(side), alpha, copied(square), copied(other), beta,
+                copied(result));
   }
 }
 
@@ -64,11 +74,16 @@ RIDGE_INLINE bool is_rank_op(char op, bool hermitian) {
 template <class T>
 RIDGE_INLINE void syrk(Call call, bool hermitian, char uplo, char op, Index n, Index k, T alpha,
                        const void* a, Index lda, T beta, void* c, Index ldc) {
-  const auto left = call.matrix<const T>(a, n, k, lda, op);
-  const auto result = call.symmetric<T>(c, n, Stored::full(ldc), uplo, hermitian);
+  auto left = call.matrix<const T>(a, n, k, lda, op);
+  auto result = call.symmetric<T>(c, n, Stored::full(ldc), uplo, hermitian);
   if (call.layout() && call.uplo(1, uplo) && call.require(2, is_rank_op<T>(op, hermitian)) &&
       call.size(3, n) && call.size(4, k) && call.leading(7, left) && call.leading(10, result)) {
-    ridge::syrk(context, alpha, left, beta, result);
+    if (const auto* engines = if_ordinary(alpha, n, k)) {
+      return engines->multiply_symmetric(
+          context,
+          {ops::product(alpha, left, ops::mirrored(left, result), beta, result), hermitian, false});
+    }
+    ridge::syrk(general(), alpha, copied(left), beta, copied(result));
   }
 }
 
@@ -77,28 +92,38 @@ template <class T>
 RIDGE_INLINE void syr2k(Call call, bool hermitian, char uplo, char op, Index n, Index k, T alpha,
                         const void* a, Index lda, const void* b, Index ldb, T beta, void* c,
                         Index ldc) {
-  const auto left = call.matrix<const T>(a, n, k, lda, op);
-  const auto right = call.matrix<const T>(b, n, k, ldb, op);
-  const auto result = call.symmetric<T>(c, n, Stored::full(ldc), uplo, hermitian);
+  auto left = call.matrix<const T>(a, n, k, lda, op);
+  auto right = call.matrix<const T>(b, n, k, ldb, op);
+  auto result = call.symmetric<T>(c, n, Stored::full(ldc), uplo, hermitian);
   if (call.layout() && call.uplo(1, uplo) && call.require(2, is_rank_op<T>(op, hermitian)) &&
       call.size(3, n) && call.size(4, k) && call.leading(7, left) && call.leading(9, right) &&
       call.leading(12, result)) {
-    ridge::syr2k(context, alpha, left, right, beta, result);
+    if (const auto* engines = if_ordinary(alpha, n, k)) {
+      return engines->multiply_symmetric(
+          context,
+          {ops::product(alpha, left, ops::mirrored(right, result), beta, result), hermitian, true});
+    }
+    ridge::syr2k(general(), alpha, copied(left), copied(right), beta, copied(result));
   }
 }
 
-// `operation` is ridge::trmm or ridge::trsm.
-template <class T, auto operation>
+// trmm or trsm.
+template <class T, bool kSolve>
 RIDGE_INLINE void triangular_matrix(Call call, char side, char uplo, char op, char diag, Index m,
                                     Index n, T alpha, const void* a, Index lda, void* b,
                                     Index ldb) {
   const Index order = side == 'L' ? m : n;
-  const auto square = call.triangular<const T>(a, order, Stored::full(lda), uplo, op, diag);
-  const auto result = call.matrix<T>(b, m, n, ldb);
+  auto square = call.triangular<const T>(a, order, Stored::full(lda), uplo, op, diag);
+  auto result = call.matrix<T>(b, m, n, ldb);
   if (call.layout() && call.side(1, side) && call.uplo(2, uplo) && call.op(3, op) &&
       call.diag(4, diag) && call.size(5, m) && call.size(6, n) && call.leading(9, square) &&
       call.leading(11, result)) {
-    operation(context, side_of(side), alpha, square, result);
+    if (const auto* engines = if_ordinary(alpha, m, n)) {
+      return engines->apply_triangle(
+          context, ops::triangular_job(side_of(side), alpha, square, result, kSolve));
+    }
+    (kSolve ? ridge::trsm<T> : ridge::trmm<T>)(general(), side_of(side), alpha, copied(square),
+                                               copied(result));
   }
 }
 

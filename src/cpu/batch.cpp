@@ -44,14 +44,20 @@ void multiply_members(const Context& ctx, const Products<T>& p, Range members) {
   if (p.is_gemv) {
     const bool down = a.row_step == 1;
     const Block<const T> stored = down ? a : a.transposed();
-    Sweep<T> sweep{{{stored.rows, stored.cols, stored.cols, stored.rows}, nullptr, stored.col_step},
-                   down ? Pass::down : Pass::across,
-                   p.a.conjugated,
-                   p.a.conjugated};
+    VectorProduct<T> product{
+        {{{stored.rows, stored.cols, stored.cols, stored.rows}, nullptr, stored.col_step},
+         down ? Pass::down : Pass::across,
+         p.a.conjugated,
+         p.a.conjugated},
+        alpha,
+        {nullptr, p.b.shape.row_step, p.b.conjugated},
+        beta,
+        {nullptr, c.row_step}};
     for (Index i = members.begin; i < members.end; ++i) {
-      sweep.a.base = p.a.start(i);
-      multiply<T>(ctx, sweep, alpha, {p.b.start(i), p.b.shape.row_step, p.b.conjugated}, beta,
-                  {p.c.start(i), c.row_step});
+      product.sweep.a.base = p.a.start(i);
+      product.x.first = p.b.start(i);
+      product.y.first = p.c.start(i);
+      multiply(ctx, product);
     }
   } else {
     Product<T> product{{{c.rows, c.cols, c.cols, c.rows}, nullptr, c.col_step},

@@ -64,7 +64,9 @@ Blocking blocking_for(const Product<T>& p, Kind kind, Index depth, bool packs_al
   const bool b_is_far = p.b.row_step != 1 && p.b.row_step * column_bytes > most_by_rows;
   const bool packs_b = packs_all || !p.b.is_general() || b_is_far;
   // If all of B stays in the L2 cache, each panel of A is packed where the last one was.
-  const bool b_is_near = !packs_b && n * column_bytes <= a_block_bytes() * 3 / 4 && p.c.is_full();
+  // Tiles then go across C, and only deep ones have the time to fetch it from afar.
+  const bool b_is_near = !packs_b && n * column_bytes <= a_block_bytes() * 3 / 4 && p.c.is_full() &&
+                         (depth >= kDeep || p.c.extent() * kBytes<T> <= 2 * kNearBytes);
   const Index a_bytes = n <= 64 ? kBriefBytes : packs_a && b_is_near ? 0 : a_block_bytes();
   const Index rows = even_block(m, std::max(height, a_bytes / column_bytes), height);
   // With one block of A, B is used once, as soon as it is packed.

@@ -86,7 +86,7 @@ void multiply_vector(const Context& ctx, const Product<T>& p, const Operand<T>& 
     sweep.pass = Pass::across;
     sweep.a = {{p.depth, rows, rows, p.depth}, a.data, a.row_step};
   }
-  multiply(ctx, sweep, p.alpha, x, p.beta, y);
+  multiply(ctx, VectorProduct<T>{sweep, p.alpha, x, p.beta, y});
 }
 
 // One block, packed on the stack. Returns false if that has no room, which gemm never meets. Even a
@@ -102,32 +102,29 @@ __attribute__((noinline)) bool multiply_tiny(const Product<T>& p) {
     return false;
   T* memory = reinterpret_cast<T*>(storage);
   const auto pack = kernels<PackKernels<T>>().pack;
-  Product<T> block = p;
-  if (must_pack_a(p)) {
-    pack(p.a, p.c.rows, p.depth, {memory, a_step, a_step, a_step});
-    block.a.data = memory;
-    block.a.col_step = a_step;
-  }
-  if (!p.b.is_general()) {
-    pack(p.b, p.depth, p.c.cols, {memory + a_size, b_step, b_step, b_step});
-    block.b.data = memory + a_size;
-    block.b.col_step = b_step;
-  }
-  kernels<TileKernels<T>>().multiply(block, {});
+  const bool packs_a = must_pack_a(p);
+  const bool packs_b = !p.b.is_general();
+  if (packs_a) pack(p.a, p.c.rows, p.depth, {memory, a_step, a_step, a_step});
+  if (packs_b) pack(p.b, p.depth, p.c.cols, {memory + a_size, b_step, b_step, b_step});
+  const auto either = [](bool is_packed, const T* copy, Index step,
+                         const Operand<T>& own) RIDGE_LAMBDA {
+    return Operand<T>{is_packed ? copy : own.data, is_packed ? 1 : own.row_step,
+                      is_packed ? step : own.col_step, own.conjugated};
+  };
+  kernels<TileKernels<T>>().multiply(
+      {p.c.copy(), p.depth, either(packs_a, memory, a_step, p.a),
+       either(packs_b, memory + a_size, b_step, p.b), p.alpha, p.beta},
+      {});
   return true;
 }
 
-}  // namespace
-
 template <class T>
-void multiply_part(const Context& ctx, const Product<T>& p, Method method, Index threads) {
-  // Each thread packs for itself, so that none waits for another.
-  const Team team(ctx, std::min(threads, threads_worth(p)));
-  team.run([&](int part) { multiply_cell(p, method, part, team.size()); });
+RIDGE_INLINE bool is_tiny(const Product<T>& p) {
+  return p.c.rows <= kTiny && p.c.cols <= kTiny && p.depth <= kTiny;
 }
 
 template <class T>
-void plan_and_multiply(const Context& ctx, const Product<T>& p) {
+__attribute__((noinline)) void plan_and_multiply(const Context& ctx, const Product<T>& p) {
   if (is_tiny(p) && multiply_tiny(p)) return;
   const bool general = p.c.above > 0 && p.c.below > 0;
   if (general && p.c.cols == 1 && p.b.is_general()) {
@@ -161,9 +158,10 @@ void plan_and_multiply(const Context& ctx, const Product<T>& p) {
 }
 
 template <class T>
-void multiply_with_mirror(const Context& ctx, const Product<T>& p, bool hermitian) {
+__attribute__((noinline)) void multiply_with_mirror(const Context& ctx, const Product<T>& p,
+                                                    bool hermitian) {
   Product<T> mirror{
-      p.c, p.depth, p.b.transposed(), p.a.transposed(), conjugate_if(hermitian, p.alpha), 1};
+      p.c.copy(), p.depth, p.b.transposed(), p.a.transposed(), conjugate_if(hermitian, p.alpha), 1};
   mirror.a.conjugated ^= hermitian;
   mirror.b.conjugated ^= hermitian;
   // A shallow update of a large C spends its time on C, so it should pass over C only once.
@@ -181,9 +179,35 @@ void multiply_with_mirror(const Context& ctx, const Product<T>& p, bool hermitia
   });
 }
 
-#define RIDGE_INSTANTIATE(T)                                                   \
-  template void plan_and_multiply(const Context&, const Product<T>&);          \
-  template void multiply_with_mirror(const Context&, const Product<T>&, bool); \
+}  // namespace
+
+template <class T>
+void multiply_part(const Context& ctx, const Product<T>& p, Method method, Index threads) {
+  // Each thread packs for itself, so that none waits for another.
+  const Team team(ctx, std::min(threads, threads_worth(p)));
+  team.run([&](int part) { multiply_cell(p, method, part, team.size()); });
+}
+
+// A tiny call passes through here without a stack frame.
+template <class T>
+void multiply(const Context& ctx, const Product<T>& p) {
+  static constexpr Tiling kPlain;
+  const auto* tiles = kernels_if_chosen<TileKernels<T>>();
+  if (tiles == nullptr || !is_tiny(p) || must_pack_a(p) || !p.b.is_general())
+    return plan_and_multiply(ctx, p);
+  tiles->multiply(p, kPlain);
+}
+
+template <class T>
+void multiply(const Context& ctx, const SymmetricProduct<T>& job) {
+  const Product<T>& p = job.product;
+  job.mirrored ? multiply_with_mirror(ctx, p, job.hermitian) : multiply(ctx, p);
+  if (job.hermitian) p.c.make_diagonal_real();
+}
+
+#define RIDGE_INSTANTIATE(T)                                          \
+  template void multiply(const Context&, const Product<T>&);          \
+  template void multiply(const Context&, const SymmetricProduct<T>&); \
   template void multiply_part(const Context&, const Product<T>&, Method, Index);
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 

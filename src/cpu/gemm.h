@@ -11,22 +11,17 @@ namespace ridge::cpu {
 inline constexpr Index kTiny = 32;
 
 template <class T>
-RIDGE_INLINE bool is_tiny(const Product<T>& p) {
-  return p.c.rows <= kTiny && p.c.cols <= kTiny && p.depth <= kTiny;
-}
+void multiply(const Context& ctx, const Product<T>& product);
 
+/// A product for one triangle of C.
 template <class T>
-void plan_and_multiply(const Context& ctx, const Product<T>& product);
-
+struct SymmetricProduct {
+  Product<T> product;
+  bool hermitian;  ///< Then the diagonal's imaginary parts become zero.
+  bool mirrored;   ///< Whether to add the transpose of alpha A B too, or its adjoint.
+};
 template <class T>
-RIDGE_INLINE void multiply(const Context& ctx, const Product<T>& p) {
-  if (!is_tiny(p) || must_pack_a(p) || !p.b.is_general()) return plan_and_multiply(ctx, p);
-  kernels<TileKernels<T>>().multiply(p, {});
-}
-
-/// As multiply, and then adds the transpose of alpha A B, or its adjoint.
-template <class T>
-void multiply_with_mirror(const Context& ctx, const Product<T>& product, bool hermitian);
+void multiply(const Context& ctx, const SymmetricProduct<T>& job);
 
 /// For a part of a product whose whole decided the method. `threads` is the most to use.
 template <class T>

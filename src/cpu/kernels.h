@@ -40,6 +40,10 @@ struct Product {
   T beta;
 };
 
+/// A tile this deep fetches its own part of C, one column in each of as many turns: a burst of
+/// misses would stall the loads of A. A shallower one has a single turn.
+inline constexpr Index kDeep = 96;
+
 /// How A's rows are laid out, as in Panels. A height of zero means a plain matrix.
 struct Tiling {
   Index height = 0;

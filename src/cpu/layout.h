@@ -17,12 +17,13 @@ struct Strided {
   T& operator[](Index i) const { return first[i * step]; }
   auto value(Index i) const { return conjugate_if(conjugated, (*this)[i]); }
   Strided from(Index i) const { return {first + i * step, step, conjugated}; }
+  Strided conjugated_if(bool condition) const { return {first, step, conjugated != condition}; }
   Strided<const T> read_only() const { return {first, step, conjugated}; }
   bool is_plain() const { return step == 1 && !(kParts<T> == 2 && conjugated); }
 };
 
 template <class T>
-Strided<T> strided(const Vector<T>& x) {
+RIDGE_INLINE Strided<T> strided(const Vector<T>& x) {
   const Index offset = x.stride() < 0 ? (1 - x.size()) * x.stride() : 0;
   return {x.data() + offset, x.stride(), kParts<T> == 2 && detail::Access::is_conjugated(x)};
 }
@@ -109,6 +110,9 @@ struct Columns : Band {
   T* column(Index j) const { return base + j * step + curve * (j * (j + 1) / 2); }
   /// From column j to column j + 1.
   Index step_after(Index j) const { return step + curve * (j + 1); }
+
+  /// Field by field. A compiler's own copy has wide loads, which stall on the stores just before.
+  RIDGE_INLINE Columns copy() const { return {{rows, cols, above, below}, base, step, curve}; }
 
   Columns block(Range some_rows, Range columns) const {
     const Index shift = columns.begin - some_rows.begin;

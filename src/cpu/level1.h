@@ -105,21 +105,4 @@ RIDGE_INLINE auto reduce(const Context& ctx, Index n, Index bytes, Merge merge, 
   return decltype(reduce(0, n))(reduce_in_chunks<Wide>(ctx, n, bytes, merge, Reduce(reduce)));
 }
 
-/// For operands that are gathered or widened on their way to a kernel.
-inline constexpr Index kGatherBytes = 2048;
-
-/// The total of sum(begin, count, buffer, other_buffer) over runs that fit in the buffers.
-template <class Wide, class Sum>
-double sum_widened(const Context& ctx, Index n, const Sum& sum) {
-  return reduce<double>(ctx, n, 2 * n * kBytes<Wide>, std::plus(), [&](Index begin, Index size) {
-    constexpr Index kRun = kGatherBytes / kBytes<Wide>;
-    alignas(kLineBytes) Wide buffers[2][kRun];
-    double total = 0;
-    for (Index i = begin; i < begin + size; i += kRun) {
-      total += sum(i, std::min(kRun, begin + size - i), buffers[0], buffers[1]);
-    }
-    return total;
-  });
-}
-
 }  // namespace ridge::cpu

@@ -1,9 +1,7 @@
 // What the kernel files of level 1 offer. The BLAS fronts see these too.
 #pragma once
 
-#include <atomic>
 #include <functional>
-#include <tuple>
 
 #include "cpu/layout.h"
 
@@ -59,6 +57,18 @@ RIDGE_INLINE void run_kernel(typename MapKernels<T>::Update kernel, Index n, T a
          std::real(beta), std::imag(beta));
 }
 
+/// Calls visit(h11, h12, h21, h22) with the matrix that rotm's `param` stands for.
+template <class T, class Visit>
+RIDGE_INLINE void with_modified_rotation(const T* param, const Visit& visit) {
+  const T flag = param[0];
+  if (flag == -2) return;
+  const bool is_given = flag < 0;
+  const bool has_unit_diagonal = flag == 0;
+  const bool has_rest = is_given || has_unit_diagonal;
+  visit(has_unit_diagonal ? 1 : param[1], has_rest ? param[3] : 1, has_rest ? param[2] : -1,
+        has_unit_diagonal ? 1 : param[4]);
+}
+
 /// Long sums are kept in double.
 template <class T>
 using Total = std::conditional_t<kComplex<T>, std::complex<double>, double>;
@@ -91,7 +101,7 @@ struct ReduceKernels {
   /// The first with the greatest key, for the smallest and for the largest. The key is -infinity
   /// if none is greater.
   Extreme (*extreme[2])(Index n, const T* x, Index step);
-  void (*widen)(Index n, const float* x, Index step, double* wide);
+  double (*dot_in_double)(Index n, const float* x, Index x_step, const float* y, Index y_step);
 };
 
 /// Whether a search is over before it begins: a NaN in first place wins.
@@ -100,23 +110,4 @@ RIDGE_INLINE bool wins_at_once(const T& first) {
   return std::isunordered(std::real(first), std::imag(first));
 }
 
-template <class T>
-struct Shortcut {
-  std::atomic<const MapKernels<T>*> map;
-  std::atomic<const ReduceKernels<T>*> reduce;
-};
-/// The chosen kernels, for a front whose short calls take less time than building views would.
-struct Shortcuts {
-  std::tuple<Shortcut<float>, Shortcut<double>, Shortcut<std::complex<float>>,
-             Shortcut<std::complex<double>>>
-      by_type;
-};
-
 }  // namespace ridge::cpu
-
-namespace ridge::detail {
-
-/// Fills them in, unless the front is of another `version` or the calls are being profiled.
-RIDGE_API void open_shortcuts(cpu::Shortcuts& shortcuts, const char* version);
-
-}  // namespace ridge::detail

@@ -96,21 +96,6 @@ T row_times(const Sweep<T>& sweep, Index i, Strided<X> x, bool skip_diagonal = f
   return sum;
 }
 
-// Whether each row of a triangular sweep's matrix ends at the diagonal.
-template <class T>
-bool acts_as_lower(const Sweep<T>& sweep) {
-  return (sweep.a.above <= 0) == (sweep.pass == Pass::down);
-}
-
-template <class T>
-Index inputs(const Sweep<T>& sweep) {
-  return sweep.pass == Pass::across ? sweep.a.rows : sweep.a.cols;
-}
-template <class T>
-Index outputs(const Sweep<T>& sweep) {
-  return sweep.pass == Pass::across ? sweep.a.cols : sweep.a.rows;
-}
-
 template <class T>
 __attribute__((cold)) void multiply_without_memory(const Sweep<T>& sweep, T alpha,
                                                    Strided<const T> x, T beta, Strided<T> y) {
@@ -255,14 +240,36 @@ __attribute__((noinline)) void multiply_large(const Context& ctx, const Sweep<T>
 
 // The small kernels take plain vectors, and give the same bits for copies of others.
 template <class T, class Kernel>
-void multiply_small(Kernel kernel, const Sweep<T>& sweep, T alpha, Strided<const T> x, T beta,
-                    Strided<T> y) {
+void multiply_small(Kernel kernel, const VectorProduct<T>& job) {
+  const auto& [sweep, alpha, x, beta, y] = job;
   alignas(kLineBytes) std::byte buffers[2][SmallKernels<T>::kLongestBytes];
   T* plain_y = y.is_plain() ? y.first : reinterpret_cast<T*>(buffers[1]);
   if (beta != T{0}) gathered(outputs(sweep), y.read_only(), plain_y);
   kernel(sweep, alpha, gathered(inputs(sweep), x, reinterpret_cast<T*>(buffers[0])), beta, plain_y);
   if (plain_y == y.first) return;
   run_kernel<T>(kernels<MapKernels<T>>().copy, outputs(sweep), 0, {plain_y, 1}, 0, y);
+}
+
+template <class T>
+__attribute__((noinline)) void plan_and_multiply(const Context& ctx, const VectorProduct<T>& job) {
+  const auto small = kernels<SmallKernels<T>>().kernel_for(job.sweep);
+  if (small != nullptr) return multiply_small(small, job);
+  multiply_large(ctx, job.sweep, job.alpha, job.x, job.beta, job.y);
+}
+
+constexpr Index kRowsPerThread = 2048;
+
+// A row's bits do not depend on who computes it. In place, a thread would overwrite what the next
+// one needs.
+template <class T>
+__attribute__((noinline)) void multiply_diagonals(const Context& ctx, const VectorProduct<T>& job) {
+  const Index rows = outputs(job.sweep);
+  const auto kernel = kernels<DiagonalKernels<T>>().multiply;
+  const Team team(ctx, job.x.first == job.y.first ? 1 : rows / kRowsPerThread);
+  team.run([&](int part) {
+    kernel(job, {share(rows, part, team.size(), kCutUnit),
+                 share(rows, part + 1, team.size(), kCutUnit)});
+  });
 }
 
 template <class T>
@@ -322,25 +329,45 @@ void solve_in_halves(const Context& ctx, const Sweep<T>& sweep, bool unit, bool 
   solve_in_halves(ctx, part(later, later), unit, is_far, x.from(later.begin));
 }
 
+template <class T>
+__attribute__((noinline)) void solve_small(const VectorSolve<T>& job) {
+  alignas(kLineBytes) std::byte sums[SmallKernels<T>::kLongestBytes + 2 * kMargin<T> * kBytes<T>];
+  kernels<BandKernels<T>>().solve(job.sweep, job.unit, false, job.x.first,
+                                  reinterpret_cast<T*>(sums) + kMargin<T>);
+}
+
 }  // namespace
 
+// A small call passes through here without a stack frame.
 template <class T>
-void plan_and_multiply(const Context& ctx, const Sweep<T>& sweep, T alpha,
-                       const Strided<const T>& x, T beta, const Strided<T>& y) {
-  const auto small = kernels<SmallKernels<T>>().kernel_for(sweep);
-  if (small != nullptr) return multiply_small(small, sweep, alpha, x, beta, y);
-  multiply_large(ctx, sweep, alpha, x, beta, y);
+void multiply(const Context& ctx, const VectorProduct<T>& job) {
+  const Index rows = outputs(job.sweep);
+  // Near the ends of the diagonals each term needs a test, and then the vectors are faster.
+  if (!kComplex<T> && DiagonalKernels<T>::suits(job.sweep) && (rows <= 2 || rows > 8)) {
+    const auto* table = kernels_if_chosen<DiagonalKernels<T>>();
+    return table != nullptr && rows < 2 * kRowsPerThread ? table->multiply(job, {0, rows})
+                                                         : multiply_diagonals(ctx, job);
+  }
+  const auto* small = kernels_if_chosen<SmallKernels<T>>();
+  const auto kernel = small != nullptr ? small->kernel_for(job.sweep) : nullptr;
+  if (kernel == nullptr || !job.x.is_plain() || !job.y.is_plain())
+    return plan_and_multiply(ctx, job);
+  kernel(job.sweep, job.alpha, job.x.first, job.beta, job.y.first);
 }
 
 template <class T>
-void solve(const Context& ctx, const Sweep<T>& sweep, bool unit, const Strided<T>& x) {
+void solve(const Context& ctx, const VectorSolve<T>& job) {
+  const auto& [sweep, unit, x] = job;
+  if (DiagonalKernels<T>::suits(sweep)) return kernels<DiagonalKernels<T>>().solve(job);
+  if (sweep.a.cols * kBytes<T> <= SmallKernels<T>::kLongestBytes && x.is_plain()) {
+    return solve_small(job);
+  }
   solve_in_halves(ctx, sweep, unit, bytes_of<T>(sweep.a) > kNearBytes, x);
 }
 
-#define RIDGE_INSTANTIATE(T)                                                                      \
-  template void plan_and_multiply(const Context&, const Sweep<T>&, T, const Strided<const T>&, T, \
-                                  const Strided<T>&);                                             \
-  template void solve(const Context&, const Sweep<T>&, bool, const Strided<T>&);
+#define RIDGE_INSTANTIATE(T)                                       \
+  template void multiply(const Context&, const VectorProduct<T>&); \
+  template void solve(const Context&, const VectorSolve<T>&);
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 
 }  // namespace ridge::cpu

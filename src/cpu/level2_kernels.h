@@ -21,21 +21,60 @@ struct Sweep {
   bool conjugate_across = false;  ///< If it differs from conjugate_down, `both` is Hermitian.
 };
 
-/// One term alpha x y^T of a rank update.
 template <class T>
-struct Term {
+Index inputs(const Sweep<T>& sweep) {
+  return sweep.pass == Pass::across ? sweep.a.rows : sweep.a.cols;
+}
+template <class T>
+Index outputs(const Sweep<T>& sweep) {
+  return sweep.pass == Pass::across ? sweep.a.cols : sweep.a.rows;
+}
+
+/// Whether each row of a triangular sweep's matrix ends at the diagonal.
+template <class T>
+bool acts_as_lower(const Sweep<T>& sweep) {
+  return (sweep.a.above <= 0) == (sweep.pass == Pass::down);
+}
+
+/// y = alpha (the sweep's product with x) + beta y. y may be x.
+template <class T>
+struct VectorProduct {
+  Sweep<T> sweep;
+  T alpha;
+  Strided<const T> x;
+  T beta;
+  Strided<T> y;
+};
+
+/// Solves in place with a triangle that includes its diagonal, which is not read if `unit`.
+template <class T>
+struct VectorSolve {
+  Sweep<T> sweep;
+  bool unit;
+  Strided<T> x;
+};
+
+/// Adds alpha x y^T to a general matrix or a triangle.
+template <class T>
+struct Update {
+  struct Term {
+    T alpha;
+    Strided<const T> x;
+    Strided<const T> y;
+  };
+
+  Columns<T> a;
   T alpha;
   Strided<const T> x;
   Strided<const T> y;
-};
+  bool mirrored = false;   ///< Whether a triangle also gets the mirror image, as a second term.
+  bool hermitian = false;  ///< Then the diagonal's imaginary parts become zero.
 
-/// Adds one term to a general matrix, or one or two to a triangle.
-template <class T>
-struct Update {
-  Columns<T> a;
-  const Term<T>* terms;
-  int count;
-  bool hermitian;  ///< Then the diagonal's imaginary parts become zero.
+  RIDGE_INLINE Term term(int t) const {
+    const bool conjugate = t == 1 && kComplex<T> && hermitian;
+    return {conjugate_if(conjugate, alpha), (t == 0 ? x : y).conjugated_if(conjugate),
+            (t == 0 ? y : x).conjugated_if(conjugate)};
+  }
 };
 
 /// As much of a matrix's work as these columns hold, which start at a multiple of kUnit. Shares
@@ -64,6 +103,31 @@ struct SweepKernels {
   void (*update)(const Update<T>& update, Share share);
 };
 
+/// kernels/rank.cpp: updates that take one column at a time.
+template <class T>
+struct RankKernels {
+  /// Each term's x is plain.
+  void (*update)(const Update<T>& update, Range cols);
+  Index most_bytes;  ///< Of a matrix on which it beats SweepKernels.
+};
+
+/// kernels/diagonals.cpp: a few diagonals that are not packed, and vectors with any steps.
+template <class T>
+struct DiagonalKernels {
+  static constexpr int kMost = 5;
+
+  /// For these elements of y, which must be all if it is x. Real types only.
+  void (*multiply)(const VectorProduct<T>& job, Range rows);
+  void (*solve)(const VectorSolve<T>& job);
+
+  /// Whether a row of the product has no more terms than that.
+  static bool suits(const Sweep<T>& sweep) {
+    const Columns<const T>& a = sweep.a;
+    const Index reach = a.above + a.below;
+    return reach < kMost && a.curve == 0 && (sweep.pass != Pass::both || 2 * reach < kMost);
+  }
+};
+
 /// kernels/band.cpp: where columns have to be taken in order.
 template <class T>
 struct BandKernels {
@@ -79,13 +143,10 @@ struct SmallKernels {
   struct Set {
     /// y = alpha (the product with x) + beta y, for each Pass. y may be x, unless the matrix is
     /// general. Then it is in full storage, and may be of any size.
-    void (*multiply[3])(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y);
-    /// For one term and for two.
-    void (*update[2])(const Update<T>& update);
+    void (*multiply[3])(const Sweep<T>& sweep, const T& alpha, const T* x, const T& beta, T* y);
     /// The sides up to which they beat the other kernels; zero if the instruction set has none.
     Index largest[3];
     Index largest_aligned;  ///< For a whole number of lines, where the columns tend to be aligned.
-    Index largest_to_update;
   };
   /// No largest side is longer.
   static constexpr Index kLongestBytes = 1024;
@@ -99,11 +160,6 @@ struct SmallKernels {
     const Index side = std::max(sweep.a.rows, sweep.a.cols);
     const Index largest = side % kPerLine<T> == 0 ? set.largest_aligned : set.largest[pass];
     return side <= largest ? set.multiply[pass] : nullptr;
-  }
-  auto kernel_for(const Update<T>& job) const {
-    const Set& set = sets[static_cast<int>(job.a.shape())];
-    const bool is_small = std::max(job.a.rows, job.a.cols) <= set.largest_to_update;
-    return is_small ? set.update[job.count - 1] : nullptr;
   }
 };
 

@@ -57,6 +57,16 @@ Index misalignment(const T* address, Index bytes = kLineBytes) {
   return static_cast<Index>(reinterpret_cast<std::uintptr_t>(address) % bytes / sizeof(T));
 }
 
+/// A real T has no use for the second part.
+template <class T>
+RIDGE_INLINE T number(Real<T> real, Real<T> imaginary) {
+  if constexpr (kComplex<T>) {
+    return {real, imaginary};
+  } else {
+    return real;
+  }
+}
+
 template <class T>
 RIDGE_INLINE T conjugate_if(bool condition, T value) {
   if constexpr (kComplex<T>) return {value.real(), condition ? -value.imag() : value.imag()};

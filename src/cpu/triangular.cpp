@@ -175,8 +175,8 @@ void apply_to_vector(const Context& ctx, const TriangularJob<T>& job) {
                        a.conjugated};
   const Strided<T> x{job.b.base, left ? 1 : job.b.step};
   combine<T>(order, 0, {}, job.alpha, x);
-  if (job.solve) return solve(ctx, sweep, job.unit, x);
-  multiply<T>(ctx, sweep, 1, x.read_only(), job.unit ? 1 : 0, x);
+  if (job.solve) return solve<T>(ctx, {sweep, job.unit, x});
+  multiply(ctx, VectorProduct<T>{sweep, 1, x.read_only(), job.unit ? T{1} : T{0}, x});
 }
 
 }  // namespace

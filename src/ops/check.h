@@ -91,9 +91,4 @@ class Check {
   Rules rules_;
 };
 
-template <class T>
-bool is_hermitian(const Symmetric<T>& a) {
-  return cpu::kParts<T> == 2 && Access::form(a).structure == detail::Structure::hermitian;
-}
-
 }  // namespace ridge::ops

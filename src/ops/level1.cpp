@@ -3,7 +3,6 @@
 #include <ridge/level1.h>
 
 #include <functional>
-#include <string_view>
 
 #include "ops/check.h"
 
@@ -138,9 +137,8 @@ RIDGE_INLINE void rotate_by_h(const Context& ctx, const Vector<T>& x, const Vect
       for (int i = 0; i < 5; ++i) job.param[i] = for_gpu(entry(i));
       on.run(job);
     } else {
-      if (param[0] < 0) return transform(ctx, x, y, param[1], param[3], param[2], param[4]);
-      if (param[0] == 0) return transform(ctx, x, y, T{1}, param[3], param[2], T{1});
-      transform(ctx, x, y, param[1], T{1}, T{-1}, param[4]);
+      cpu::with_modified_rotation(param,
+                                  [&](auto... h) RIDGE_LAMBDA { transform(ctx, x, y, h...); });
     }
   });
 }
@@ -289,14 +287,13 @@ T detail::dot(const Context& ctx, const Vector<const T>& x, const Vector<const T
 double dsdot(const Context& ctx, const Vector<const float>& x, const Vector<const float>& y) {
   const auto checks = [&] { check_dot("dsdot", x, y); };
   return measured<double>(ctx, Measure::dot_in_double, x, y, checks, [&]() RIDGE_LAMBDA {
-    return cpu::sum_widened<double>(
-        ctx, x.size(),
-        [a = strided(x), b = strided(y)](Index i, Index count, double* wide_x, double* wide_y) {
-          const auto& table = kernels<ReduceKernels<double>>();
-          table.widen(count, &a[i], a.step, wide_x);
-          table.widen(count, &b[i], b.step, wide_y);
-          return table.dot(count, wide_x, 1, wide_y, 1, false);
-        });
+    const auto a = strided(x);
+    const auto b = strided(y);
+    return cpu::reduce<double>(ctx, x.size(), footprint(x.size(), a) + footprint(x.size(), b),
+                               std::plus(), [a, b](Index i, Index count) RIDGE_LAMBDA {
+                                 return kernels<ReduceKernels<float>>().dot_in_double(
+                                     count, &a[i], a.step, &b[i], b.step);
+                               });
   });
 }
 
@@ -342,15 +339,6 @@ Index detail::extreme(const Context& ctx, const Vector<const T>& x, bool largest
     };
     return cpu::reduce<cpu::Extreme>(ctx, x.size(), footprint(x.size(), a), better, search).index;
   });
-}
-
-void detail::open_shortcuts(cpu::Shortcuts& shortcuts, const char* version) {
-  if (std::string_view(version) != RIDGE_VERSION) return;
-  const auto open = []<class T>(cpu::Shortcut<T>& shortcut) {
-    shortcut.map = &kernels<MapKernels<T>>();
-    shortcut.reduce = &kernels<ReduceKernels<T>>();
-  };
-  std::apply([&](auto&... each) { (open(each), ...); }, shortcuts.by_type);
 }
 
 template <class T, class>

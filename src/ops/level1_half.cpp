@@ -15,6 +15,9 @@ using cuda::Formula;
 
 constexpr ops::Rules kRules{.zero_strides = true, .in_place = true};
 
+// Operands are widened this many at a time.
+constexpr Index kRun = 512;
+
 template <class T>
 mixed::Grid as_column(Strided<T> x) {
   return {.data = const_cast<std::remove_const_t<T>*>(x.first),
@@ -35,7 +38,6 @@ void narrow(Index n, const float* wide, Strided<T> x) {
 template <class T>
 void map_on_cpu(const Context& ctx, Formula formula, Index n, Strided<T> x, Strided<T> y,
                 float alpha, float beta) {
-  constexpr Index kRun = cpu::kGatherBytes / sizeof(float);
   const bool independent = y.step != 0 && (x.step != 0 || formula != Formula::rotate);
   const Index run = independent ? kRun : 1;
   const auto& table = kernels<cpu::MapKernels<float>>();
@@ -85,25 +87,27 @@ void map(const Context& ctx, const char* name, Formula formula, const Vector<con
   });
 }
 
+// The product of x and y. Without y it is x's norm, from squares in double, where none can overflow
+// or underflow.
 template <class T>
-double dot_on_cpu(const Context& ctx, Index n, Strided<const T> x, Strided<const T> y) {
-  return cpu::sum_widened<float>(ctx, n, [=](Index i, Index count, float* wide_x, float* wide_y) {
-    widen(count, x.from(i), wide_x);
-    widen(count, y.from(i), wide_y);
-    return kernels<cpu::ReduceKernels<float>>().dot(count, wide_x, 1, wide_y, 1, false);
-  });
-}
-
-// In double, no square can overflow or underflow.
-template <class T>
-double norm_on_cpu(const Context& ctx, Index n, Strided<const T> x) {
-  const auto& table = kernels<cpu::ReduceKernels<double>>();
-  return std::sqrt(cpu::sum_widened<double>(
-      ctx, n, [=, &table](Index i, Index count, double* wide, double* spare) {
-        widen(count, x.from(i), reinterpret_cast<float*>(spare));
-        table.widen(count, reinterpret_cast<float*>(spare), 1, wide);
-        return table.dot(count, wide, 1, wide, 1, false);
-      }));
+double measure_on_cpu(const Context& ctx, const Vector<const T>& x, const Vector<const T>* y) {
+  const auto& table = kernels<cpu::ReduceKernels<float>>();
+  const Index n = x.size();
+  const double sum = cpu::reduce<double>(
+      ctx, n, 2 * n * cpu::kBytes<float>, std::plus(), [&](Index begin, Index size) {
+        alignas(cpu::kLineBytes) float wide_x[kRun];
+        alignas(cpu::kLineBytes) float wide_y[kRun];
+        double total = 0;
+        for (Index i = begin; i < begin + size; i += kRun) {
+          const Index count = std::min(kRun, begin + size - i);
+          widen(count, strided(x).from(i), wide_x);
+          if (y != nullptr) widen(count, strided(*y).from(i), wide_y);
+          total += y != nullptr ? table.dot(count, wide_x, 1, wide_y, 1, false)
+                                : table.dot_in_double(count, wide_x, 1, wide_x, 1);
+        }
+        return total;
+      });
+  return y != nullptr ? sum : std::sqrt(sum);
 }
 
 template <class T>
@@ -124,8 +128,7 @@ float reduce(const Context& ctx, const Vector<const T>& x, const Vector<const T>
   } else if (x.size() == 0) {
     *result = 0;
   } else {
-    *result = static_cast<float>(y != nullptr ? dot_on_cpu(ctx, x.size(), strided(x), strided(*y))
-                                              : norm_on_cpu(ctx, x.size(), strided(x)));
+    *result = static_cast<float>(measure_on_cpu(ctx, x, y));
   }
   return returned;
 }

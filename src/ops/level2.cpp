@@ -4,6 +4,7 @@
 
 #include "cpu/level1.h"
 #include "ops/check.h"
+#include "ops/restate.h"
 
 namespace ridge {
 namespace {
@@ -15,19 +16,8 @@ using detail::In;
 using ops::dispatch;
 using ops::for_gpu;
 using ops::GpuType;
+using ops::sweep_of;
 using ops::value_of;
-
-template <class T, detail::Kind kKind>
-RIDGE_INLINE cpu::Sweep<T> sweep_of(const detail::View<const T, kKind>& a) {
-  const detail::Form& form = Access::form(a);
-  if constexpr (kKind == detail::Kind::symmetric) {
-    // Transposing a Hermitian matrix conjugates it.
-    const bool conjugate = form.conjugated != (ops::is_hermitian(a) && form.transposed);
-    return {cpu::columns(a.data(), form), Pass::both, conjugate, conjugate != ops::is_hermitian(a)};
-  }
-  return {cpu::columns(a.data(), form), form.transposed ? Pass::across : Pass::down,
-          form.conjugated, form.conjugated};
-}
 
 template <class T>
 cuda::Sweep<GpuType<T>> sweep_for_gpu(const cpu::Sweep<T>& sweep) {
@@ -61,7 +51,7 @@ RIDGE_INLINE void multiply(const char* name, const Context& ctx, const Factor<T>
       on.run(cuda::VectorProduct<GpuType<T>>{sweep_for_gpu(sweep_of(a)), for_gpu(alpha), for_gpu(x),
                                              for_gpu(beta), for_gpu(y)});
     } else {
-      cpu::multiply(ctx, sweep_of(a), value_of(alpha), strided(x), value_of(beta), strided(y));
+      cpu::multiply(ctx, ops::vector_product(value_of(alpha), a, x, value_of(beta), y));
     }
   });
 }
@@ -73,8 +63,17 @@ void check_in_place(const char* name, const Triangular<const T>& a, const Vector
   check.memory({"x", x}, {{"a", a}});
 }
 
-// Adds alpha x y^T, and its mirror image if `mirrored`, to a symmetric matrix; for a Hermitian one,
-// x y^H.
+// The job's own alpha is not used, as `alpha` may be on the device.
+template <class T>
+cuda::RankUpdate<GpuType<T>> update_for_gpu(const cpu::Update<T>& job, const Factor<T>& alpha,
+                                            bool conjugate) {
+  const auto term = [&](int t) -> typename cuda::RankUpdate<GpuType<T>>::Term {
+    return {for_gpu(alpha, job.hermitian && !job.mirrored, conjugate != (t == 1 && job.hermitian)),
+            for_gpu(job.term(t).x), for_gpu(job.term(t).y)};
+  };
+  return {for_gpu(job.a), job.hermitian, job.mirrored ? 2 : 1, {term(0), term(1)}};
+}
+
 template <class T>
 RIDGE_INLINE void update_symmetric(const char* name, const Context& ctx, const Factor<T>& alpha,
                                    const Vector<const T>& x, const Vector<const T>& y,
@@ -90,28 +89,11 @@ RIDGE_INLINE void update_symmetric(const char* name, const Context& ctx, const F
   };
   dispatch(ctx, checks, [&, mirrored](auto on) RIDGE_LAMBDA {
     if (x.size() == 0 || on.knows(alpha, 0)) return;
-    const bool hermitian = ops::is_hermitian(a);
-    // A transposed Hermitian view stores the conjugate.
-    const bool flip = hermitian && Access::form(a).transposed;
-    const auto term = [&](bool conjugate, cpu::Strided<const T> down,
-                          cpu::Strided<const T> across) RIDGE_LAMBDA {
-      down.conjugated ^= flip;
-      across.conjugated ^= flip != hermitian;
-      if constexpr (decltype(on)::kGpu) {
-        return typename cuda::RankUpdate<GpuType<T>>::Term{
-            for_gpu(alpha, hermitian && !mirrored, conjugate), for_gpu(down), for_gpu(across)};
-      } else {
-        return cpu::Term<T>{cpu::conjugate_if(conjugate, value_of(alpha)), down, across};
-      }
-    };
-    const std::array terms{term(flip, strided(x), strided(y)),
-                           term(flip != hermitian, strided(y), strided(x))};
-    const auto stored = cpu::columns(a.data(), Access::form(a));
     if constexpr (on.kGpu) {
-      on.run(cuda::RankUpdate<GpuType<T>>{
-          for_gpu(stored), hermitian, mirrored ? 2 : 1, {terms[0], terms[1]}});
+      on.run(update_for_gpu(ops::rank_update(T{}, x, y, a, mirrored), alpha,
+                            ops::stores_conjugate(a)));
     } else {
-      cpu::update<T>(ctx, {stored, terms.data(), mirrored ? 2 : 1, hermitian});
+      cpu::update(ctx, ops::rank_update(value_of(alpha), x, y, a, mirrored));
     }
   });
 }
@@ -141,16 +123,13 @@ void trmv(const Context& ctx, const In<Triangular<const T>>& a, const Vector<T>&
   const auto checks = [&] { check_in_place("trmv", a, x); };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
     if (x.size() == 0) return;
-    cpu::Sweep<T> sweep = sweep_of(a);
-    // A unit diagonal is left out of the product, and x added to it instead.
-    const bool unit = Access::form(a).diag == Diag::unit;
-    if (unit) (Access::form(a).uplo == Uplo::upper ? sweep.a.below : sweep.a.above) = -1;
+    const cpu::VectorProduct<T> job = ops::vector_product(a, x);
     if constexpr (on.kGpu) {
-      on.run(cuda::VectorProduct<GpuType<T>>{sweep_for_gpu(sweep), for_gpu(Factor<T>(1)),
-                                             for_gpu(strided(x).read_only()),
-                                             for_gpu(Factor<T>(unit ? 1 : 0)), for_gpu(x)});
+      on.run(cuda::VectorProduct<GpuType<T>>{sweep_for_gpu(job.sweep),
+                                             for_gpu(Factor<T>(job.alpha)), for_gpu(job.x),
+                                             for_gpu(Factor<T>(job.beta)), for_gpu(job.y)});
     } else {
-      cpu::multiply<T>(ctx, sweep, 1, strided(x).read_only(), unit ? 1 : 0, strided(x));
+      cpu::multiply(ctx, job);
     }
   });
 }
@@ -160,11 +139,11 @@ void trsv(const Context& ctx, const In<Triangular<const T>>& a, const Vector<T>&
   const auto checks = [&] { check_in_place("trsv", a, x); };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
     if (x.size() == 0) return;
-    const bool unit = Access::form(a).diag == Diag::unit;
+    const cpu::VectorSolve<T> job = ops::vector_solve(a, x);
     if constexpr (on.kGpu) {
-      on.run(cuda::VectorSolve<GpuType<T>>{sweep_for_gpu(sweep_of(a)), unit, for_gpu(x)});
+      on.run(cuda::VectorSolve<GpuType<T>>{sweep_for_gpu(job.sweep), job.unit, for_gpu(job.x)});
     } else {
-      cpu::solve(ctx, sweep_of(a), unit, strided(x));
+      cpu::solve(ctx, job);
     }
   });
 }
@@ -180,16 +159,10 @@ void ger(const Context& ctx, const In<Factor<T>>& alpha, const In<Vector<const T
   };
   dispatch(ctx, checks, [&](auto on) RIDGE_LAMBDA {
     if (x.size() == 0 || y.size() == 0 || on.knows(alpha, 0)) return;
-    auto down = strided(x);
-    auto across = strided(y);
-    if (Access::form(a).transposed) std::swap(down, across);
-    const auto stored = cpu::columns(a.data(), Access::form(a));
     if constexpr (on.kGpu) {
-      on.run(cuda::RankUpdate<GpuType<T>>{
-          for_gpu(stored), false, 1, {{for_gpu(alpha), for_gpu(down), for_gpu(across)}, {}}});
+      on.run(update_for_gpu(ops::rank_update(T{}, x, y, a), alpha, false));
     } else {
-      const cpu::Term<T> term{value_of(alpha), down, across};
-      cpu::update<T>(ctx, {stored, &term, 1, false});
+      cpu::update(ctx, ops::rank_update(value_of(alpha), x, y, a));
     }
   });
 }

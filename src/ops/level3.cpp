@@ -1,19 +1,18 @@
 #include <ridge/level3.h>
 
 #include "cpu/elementwise.h"
-#include "cpu/gemm.h"
-#include "cpu/triangular.h"
 #include "ops/check.h"
+#include "ops/restate.h"
 
 namespace ridge {
 namespace {
 
-using cpu::operand;
-using detail::Access;
 using detail::In;
 using ops::dispatch;
 using ops::for_gpu;
 using ops::GpuType;
+using ops::mirrored;
+using ops::stored;
 using ops::value_of;
 
 constexpr ops::Rules kRules{.full_storage_only = true};
@@ -21,7 +20,6 @@ constexpr ops::Rules kRules{.full_storage_only = true};
 // Where a Hermitian C asks for more of alpha than its value.
 enum class Alpha : std::uint8_t { any, real, conjugated };
 
-// C = alpha A B + beta C on what C stores, which for a transposed C is B^T A^T.
 // Only the CPU takes `with_mirror`, which also adds the mirror image of alpha A B.
 template <class On, class T, class A, class B, detail::Kind kKind>
 RIDGE_INLINE void multiply(On on, const Context& ctx, const Factor<T>& alpha, const A& a,
@@ -29,31 +27,24 @@ RIDGE_INLINE void multiply(On on, const Context& ctx, const Factor<T>& alpha, co
                            Alpha if_hermitian = Alpha::any, bool with_mirror = false) {
   const bool has_product = a.cols() != 0 && !on.knows(alpha, 0);
   if (c.rows() == 0 || c.cols() == 0 || (!has_product && on.knows(beta, 1))) return;
-  bool hermitian = false;
-  if constexpr (kKind == detail::Kind::symmetric) hermitian = ops::is_hermitian(c);
-  const auto stored = [&] { return cpu::columns(c.data(), Access::form(c)); };
-  const auto run = [&](const cpu::Operand<T>& left, const cpu::Operand<T>& right) RIDGE_LAMBDA {
-    if constexpr (On::kGpu) {
-      on.run(cuda::Product<GpuType<T>>{for_gpu(stored()), has_product ? a.cols() : 0, for_gpu(left),
-                                       for_gpu(right),
-                                       for_gpu(alpha, hermitian && if_hermitian == Alpha::real,
-                                               hermitian && if_hermitian == Alpha::conjugated),
-                                       for_gpu(beta, hermitian), hermitian});
-    } else {
-      const cpu::Product<T> product{stored(), a.cols(),        left,
-                                    right,    value_of(alpha), value_of(beta)};
-      with_mirror ? cpu::multiply_with_mirror(ctx, product, hermitian)
-                  : cpu::multiply(ctx, product);
-    }
-  };
-  if (!On::kGpu && !has_product) {
-    cpu::scale(ctx, stored(), value_of(beta));
-  } else if (Access::form(c).transposed) {
-    run(operand(b, true), operand(a, true));
+  const bool hermitian = ops::is_hermitian(c);
+  if constexpr (On::kGpu) {
+    const cpu::Product<T> p = ops::product(T{}, a, b, T{}, c);
+    on.run(cuda::Product<GpuType<T>>{for_gpu(p.c), has_product ? p.depth : 0, for_gpu(p.a),
+                                     for_gpu(p.b),
+                                     for_gpu(alpha, hermitian && if_hermitian == Alpha::real,
+                                             hermitian && if_hermitian == Alpha::conjugated),
+                                     for_gpu(beta, hermitian), hermitian});
+  } else if (!has_product) {
+    cpu::scale(ctx, stored(c), value_of(beta));
+    if (hermitian) stored(c).make_diagonal_real();
+  } else if constexpr (kKind == detail::Kind::matrix) {
+    cpu::multiply(ctx, ops::product(value_of(alpha), a, b, value_of(beta), c));
   } else {
-    run(operand(a, false), operand(b, false));
+    cpu::multiply(ctx,
+                  cpu::SymmetricProduct<T>{ops::product(value_of(alpha), a, b, value_of(beta), c),
+                                           hermitian, with_mirror});
   }
-  if (!On::kGpu && hermitian) stored().make_diagonal_real();
 }
 
 template <class T, class C>
@@ -65,12 +56,6 @@ void check_product(const char* name, const Context& ctx, const Factor<T>& alpha,
   check.shape({"c", c}, a.rows(), b.cols());
   check.value(ctx, "beta", beta, real_beta);
   check.memory({"c", c}, {{"a", a}, {"b", b}}, check.value(ctx, "alpha", alpha) != T{0});
-}
-
-// A^T for a symmetric C, and A^H for a Hermitian one.
-template <class T>
-Matrix<const T> mirrored(const Matrix<const T>& a, const Symmetric<T>& c) {
-  return ops::is_hermitian(c) ? adjoint(a) : transposed(a);
 }
 
 template <class T>
@@ -85,25 +70,18 @@ RIDGE_INLINE void apply_triangle(const Context& ctx, Side side, const Factor<T>&
   };
   dispatch(ctx, checks, [&, side, solve](auto on) RIDGE_LAMBDA {
     if (b.rows() == 0 || b.cols() == 0) return;
-    const auto stored = cpu::columns(b.data(), Access::form(b));
-    // A transposed B stores B^T, which A^T meets from the other side.
-    const bool flip = Access::form(b).transposed;
-    const detail::Form& form = Access::form(a);
-    const Side from = (side == Side::left) != flip ? Side::left : Side::right;
-    const Uplo uplo = form.transposed != flip ? detail::opposite(form.uplo) : form.uplo;
-    const bool unit = form.diag == Diag::unit;
     if (on.knows(alpha, 0)) {
       if constexpr (on.kGpu) {
-        on.run(cuda::Product<GpuType<T>>{for_gpu(stored), 0, {}, {}, {}, {}});
+        on.run(cuda::Product<GpuType<T>>{for_gpu(stored(b)), 0, {}, {}, {}, {}});
       } else {
-        cpu::scale(ctx, stored, T{0});
+        cpu::scale(ctx, stored(b), T{0});
       }
     } else if constexpr (on.kGpu) {
-      on.run(cuda::TriangularProduct<GpuType<T>>{from, for_gpu(operand(a, flip)), uplo, unit, solve,
-                                                 for_gpu(alpha), for_gpu(stored)});
+      const cpu::TriangularJob<T> job = ops::triangular_job(side, T{}, a, b, solve);
+      on.run(cuda::TriangularProduct<GpuType<T>>{job.side, for_gpu(job.a), job.uplo, job.unit,
+                                                 solve, for_gpu(alpha), for_gpu(job.b)});
     } else {
-      cpu::apply_triangle<T>(ctx,
-                             {from, operand(a, flip), uplo, unit, solve, value_of(alpha), stored});
+      cpu::apply_triangle(ctx, ops::triangular_job(side, value_of(alpha), a, b, solve));
     }
   });
 }

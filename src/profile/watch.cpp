@@ -5,7 +5,7 @@
 
 #include <chrono>
 
-#include "cpu/level1_kernels.h"
+#include "cpu/shortcuts.h"
 #include "work.h"
 
 namespace ridge {

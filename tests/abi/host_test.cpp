@@ -85,6 +85,20 @@ TEST_F(Host, LoadingAndTinyCallsStartNoThreadsAndReserveLittle) {
   });
 }
 
+// A process's first call goes through the C++ API, and opens the shortcuts for later ones.
+TEST_F(Host, TheFirstCallGivesTheBitsOfLaterOnes) {
+  in_child([] {
+    const Library library = load();
+    for (Case c : every_case(Interface::row_major, {21, 13, 3, -2, 1})) {
+      c.values = Values::inexact;
+      in_child([&] {
+        const Digest first = digest(c, library);
+        EXPECT_EQ(digest(c, library), first) << c.description();
+      });
+    }
+  });
+}
+
 TEST_F(Host, CallsWorkOnBothSidesOfAFork) {
   in_child([] {
     const Library library = load();

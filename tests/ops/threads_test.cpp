@@ -132,10 +132,13 @@ TEST(ThreadsThatFlushOnlyResults, LeaveTheBitsAlone) {
       set_control_bits(usual | 0x8000);
       gemm(Context::cpu(threads), 1, col_major(a.data(), m, kDepth),
            col_major(a.data(), kDepth, kCols), 1, col_major(c.data(), m, kCols));
+      std::vector<float> square(m * m, 0x1p-127F);
+      syrk(Context::cpu(threads), 1, col_major(a.data(), m, kCols), 1,
+           symmetric(col_major(square.data(), m, m), Uplo::lower));
       set_control_bits(usual);
-      return c;
+      return std::pair(c, square);
     };
-    EXPECT_EQ(run(1), run(7)) << m;
+    EXPECT_TRUE(run(1) == run(7)) << m;
   }
 }
 #endif

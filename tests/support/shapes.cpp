@@ -74,7 +74,7 @@ Shapes threaded_shapes(Family family) {
     case Family::triangle:
       return {{467}, {251}};
     case Family::band:
-      return {{12'011, 12'000, 0, 4, 2}, {1100, 1200, 0, 70, 17}};
+      return {{12'011, 12'000, 0, 4, 2}, {1100, 1200, 0, 70, 17}, {9001, 8990, 0, 1, 1}};
     case Family::product:
       return {{165, 150, 120}, {17, 13, 8201}, {1500, 9, 130}, {5, 1500, 130}};
     case Family::rank_k:

@@ -171,27 +171,6 @@ Range multiply(const Sweep<T>& sweep, Share share, const T* x, T* sums, T* dots)
   return kForPass[static_cast<int>(sweep.pass)](sweep, share, x, sums, dots);
 }
 
-// c - a b.
-template <class T>
-RIDGE_INLINE T minus_product(T c, T a, T b) {
-  if constexpr (kComplex<T>) {
-    return {minus_product(minus_product(c.real(), a.real(), b.real()), -a.imag(), b.imag()),
-            minus_product(minus_product(c.imag(), a.imag(), b.real()), a.real(), b.imag())};
-  } else {
-    using One = Lanes<T, 1>;
-    return mul_add(One{-a}, One{b}, One{c})[0];
-  }
-}
-
-// The reciprocal does not wait for the unknowns before it, as a division would.
-template <class T>
-RIDGE_INLINE T quotient(T a, T b) {
-  if (!kComplex<T> && has_safe_reciprocal(b)) [[likely]] {
-    return times(a, reciprocal(b));
-  }
-  return divide(a, b);
-}
-
 // Substitutes within a group's own triangle, for the first `count` unknowns in the order of
 // solution. `columns` point at the row of the group's first column, and `known` is what earlier
 // groups have contributed.
@@ -214,7 +193,7 @@ RIDGE_INLINE void substitute(const std::array<const T*, kCols>& columns, Index c
     for_each_below<kCols - 1 - turn>(std::min(width, count - 1 - turn), [&](int d) RIDGE_LAMBDA {
       const int later = turn + 1 + d;
       const T entry = kPass == Pass::down ? columns[k][at(later)] : columns[at(later)][k];
-      values[later] = minus_product(values[later], entry, solved);
+      values[later] = plus_product(values[later], -entry, solved);
     });
     return true;
   });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/simd.h"
+#include "cpu/kernels/unroll.h"
 #include "cpu/level2_kernels.h"
 
 RIDGE_BEGIN_KERNELS
@@ -10,31 +11,6 @@ RIDGE_BEGIN_KERNELS
 /// registers are left for the rest. Eight streams also keep the memory system busy.
 template <class T, int kUses>
 constexpr int kGroup = std::min(8, kRegisters / 2 / kUses / kParts<T>);
-
-/// Calls visit(k) for each constant k below kCount, until one returns false. GCC unrolls a loop
-/// with several exits too late for the arrays that it indexes to stay in registers.
-template <int kCount, class Visit>
-RIDGE_INLINE void unrolled(const Visit& visit) {
-  [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) RIDGE_LAMBDA {
-    static_cast<void>((... && visit(std::integral_constant<int, kIndex>())));
-  }
-  (std::make_integer_sequence<int, kCount>());
-}
-
-/// Calls visit(k) for each k below `count`, which is 1 to kCols.
-template <class Visit, int... kIndex>
-RIDGE_INLINE void for_each_in([[maybe_unused]] Index count, const Visit& visit,
-                              std::integer_sequence<int, kIndex...>) {
-  static_cast<void>((... && ((kIndex == 0 || kIndex < count) && (visit(kIndex), true))));
-}
-template <int kCols, class Visit>
-RIDGE_INLINE void for_each_below(Index count, const Visit& visit) {
-  for_each_in(count, visit, std::make_integer_sequence<int, kCols>());
-}
-template <int kCols, class Visit>
-RIDGE_INLINE void for_each(const Visit& visit) {
-  for_each_below<kCols>(kCols, visit);
-}
 
 /// Where row `row` is, or would be, in kCols columns `stride` apart.
 template <int kCols, class E>
@@ -65,6 +41,27 @@ RIDGE_INLINE auto held_lanes(Place place) {
   } else {
     return place;
   }
+}
+
+/// c + a b, for single elements.
+template <class T>
+RIDGE_INLINE T plus_product(T c, T a, T b) {
+  if constexpr (kComplex<T>) {
+    return {plus_product(plus_product(c.real(), a.real(), b.real()), -a.imag(), b.imag()),
+            plus_product(plus_product(c.imag(), a.imag(), b.real()), a.real(), b.imag())};
+  } else {
+    using One = Lanes<T, 1>;
+    return mul_add(One{a}, One{b}, One{c})[0];
+  }
+}
+
+/// In a solve, the reciprocal does not wait for the unknowns before it, as a division would.
+template <class T>
+RIDGE_INLINE T quotient(T a, T b) {
+  if (!kComplex<T> && has_safe_reciprocal(b)) [[likely]] {
+    return times(a, reciprocal(b));
+  }
+  return divide(a, b);
 }
 
 template <class T>

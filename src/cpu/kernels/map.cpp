@@ -223,15 +223,6 @@ RIDGE_INLINE void map(Index n, X* x, Index x_step, T* y, Index y_step, Make, Fac
   Loops::long_strided(n, x, x_step, y, y_step, f...);
 }
 
-template <class T>
-RIDGE_INLINE T number(Real<T> real, Real<T> imaginary) {
-  if constexpr (kComplex<T>) {
-    return {real, imaginary};
-  } else {
-    return real;
-  }
-}
-
 // What treats both parts alike runs on real numbers, whose stores can be aligned at any address.
 template <class T>
 RIDGE_INLINE auto* parts(T* x) {

@@ -1,24 +1,12 @@
 // Level 1: operations that reduce vectors to a number.
 #include "cpu/kernels/simd.h"
+#include "cpu/kernels/unroll.h"
 #include "cpu/level1_kernels.h"
 
 RIDGE_BEGIN_KERNELS
 
 // So few elements take less time one by one than adding up a vector's lanes does.
 constexpr Index kFew = 3;
-
-// Calls visit(i) for each i below kCount while it returns true. With i a constant from the start,
-// arrays of vectors are sure to stay in registers.
-template <int kCount, int kFirst = 0, class Visit>
-RIDGE_INLINE void each_while(Visit visit) {
-  if constexpr (kFirst < kCount) {
-    if (visit(kFirst)) each_while<kCount, kFirst + 1>(visit);
-  }
-}
-template <int kCount, class Visit>
-RIDGE_INLINE void each(Visit visit) {
-  each_while<kCount>([&](int i) RIDGE_LAMBDA { return visit(i), true; });
-}
 
 // Sums a series over kOperands vectors. terms.add(sums, a, b) adds a vector of terms to each of the
 // result's parts, and terms.finish(sums) may change those before their lanes are added.
@@ -40,7 +28,7 @@ struct Sum {
     V sums[kLength][kCount];
 
     RIDGE_INLINE Chains() {
-      each<kLength * kCount>([&](int i) RIDGE_LAMBDA { sums[i / kCount][i % kCount] = V{}; });
+      for_each<kLength * kCount>([&](int i) RIDGE_LAMBDA { sums[i / kCount][i % kCount] = V{}; });
     }
     // Half onto half, so that starting with another chain changes nothing.
     template <int kHalf = kLength / 2>
@@ -48,7 +36,7 @@ struct Sum {
       if constexpr (kHalf == 0) {
         return sums[0];
       } else {
-        each<kHalf * kCount>([&](int i) RIDGE_LAMBDA {
+        for_each<kHalf * kCount>([&](int i) RIDGE_LAMBDA {
           sums[i / kCount][i % kCount] += sums[i / kCount + kHalf][i % kCount];
         });
         return folded<kHalf / 2>();
@@ -87,10 +75,10 @@ struct Sum {
                step(kChains - 1, -early, between<T>(early, std::min(kStep, early + n)));
              Index i = -early & (kStep - 1);
              for (; i <= n - kChains * kStep; i += kChains * kStep) {
-               each<kChains>([&](int chain)
-                                 RIDGE_LAMBDA { step(chain, i + chain * kStep, Whole{}); });
+               for_each<kChains>([&](int chain)
+                                     RIDGE_LAMBDA { step(chain, i + chain * kStep, Whole{}); });
              }
-             each_while<kChains>([&](int chain) RIDGE_LAMBDA {
+             unrolled<kChains>([&](int chain) RIDGE_LAMBDA {
                const Index left = n - i - chain * kStep;
                if (left >= kStep) step(chain, i + chain * kStep, Whole{});
                if (left < kStep && left > 0) step(chain, i + chain * kStep, first<T>(left));
@@ -106,7 +94,8 @@ struct Sum {
     for (Index start = 0; start < apart; start += kTerms * kStep) {
       total += over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
         for (Index i = start; i < std::min(apart, start + kTerms * kStep); i += kStep) {
-          each<kChains>([&](int chain) RIDGE_LAMBDA { step(chain, i + chain * apart, Whole{}); });
+          for_each<kChains>([&](int chain)
+                                RIDGE_LAMBDA { step(chain, i + chain * apart, Whole{}); });
         }
       });
     }
@@ -126,7 +115,7 @@ struct Sum {
                 load_piece<sizeof(T)>(y + chain * y_step));
     };
     for (; n >= kLength; n -= kLength, x += kLength * x_step, y += kLength * y_step) {
-      each<kLength>(step);
+      for_each<kLength>(step);
     }
     for (; n > 0; --n, x += x_step, y += y_step) step(0);
     Piece<T>* sums = chains.folded();
@@ -369,7 +358,7 @@ struct Search {
     Index i = 0;
     for (const T* at = x; i <= n - kGroup; i += kGroup) {
       Real<T> top = kLowest;
-      each<kGroup>([&](int) RIDGE_LAMBDA {
+      for_each<kGroup>([&](int) RIDGE_LAMBDA {
         top = std::max(top, key_of(at));  // Passes over a NaN, as `greater` does.
         at += step;
       });
@@ -399,13 +388,30 @@ struct Search {
   }
 };
 
-void widen(Index n, const float* x, Index step, double* wide) {
-  Index i = 0;
-  for (; step == 1 && i + kLanes<double> <= n; i += kLanes<double>) {
-    const auto narrow = load_as<Lanes<float, kLanes<double>>>(x + i);
-    store(wide + i, __builtin_convertvector(narrow, Vec<double>));
+// The products are exact, so no error builds up that blocks would hold back.
+double dot_in_double(Index n, const float* x, Index x_step, const float* y, Index y_step) {
+  constexpr int kChains = 4;
+  constexpr Index kStep = kLanes<double>;
+  double totals[2] = {};
+  if (n >= kStep && x_step == 1 && y_step == 1) {
+    Vec<double> sums[kChains] = {};
+    const auto take = [&](int chain) RIDGE_LAMBDA {
+      sums[chain] = mul_add(load_widened(x), load_widened(y), sums[chain]);
+      x += kStep;
+      y += kStep;
+      n -= kStep;
+    };
+    while (n >= kChains * kStep) for_each<kChains>(take);
+    while (n >= kStep) take(0);
+    sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    totals[0] = sum_each<1>(sums)[0];
   }
-  for (; i < n; ++i) wide[i] = x[i * step];
+  for (; n > 1; n -= 2, x += 2 * x_step, y += 2 * y_step) {
+    totals[0] += double{x[0]} * y[0];
+    totals[1] += double{x[x_step]} * y[y_step];
+  }
+  if (n > 0) totals[1] += double{*x} * *y;
+  return totals[0] + totals[1];
 }
 
 template <class T>
@@ -414,7 +420,7 @@ constexpr ReduceKernels<T> kTable = {dot<T>,
                                      squares<T>,
                                      scaled_squares<T>,
                                      {Search<T, false>::find, Search<T, true>::find},
-                                     widen};
+                                     dot_in_double};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

@@ -1,4 +1,4 @@
-// Vectors, as the compiler's own extension has them. The only file with intrinsics.
+// Vectors, as the compiler's own extension has them. With codes.h, it holds every intrinsic.
 #pragma once
 
 #include "cpu/kernels/target.h"
@@ -277,6 +277,16 @@ RIDGE_INLINE V load_as(const void* address) {
   V v;
   std::memcpy(&v, address, sizeof v);
   return v;
+}
+
+RIDGE_INLINE Vec<double> load_widened(const float* address) {
+#if defined(RIDGE_USE_AVX512)
+  return _mm512_maskz_cvtps_pd(0xFF, _mm256_loadu_ps(address));
+#elif defined(RIDGE_AVX2)
+  return _mm256_cvtps_pd(_mm_loadu_ps(address));
+#else
+  return __builtin_convertvector(load_as<Lanes<float, kLanes<double>>>(address), Vec<double>);
+#endif
 }
 
 template <class T>

@@ -234,7 +234,7 @@ RIDGE_INLINE void finish(Vec<T> sum, T alpha, T beta, T* y, M rows) {
 }
 
 template <class T, Pass kPass, Shape kShape>
-void multiply_squares(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) {
+void multiply_squares(const Sweep<T>& sweep, const T& alpha, const T* x, const T& beta, T* y) {
   using V = Vec<T>;
   constexpr Index kSide = kLanes<T>;
   constexpr bool kDown = kPass != Pass::across;
@@ -310,8 +310,8 @@ void multiply_squares(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) 
 
 // kVectors of a general matrix's rows times a vector, with the sums in registers.
 template <class T, int kVectors>
-RIDGE_INLINE void multiply_strip(const Sweep<T>& sweep, Index i, Mask last, T alpha, const T* x,
-                                 T beta, T* y) {
+RIDGE_INLINE void multiply_strip(const Sweep<T>& sweep, Index i, Mask last, const T& alpha,
+                                 const T* x, const T& beta, T* y) {
   using V = Vec<T>;
   // Enough separate sums to keep the multiply-add units busy.
   constexpr int kSets = (kVectors <= 2 ? 4 : 2) / kParts<T>;
@@ -363,7 +363,7 @@ RIDGE_INLINE void multiply_strip(const Sweep<T>& sweep, Index i, Mask last, T al
 }
 
 template <class T>
-void multiply_strips(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) {
+void multiply_strips(const Sweep<T>& sweep, const T& alpha, const T* x, const T& beta, T* y) {
   constexpr Index kSide = kLanes<T>;
   const Index rows = sweep.a.rows;
   Index i = 0;
@@ -377,56 +377,7 @@ void multiply_strips(const Sweep<T>& sweep, T alpha, const T* x, T beta, T* y) {
   multiply_strip<T, 3>(sweep, i, last, alpha, x, beta, y);
 }
 
-template <class T, int kTerms, Shape kShape>
-void update_squares(const Update<T>& update) {
-  using V = Vec<T>;
-  const Columns<T>& a = update.a;
-  const Term<T>* terms = update.terms;
-  const T* const x[] = {terms[0].x.first, terms[kTerms - 1].x.first};
-  const Mask unwanted = update.hermitian ? kImaginaryLanes : 0;
-  Walker<T> columns(a);
-  Index j = 0;
-  do {
-    Factors<T> factors[kTerms];
-    RIDGE_UNROLL
-    for (int t = 0; t < kTerms; ++t) {
-      const auto alpha = Multiplier<T>::of(terms[t].alpha, terms[t].y.conjugated);
-      factors[t].set(alpha.times(load(terms[t].y.first + j, from_to_end<T>(j, a.cols))));
-    }
-    const auto visit = [&]<class Masks>(Index i, auto rows, auto width, const Masks& held,
-                                        const auto& off_diagonal) RIDGE_LAMBDA {
-      V xs[kTerms][2];
-      RIDGE_UNROLL
-      for (int t = 0; t < kTerms; ++t) {
-        factors[t].template reload<kTerms + 1>();
-        xs[t][0] = in_register(load_for_masked(x[t] + i, rows));
-        if constexpr (kComplex<T>) xs[t][1] = swapped(xs[t][0]) * alternate<V>(-1, 1);
-      }
-      // Loads go first: one that overlaps a masked store, as packed columns do, would wait for it.
-      V values[kLanes<T>];
-      RIDGE_UNROLL
-      for (V& value : values) value = V{};
-      columns.walk(i, width, [&](int k, T* at) RIDGE_LAMBDA {
-        values[k] = load_for_masked(at, held[k]);
-        RIDGE_UNROLL
-        for (int s = 0; s < kTerms * kParts<T>; ++s) {
-          const int t = s / kParts<T>;
-          const int p = s % kParts<T>;
-          values[k] = mul_add(xs[t][p], factors[t][k * kParts<T> + p], values[k], held[k]);
-        }
-        if constexpr (kComplex<T> && std::same_as<Masks, SquareMasks<T>>) {
-          values[k] = select(unwanted & ~off_diagonal[k], V{}, values[k]);
-        }
-      });
-      columns.walk(i, width, [&](int k, T* at) RIDGE_LAMBDA { store(at, values[k], held[k]); });
-    };
-    for_each_square<T, kShape, true>(a, j, visit);
-    columns.next_square();
-  } while ((j += kLanes<T>) < a.cols);
-}
-
-// The other kernels catch up about where the matrix leaves the L1 cache, and sooner with stores or
-// on a band.
+// The other kernels catch up about where the matrix leaves the L1 cache, and sooner on a band.
 template <class T, Shape kShape>
 constexpr typename SmallKernels<T>::Set make_set() {
   constexpr auto kAcross = multiply_squares<T, Pass::across, kShape>;
@@ -436,22 +387,14 @@ constexpr typename SmallKernels<T>::Set make_set() {
   constexpr Index kLongest = side(SmallKernels<T>::kLongestBytes);
   if constexpr (kShape == Shape::full) {
     constexpr Index kSide = side(kBytes<T> == 4 ? 512 : kBytes<T> == 8 ? 704 : 1024);
-    return {{multiply_strips<T>, kAcross},
-            {update_squares<T, 1, kShape>},
-            {kSide, kSide},
-            kSide,
-            side(320)};
+    return {{multiply_strips<T>, kAcross}, {kSide, kSide}, kSide};
   } else {
     constexpr auto kDown = multiply_squares<T, Pass::down, kShape>;
     constexpr auto kBoth = multiply_squares<T, Pass::both, kShape>;
     if constexpr (kShape == Shape::band) {
-      return {{kDown, kAcross, kBoth}, {}, {side(192), side(192), side(192)}, side(192), 0};
+      return {{kDown, kAcross, kBoth}, {side(192), side(192), side(192)}, side(192)};
     } else {
-      return {{kDown, kAcross, kBoth},
-              {update_squares<T, 1, kShape>, update_squares<T, 2, kShape>},
-              {side(704), side(704), side(896)},
-              kLongest,
-              side(384)};
+      return {{kDown, kAcross, kBoth}, {side(704), side(704), side(896)}, kLongest};
     }
   }
 }

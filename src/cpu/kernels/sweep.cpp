@@ -299,7 +299,7 @@ void update_groups(const Update<T>& update, Share share) {
   constexpr int kCols = kRegisters == 32 ? kGroup<T, kTerms> : kGroup<T, 2>;
   const Columns<T> a = copy_for<kShape, kRise>(update.a);
   const Mask unwanted = update.hermitian ? kImaginaryLanes : 0;
-  const Term<T> terms[] = {update.terms[0], update.terms[kTerms - 1]};
+  const typename Update<T>::Term terms[] = {update.term(0), update.term(kTerms - 1)};
   for_each_group<T, kCols, kShape, kRise, false>(
       a, share, [&](const auto& group, const auto& walk) RIDGE_LAMBDA {
         Updates<T, kTerms, kCols> updates(starts<kCols>(a, group.origin, group.first, group.stride),
@@ -345,7 +345,7 @@ template <class T>
 void update(const Update<T>& job, Share share) {
   if (job.a.shape() == Shape::full) return update_groups<T, 1, Shape::full, 1>(job, share);
   for_triangle(job.a, [&]<Shape kShape, int kRise>() RIDGE_LAMBDA {
-    return job.count == 1 ? update_groups<T, 1, kShape, kRise> : update_groups<T, 2, kShape, kRise>;
+    return job.mirrored ? update_groups<T, 2, kShape, kRise> : update_groups<T, 1, kShape, kRise>;
   })(job, share);
 }
 

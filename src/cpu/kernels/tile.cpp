@@ -5,9 +5,6 @@ RIDGE_BEGIN_KERNELS
 
 // Bytes of A between the prefetch from the L2 cache and its use. It is worth 5% on Skylake.
 constexpr Index kAhead = 768;
-// A tile this deep fetches its own part of C, one column in each of as many turns: a burst of
-// misses would stall the loads of A. A shallower one has a single turn.
-constexpr Index kDeep = 96;
 
 // What tiles fetch into the L2 cache for later ones, a little at each step. In bytes.
 struct Fetch {
@@ -27,6 +24,7 @@ struct Place {
   Index panel_step = 0;      // Zero to go across.
   Index shift = 0;           // The tile's first column minus its first row.
   bool on_diagonal = false;  // Whether some of it is outside C's triangle.
+  bool prefetches = false;   // Whether each tile starts by asking for all of its part of C.
   Fetch* fetch = nullptr;
 };
 
@@ -54,6 +52,11 @@ __attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<
                                            int cols, Vec<T>* sums) {
   constexpr int kWidest = widest<T>(1);
   const auto epilogue = Epilogue<T>::of(block);
+  // As in the other tiles, for a product with 1 would flush a subnormal if the caller's mode says
+  // so.
+  const auto result = [&, adds = block.beta == T{1}](Vec<T> sum, Vec<T> old) RIDGE_LAMBDA {
+    return adds ? epilogue.alpha.times_plus(sum, old) : epilogue(sum, old);
+  };
   const Index step = block.c.step;
   const Index vectors = ceil_div(place.rows, kLanes<T>);
   // Bit kWidest + i is on if row i is before `row`. Each later column holds one row further on.
@@ -80,11 +83,11 @@ __attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<
                    RIDGE_LAMBDA { store(at, epilogue.alpha.times(sum), mask); });
     } else if (step >= kLanes<T>) {
       for_each([&](Vec<T> sum, T* at, auto mask)
-                   RIDGE_LAMBDA { store(at, epilogue(sum, load(at, mask)), mask); });
+                   RIDGE_LAMBDA { store(at, result(sum, load(at, mask)), mask); });
     } else {
       // A load that overlaps a masked store would wait for it.
       for_each([&](Vec<T>& sum, T* at, auto mask)
-                   RIDGE_LAMBDA { sum = epilogue(sum, load(at, mask)); });
+                   RIDGE_LAMBDA { sum = result(sum, load(at, mask)); });
       for_each([](Vec<T> sum, T* at, auto mask) RIDGE_LAMBDA { store(at, sum, mask); });
     }
   }
@@ -105,6 +108,9 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
   for (Index done = 0;;) {
     Sums<T, kVectors, kCols> sums;
     sums.clear();
+    if (place.prefetches) {
+      sums.for_each(c, block.c.step, Whole{}, [](V, T* at, auto) RIDGE_LAMBDA { prefetch(at); });
+    }
     const T* a = a_start;
     const T* b = b_start;
     const Index a_step = block.a.col_step;
@@ -163,6 +169,10 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
       // All loads go before any store: one that overlaps a masked store would wait for it.
       if (block.beta == T{0}) {
         sums.for_each([&](V& sum, int, int) RIDGE_LAMBDA { sum = epilogue.alpha.times(sum); });
+      } else if (block.beta == T{1}) {
+        sums.for_each(c, c_step, last, [&](V& sum, T* at, auto mask) RIDGE_LAMBDA {
+          sum = epilogue.alpha.times_plus(sum, load(at, mask));
+        });
       } else {
         sums.for_each(c, c_step, last, [&](V& sum, T* at, auto mask) RIDGE_LAMBDA {
           sum = epilogue(sum, load(at, mask));
@@ -258,6 +268,7 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
   const auto bytes_at = [](const T* address) { return reinterpret_cast<const char*>(address); };
   const Index b_step = block.b.row_step == 1 ? block.b.col_step * kBytes<T> : 0;
   const Index strip_bytes = b_step != 0 ? most * kBytes<T> : 0;
+  const bool prefetches = !is_deep && c.extent() * kBytes<T> > kNearBytes;
   Fetch fetch{};
   Fetch* const deep_fetch = tiling.streams && is_deep ? &fetch : nullptr;
 
@@ -269,14 +280,15 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
                      .b = block.b.data,
                      .c = c.base + i,
                      .rows = std::min(height, c.rows - i),
+                     .prefetches = prefetches,
                      .fetch = deep_fetch};
       cover_row(block, place);
     }
     return;
   }
   // Shallow tiles spend their time on C, so they fetch its next strip instead, column by column.
-  const bool fetches_c = tiling.streams && !is_deep && !tiling.by_rows && block.depth >= 8 &&
-                         c.rows >= most * height && c.extent() * kBytes<T> > 2 * kNearBytes;
+  const bool fetches_c = tiling.streams && !is_deep && !tiling.by_rows && block.depth >= 4 &&
+                         c.rows >= most * height && c.extent() * kBytes<T> > 8 * kNearBytes;
   const Index c_per_step = fetches_c ? ceil_div(most * height * kBytes<T>, block.depth) : 0;
   for (Index j = 0, cols = 0; j < c.cols; j += cols, panel = block.a.data) {
     cols = next_width(c.cols - j, most);
@@ -285,6 +297,7 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
     const Range inside{j + cols - 1 - c.above, std::min(c.rows, j + c.below + 1)};
     Place<T> place{.b = block.b.data + j * block.b.col_step,
                    .panel_step = panel_step,
+                   .prefetches = prefetches,
                    .fetch = fetches_c ? &fetch : deep_fetch};
     if (deep_fetch != nullptr) {
       fetch = {bytes_at(place.b) + cols * b_step,
