@@ -82,6 +82,15 @@ Blocking blocking_without_memory() {
   return {lanes, 4, 16, lanes, true, true};
 }
 
+template <class T>
+bool is_worth_prefetching(const Product<T>& p, Kind kind, const Blocking& size) {
+  if (size.packs_a && p.c.rows * p.depth * kBytes < T >> kNearestBytes) return true;
+  // Shallow tiles prefetch only A, and p may have just some of its rows.
+  if (kind == Kind::stream && size.depth < kDeep)
+    return p.a.col_step * p.depth * kBytes<T> > 3 * kNearBytes;
+  return (p.c.rows + p.c.cols) * p.depth + p.c.extent() > kNearBytes / kBytes<T>;
+}
+
 // The operands of `other`, if there is one, are packed after p's, as if they continued its sums.
 template <class T>
 void multiply_blocks(const Product<T>& p, Kind kind, const Blocking& size, T* memory,
@@ -89,8 +98,7 @@ void multiply_blocks(const Product<T>& p, Kind kind, const Blocking& size, T* me
   const auto pack = kernels<PackKernels<T>>().pack;
   const auto& tiles = kernels<TileKernels<T>>();
   T* packed_b = memory + size.a_size();
-  const bool streams = (size.packs_a && p.c.rows * p.depth * kBytes<T> > kNearestBytes) ||
-                       (p.c.rows + p.c.cols) * p.depth + p.c.extent() > kNearBytes / kBytes<T>;
+  const bool streams = is_worth_prefetching(p, kind, size);
   const Index deepest = other != nullptr ? size.depth / 2 : size.depth;
   for (Index k = 0; k < p.depth; k += deepest) {
     const Index depth = std::min(deepest, p.depth - k);
@@ -191,7 +199,8 @@ bool multiply_transposed(const Product<T>& p, Kind kind, Index depth) {
 
 template <class T>
 void multiply_here(const Product<T>& p, Method method) {
-  const Index depth = even_block(p.depth, method.depth, p.depth <= method.depth ? 1 : 16);
+  const Index depth = even_block(p.depth, method.depth,
+                                 p.depth <= method.depth ? 1 : std::min<Index>(16, method.depth));
   const Index m = p.c.rows;
   const Index n = p.c.cols;
   const bool flips = method.transposed;

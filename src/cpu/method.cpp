@@ -52,9 +52,13 @@ Method method_for(const Product<T>& p) {
             !of_a};
   }
 
-  // Short runs may be neighbours, so more of them are taken at once.
   const auto depth_for = [&](Index run) {
-    return std::clamp(kNearestBytes / (run * kBytes<T>), kMostRuns, deepest);
+    // The further they come from, the fewer come in at full speed. But each block is a pass over C.
+    const Index megabytes = Band{run, p.depth, 0, 0}.extent() * kBytes<T> / kNearBytes;
+    const Index factor = megabytes > 24 ? 1 : megabytes > 8 ? 2 : 4;
+    const Index runs = std::min(factor * round_up(std::min(m, n) * kParts<T>, 8), kMostRuns);
+    // Short runs may be neighbours, so more of them are taken at once.
+    return std::clamp(kNearestBytes / (run * kBytes<T>), runs, deepest);
   };
   const bool is_wide = lanes == kPerLine<T>;
   const Index most_streamed = (is_wide ? 32 : 16) / kParts<T>;

@@ -88,14 +88,18 @@ struct Sum {
   }
 
   __attribute__((noinline)) static Result blocks(Index n, const T* x, const T* y, Terms terms) {
+    constexpr Index kAhead = 6 * kLineBytes;
     Total<Result> total = 0;
     // From memory, each chain takes a stretch of its own: one core then has more lines in flight.
     const Index apart = kOperands * n * kBytes<T> > kChunkBytes ? n / (kChains * kStep) * kStep : 0;
     for (Index start = 0; start < apart; start += kTerms * kStep) {
       total += over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
         for (Index i = start; i < std::min(apart, start + kTerms * kStep); i += kStep) {
-          for_each<kChains>([&](int chain)
-                                RIDGE_LAMBDA { step(chain, i + chain * apart, Whole{}); });
+          for_each<kChains>([&](int chain) RIDGE_LAMBDA {
+            prefetch(x + i + chain * apart, kAhead);
+            if (kOperands == 2) prefetch(y + i + chain * apart, kAhead);
+            step(chain, i + chain * apart, Whole{});
+          });
         }
       });
     }

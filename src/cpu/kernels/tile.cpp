@@ -97,7 +97,7 @@ template <class T, int kVectors, int kCols>
 void multiply_tiles(const Product<T>& block, const Place<T>& place) {
   using V = Vec<T>;
   constexpr Index kHeight = kVectors * kLanes<T>;
-  constexpr bool kCanStream = kVectors == kMostVectors || kCols == widest<T>(kVectors);
+  constexpr bool kCanStream = kVectors == kMostVectors || kCols >= widest<T>(kMostVectors);
   // One pointer and an offset for each of many columns would leave too few general registers.
   constexpr int kSplit = kCols >= 6 ? (kCols + 1) / 2 : kCols;
   const bool ragged = place.rows != kHeight;
@@ -270,7 +270,7 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
   const Index strip_bytes = b_step != 0 ? most * kBytes<T> : 0;
   const bool prefetches = !is_deep && c.extent() * kBytes<T> > kNearBytes;
   Fetch fetch{};
-  Fetch* const deep_fetch = tiling.streams && is_deep ? &fetch : nullptr;
+  Fetch* const deep_fetch = tiling.streams && (is_deep || tiling.by_rows) ? &fetch : nullptr;
 
   const T* panel = block.a.data;
   if (is_full && (c.rows <= height || (tiling.by_rows && c.cols > most))) {
