@@ -62,7 +62,9 @@ Blocking blocking_for(const Product<T>& p, Kind kind, Index depth, bool packs_al
   // Rows a multiple of 512 bytes apart share a few cache sets.
   const Index most_by_rows = (p.b.row_step * kBytes<T> % 512 == 0 ? 1 : 4) * kNearestBytes;
   const bool b_is_far = p.b.row_step != 1 && p.b.row_step * column_bytes > most_by_rows;
-  const bool packs_b = packs_all || !p.b.is_general() || b_is_far;
+  // Columns whole pages apart share one, where short tiles, which load B the most, lose a tenth.
+  const bool b_collides = height <= kPerLine<T> && p.b.col_step * kBytes<T> % 4096 == 0 && m >= 256;
+  const bool packs_b = packs_all || !p.b.is_general() || b_is_far || b_collides;
   // If all of B stays in the L2 cache, each panel of A is packed where the last one was.
   // Tiles then go across C, and only deep ones have the time to fetch it from afar.
   const bool b_is_near = !packs_b && n * column_bytes <= a_block_bytes() * 3 / 4 && p.c.is_full() &&

@@ -25,11 +25,11 @@ struct Method {
 template <class T>
 Method method_for(const Product<T>& product);
 
-/// CPUs with AVX-512 have the L2 cache for deeper blocks, which spare C a pass.
+/// Deeper blocks spare C a pass. CPUs with AVX-512 have the L2 cache for wider elements' too.
 template <class T>
 Index deepest_block() {
   const bool has_room = kernels<TileKernels<T>>().lanes == kPerLine<T>;
-  return has_room ? (kComplex<T> ? 256 : 384) : (sizeof(T) == 16 ? 192 : 256);
+  return has_room ? (kComplex<T> ? 256 : 384) : (sizeof(T) == 16 ? 192 : 2048 / kBytes<T>);
 }
 
 }  // namespace ridge::cpu
