@@ -126,10 +126,10 @@ void multiply_blocks(const Product<T>& p, Kind kind, const Blocking& size, T* me
             is_panel ? std::min(size.rows, tiles.panel_height(p.c.rows - i)) : size.panel_height;
         rows = {i, std::min(i + (is_panel ? height : size.rows), p.c.rows)};
         if (size.packs_a && (rows.begin != packed_rows.begin || rows.end != packed_rows.end)) {
-          pack(p.a.from(i, k), rows.size(), depth, {memory, height, height, height * terms});
+          pack(p.a.from(i, k), rows.size(), depth, {memory, height, height, height * terms, true});
           if (other != nullptr)
             pack(other->a.from(i, k), rows.size(), depth,
-                 {memory + height * depth, height, height, height * terms});
+                 {memory + height * depth, height, height, height * terms, true});
           packed_rows = rows;
         }
         const Range reached = p.c.cols_of(rows);

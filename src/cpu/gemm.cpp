@@ -104,8 +104,8 @@ __attribute__((noinline)) bool multiply_tiny(const Product<T>& p) {
   const auto pack = kernels<PackKernels<T>>().pack;
   const bool packs_a = must_pack_a(p);
   const bool packs_b = !p.b.is_general();
-  if (packs_a) pack(p.a, p.c.rows, p.depth, {memory, a_step, a_step, a_step});
-  if (packs_b) pack(p.b, p.depth, p.c.cols, {memory + a_size, b_step, b_step, b_step});
+  if (packs_a) pack(p.a, p.c.rows, p.depth, {memory, a_step, a_step, a_step, true});
+  if (packs_b) pack(p.b, p.depth, p.c.cols, {memory + a_size, b_step, b_step, b_step, true});
   const auto either = [](bool is_packed, const T* copy, Index step,
                          const Operand<T>& own) RIDGE_LAMBDA {
     return Operand<T>{is_packed ? copy : own.data, is_packed ? 1 : own.row_step,

@@ -19,6 +19,8 @@ struct Panels {
   Index col_step;
   Index height;
   Index panel_step;
+  /// Whether `pack` may fill up each column's last vector, which is faster to store and to load.
+  bool is_padded = false;
 };
 
 /// kernels/pack.cpp.

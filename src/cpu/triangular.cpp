@@ -91,7 +91,7 @@ __attribute__((noinline)) void apply_leaf(const TriangularJob<T>& job, bool by_e
     T* in_b = left ? job.b.column(i) : job.b.base + i;
     T* data = left ? memory.as<T>() : in_b;
     const Index step = left ? height : job.b.step;
-    if (left) pack({in_b, job.b.step, 1}, count, order, {data, step, count, count});
+    if (left) pack({in_b, job.b.step, 1}, count, order, {data, step, step, step, true});
     kernels<PanelKernels<T>>().apply(panel, data + start * step, count, direction * step);
     if (left) pack({data, step, 1}, order, count, {in_b, job.b.step, order, order});
   }

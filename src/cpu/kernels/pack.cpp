@@ -24,8 +24,12 @@ struct Square {
   RIDGE_INLINE void write(T* to, Index step, Index count, M mask) const {
     RIDGE_UNROLL
     for (int k = 0; k < kSide; ++k, to = stepped(to, step)) {
-      if (k < count) store(to, lines[k], mask);
+      if (k < count) store_run(to, lines[k], mask);
     }
+  }
+  RIDGE_INLINE void write_rows(T* to, Index step, Index count, Index rows) const {
+    !kMasksAreFree&& rows == kSide ? write(to, step, count, Whole{})
+                                   : write(to, step, count, first<T>(rows));
   }
   RIDGE_INLINE void flip(bool conjugate) {
     transpose<T>(lines);
@@ -53,9 +57,15 @@ struct Cursor {
   }
 };
 
+// How many rows to store of a square that has this many.
+template <class T>
+RIDGE_INLINE Index padded(Index rows, const Panels<T>& to) {
+  return to.is_padded ? kLanes<T> : rows;
+}
+
 template <class T>
 RIDGE_INLINE void copy_square(const T* from, Index step, Index rows, Index cols, T* to,
-                              Index to_step) {
+                              Index to_step, Index to_rows) {
   if (rows == kLanes<T> && cols == kLanes<T>) {
     RIDGE_UNROLL
     for (int k = 0; k < kLanes<T>; ++k, from = stepped(from, step), to = stepped(to, to_step)) {
@@ -65,7 +75,9 @@ RIDGE_INLINE void copy_square(const T* from, Index step, Index rows, Index cols,
   }
   const Mask mask = first<T>(rows);
   for (Index k = 0; k < cols; ++k, from += step, to += to_step) {
-    store(to, load_or_zero(from, mask), mask);
+    const Vec<T> line = load_or_zero(from, mask);
+    !kMasksAreFree&& to_rows == kLanes<T> ? store(to, line)
+                                          : store_run(to, line, first<T>(to_rows));
   }
 }
 
@@ -95,7 +107,8 @@ RIDGE_INLINE void flip_narrow(const T* from, Index step, Index rows, Index cols,
 // `from` holds a part of a square by rows.
 template <class T>
 __attribute__((noinline)) void flip_part(const T* from, Index step, Index rows, Index cols,
-                                         bool conjugate, T* to, Index to_step) {
+                                         bool conjugate, T* to, const Panels<T>& panels) {
+  const Index to_step = panels.col_step;
   if constexpr (kMasksAreFree) {
     const Index few = conjugate ? kLanes<T> : std::min(rows, cols);
     if (few <= 2) return flip_narrow<T, 2>(from, step, rows, cols, to, to_step);
@@ -108,7 +121,7 @@ __attribute__((noinline)) void flip_part(const T* from, Index step, Index rows, 
   const Mask mask = first<T>(cols);
   square.read(from, step, rows, [&](int) RIDGE_LAMBDA { return mask; });
   square.flip(conjugate);
-  square.write(to, to_step, cols, first<T>(rows));
+  square.write_rows(to, to_step, cols, padded(rows, panels));
 }
 
 // Element (i, j) of a symmetric block, if it is not stored, is at mirror(a) + j + i * col_step.
@@ -119,7 +132,7 @@ RIDGE_INLINE const T* mirror(const Operand<T>& a) {
 
 // A square that the diagonal crosses: the mirrored part, then the stored part over it.
 template <class T>
-void mix_square(const Operand<T>& a, Index rows, Index cols, T* to, Index to_step) {
+void mix_square(const Operand<T>& a, Index rows, Index cols, T* to, const Panels<T>& panels) {
   constexpr int kSide = kLanes<T>;
   const Index step = a.col_step;
   const Index diagonal = a.diagonal;
@@ -151,7 +164,7 @@ void mix_square(const Operand<T>& a, Index rows, Index cols, T* to, Index to_ste
       square.lines[k] = select(unread, Vec<T>{}, square.lines[k]);
     }
   }
-  square.write(to, to_step, cols, all_rows);
+  square.write_rows(to, panels.col_step, cols, padded(rows, panels));
 }
 
 // A whole square on the diagonal, where the masks are constants.
@@ -176,12 +189,13 @@ void mirror_square(const Operand<T>& a, T* to, Index to_step) {
 }
 
 template <class T>
-RIDGE_INLINE void pack_crossed(const Operand<T>& a, Index rows, Index cols, T* to, Index to_step) {
-  if (kMasksAreFree && a.diagonal == 0 && rows + cols == 2 * kLanes<T>) {
-    return (a.uplo == Uplo::upper ? mirror_square<T, true> : mirror_square<T, false>)(a, to,
-                                                                                      to_step);
+RIDGE_INLINE void pack_crossed(const Operand<T>& a, Index rows, Index cols, T* to,
+                               const Panels<T>& panels) {
+  if (a.diagonal == 0 && rows + cols == 2 * kLanes<T>) {
+    return (a.uplo == Uplo::upper ? mirror_square<T, true>
+                                  : mirror_square<T, false>)(a, to, panels.col_step);
   }
-  mix_square(a, rows, cols, to, to_step);
+  mix_square(a, rows, cols, to, panels);
 }
 
 // Columns are too short for the hardware's prefetch, so each square fetches the one beside it.
@@ -210,9 +224,9 @@ void pack_stored(const Operand<T>& from, Index rows, Index cols, const Panels<T>
       const Index height = std::min(kSide, rows - i);
       if (inside >= kSide) {
         if (streams) fetch_beside(source + i, step);
-        copy_square(source + i, step, height, width, out.at, to_step);
+        copy_square(source + i, step, height, width, out.at, to_step, padded(height, to));
       } else if (inside > -kSide) {
-        pack_crossed(from.from(i, j), height, width, out.at, to_step);
+        pack_crossed(from.from(i, j), height, width, out.at, to);
       }
     }
   }
@@ -248,7 +262,7 @@ void pack_flipped(const Operand<T>& from, Index rows, Index cols, const Panels<T
     }
     for (; j < end; j += kSide) {
       flip_part(source + j, step, height, std::min(kSide, cols - j), conjugate,
-                out.at + j * to_step, to_step);
+                out.at + j * to_step, to);
     }
   }
 }
@@ -266,10 +280,11 @@ template <class T>
 void pack(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to) {
   if (std::max(rows, cols) <= kLanes<T>) {
     if (from.row_step != 1)
-      return flip_part(from.data, from.row_step, rows, cols, false, to.data, to.col_step);
+      return flip_part(from.data, from.row_step, rows, cols, false, to.data, to);
     if (from.is_general())
-      return copy_square(from.data, from.col_step, rows, cols, to.data, to.col_step);
-    if (from.diagonal == 0) return pack_crossed(from, rows, cols, to.data, to.col_step);
+      return copy_square(from.data, from.col_step, rows, cols, to.data, to.col_step,
+                         padded(rows, to));
+    if (from.diagonal == 0) return pack_crossed(from, rows, cols, to.data, to);
   }
   pack_squares(from, rows, cols, to);
 }

@@ -76,7 +76,7 @@ RIDGE_INLINE void apply_tile(const PanelJob<T>& job, Index start, T* b, Index st
     }
   }
   sums.for_each(b, step, mask,
-                [](V sum, T* at, auto lanes) RIDGE_LAMBDA { store(at, sum, lanes); });
+                [](V sum, T* at, auto lanes) RIDGE_LAMBDA { store_run(at, sum, lanes); });
 }
 
 template <class T, bool kSolve, int kCols>

@@ -318,10 +318,16 @@ RIDGE_INLINE Vec<T> load_or_zero(const T* address, Whole) {
   return load(address);
 }
 
-/// Lanes that are off hold a quiet NaN, the one value on which arithmetic never raises a flag.
+/// Quiet NaNs, the one value on which arithmetic never raises a flag.
+template <class V>
+RIDGE_INLINE V blank() {
+  return as<V>(splat<BitsOf<V>>(-1));
+}
+
+/// Lanes that are off are blank.
 template <class T>
 RIDGE_INLINE Vec<T> load(const T* address, Mask mask) {
-  const auto nan = as<Vec<T>>(splat<BitsOf<Vec<T>>>(-1));
+  const auto nan = blank<Vec<T>>();
 #ifdef RIDGE_USE_AVX512
   if constexpr (sizeof(Real<T>) == 4) return _mm512_mask_loadu_ps(nan, mask, address);
   if constexpr (sizeof(Real<T>) == 8) return _mm512_mask_loadu_pd(nan, mask, address);
@@ -336,7 +342,7 @@ RIDGE_INLINE V load_as(const LaneOf<V>* address, Mask mask) {
   if constexpr (sizeof(V) == kVectorBytes) {
     return load(address, mask);
   } else {
-    V v = as<V>(splat<BitsOf<V>>(-1));
+    V v = blank<V>();
 #ifdef RIDGE_USE_AVX512
     if constexpr (sizeof *address == 4) return _mm256_mask_loadu_ps(v, mask, address);
     if constexpr (sizeof *address == 8) return _mm256_mask_loadu_pd(v, mask, address);
@@ -373,6 +379,34 @@ RIDGE_INLINE void store(void* address, V v, Mask mask) {
     if ((mask >> i & 1) != 0) reals[i] = v[i];
   }
 #endif
+}
+
+/// As store, for lanes that are adjacent. AVX2's masked store takes a dozen cycles on AMD, so this
+/// copies two pieces, which may overlap.
+template <class V, class M>
+RIDGE_INLINE void store_run(void* address, V v, M mask) {
+  if constexpr (kMasksAreFree || std::same_as<M, Whole>) {
+    store(address, v, mask);
+  } else {
+    constexpr Index kLane = sizeof(LaneOf<V>);
+    mask &= (Mask{1} << kCountOf<V>)-1;
+    const Index begin = std::countr_zero(mask) * kLane;
+    const Index end = std::bit_width(mask) * kLane;
+    alignas(sizeof v) char bytes[sizeof v];
+    store(bytes, v);
+    const auto copy = [&](Index from, Index size) RIDGE_LAMBDA {
+      std::memcpy(static_cast<char*>(address) + from, bytes + from, size);
+    };
+    if (end - begin >= 16) {
+      copy(begin, 16);
+      copy(end - 16, 16);
+    } else if (end - begin >= 8) {
+      copy(begin, 8);
+      if (kLane < 8) copy(end - 8, 8);
+    } else if (kLane < 8 && end > begin) {
+      copy(begin, 4);
+    }
+  }
 }
 
 /// Holds kSize bytes of T. Fewer than 16 are repeated, so that no lane raises a flag of its own.

@@ -228,9 +228,9 @@ RIDGE_INLINE void finish(Vec<T> sum, T alpha, T beta, T* y, M rows) {
   const auto scaled = [](T factor, V v) RIDGE_LAMBDA {
     return std::imag(factor) == 0 ? v * std::real(factor) : Multiplier<T>::of(factor).times(v);
   };
-  if constexpr (std::same_as<M, Mask>) sum = select(rows, sum, as<V>(splat<BitsOf<V>>(-1)));
+  if constexpr (std::same_as<M, Mask>) sum = select(rows, sum, blank<V>());
   sum = scaled(alpha, sum);
-  store(y, beta == T{0} ? sum : sum + scaled(beta, load(y, rows)), rows);
+  store_run(y, beta == T{0} ? sum : sum + scaled(beta, load(y, rows)), rows);
 }
 
 template <class T, Pass kPass, Shape kShape>

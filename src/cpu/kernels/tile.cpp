@@ -80,15 +80,15 @@ __attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<
     };
     if (block.beta == T{0}) {
       for_each([&](Vec<T> sum, T* at, auto mask)
-                   RIDGE_LAMBDA { store(at, epilogue.alpha.times(sum), mask); });
+                   RIDGE_LAMBDA { store_run(at, epilogue.alpha.times(sum), mask); });
     } else if (step >= kLanes<T>) {
       for_each([&](Vec<T> sum, T* at, auto mask)
-                   RIDGE_LAMBDA { store(at, result(sum, load(at, mask)), mask); });
+                   RIDGE_LAMBDA { store_run(at, result(sum, load(at, mask)), mask); });
     } else {
       // A load that overlaps a masked store would wait for it.
       for_each([&](Vec<T>& sum, T* at, auto mask)
                    RIDGE_LAMBDA { sum = result(sum, load(at, mask)); });
-      for_each([](Vec<T> sum, T* at, auto mask) RIDGE_LAMBDA { store(at, sum, mask); });
+      for_each([](Vec<T> sum, T* at, auto mask) RIDGE_LAMBDA { store_run(at, sum, mask); });
     }
   }
 }
@@ -179,7 +179,7 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
         });
       }
       sums.for_each(c, c_step, last,
-                    [](V sum, T* at, auto mask) RIDGE_LAMBDA { store(at, sum, mask); });
+                    [](V sum, T* at, auto mask) RIDGE_LAMBDA { store_run(at, sum, mask); });
     };
     // Vectors of 16 bytes have no masked instructions.
     if (place.on_diagonal || (ragged && kVectorBytes == 16)) {
@@ -305,7 +305,10 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
     }
     const Index longest_run = fetches_c ? ceil_div(held.size(), most * height) : c.rows;
     Index next_column = j + cols;
-    for (Index top = 0; top < held.end;
+    // A plain A's tiles may start at any row.
+    const Index first_top = tiling.height == 0 ? held.begin : 0;
+    panel += first_top;
+    for (Index top = first_top; top < held.end;
          top += place.count * height, panel += place.count * panel_step) {
       const Index i = std::max(top, held.begin & -kStep);
       place.rows = std::min(top + height, held.end) - i;
