@@ -7,6 +7,9 @@
 
 namespace ridge::cpu {
 
+/// Streaming this much takes a few times as long as handing it to a worker.
+inline constexpr Index kBytesPerThread = Index{96} << 10;
+
 /// Calls work(j, rows) for each column, sharing them among threads.
 template <class T, class Work>
 void for_each_column(const Context& ctx, const Band& a, const Work& work) {

@@ -35,8 +35,9 @@ bool multiply_in_slices(const Context& ctx, const Product<T>& p) {
   const Index n = p.c.cols;
   if (std::max(m, n) > 128) return false;
   const Index step = round_up(m, kPerLine<T>);
-  const Index most = std::min(
-      {Index{64}, p.depth / 2048, threads_worth(p), kMostSlicedBytes / (step * n * kBytes<T>)});
+  const Index threads = threads_worth(p);
+  const Index most =
+      std::min({Index{64}, p.depth / 2048, threads, kMostSlicedBytes / (step * n * kBytes<T>)});
   const auto slices = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(most)));
   if (slices < 2) return false;
   const Workspace memory(slices * step * n * kBytes<T>);
@@ -46,7 +47,7 @@ bool multiply_in_slices(const Context& ctx, const Product<T>& p) {
   };
 
   const Method method = method_for(p);
-  const Team team(ctx, threads_worth(p));
+  const Team team(ctx, threads);
   const Index cells = cells_per_slice(slices, team.size());
   team.run([&](int part) {
     const Index end = share(slices * cells, part + 1, team.size());

@@ -10,9 +10,6 @@
 
 namespace ridge::cpu {
 
-/// Streaming this much takes a few times as long as handing it to a worker.
-inline constexpr Index kBytesPerThread = Index{96} << 10;
-
 /// y = alpha x + beta y on the calling thread, reading nothing whose factor is zero.
 template <class T>
 RIDGE_INLINE void combine(Index n, T alpha, Strided<const T> x, T beta, Strided<T> y) {

@@ -1,7 +1,7 @@
 // Level 2 on a matrix of a few vectors a side, where sweep.cpp would spend more on setting up its
 // groups than on arithmetic. This goes by squares one vector on a side, with one pointer that
 // walks along the columns. It pays only where a masked load is one instruction.
-#include "cpu/kernels/group.h"
+#include "cpu/kernels/strips.h"
 
 RIDGE_BEGIN_KERNELS
 
@@ -142,8 +142,8 @@ RIDGE_INLINE void for_each_square_of_rectangle(const Band& a, bool is_flat, Inde
   }
 }
 
-template <class T, Shape kShape, bool kSymmetric, class E, class Visit>
-RIDGE_INLINE void for_each_square(const Columns<E>& a, Index j, const Visit& visit) {
+template <class T, Shape kShape, bool kSymmetric, class Visit>
+RIDGE_INLINE void for_each_square(const Columns<const T>& a, Index j, const Visit& visit) {
   if constexpr (kShape == Shape::band) {
     for_each_square_of_band<T, kSymmetric>(a, j, visit);
   } else if constexpr (kShape == Shape::full) {
@@ -156,11 +156,11 @@ RIDGE_INLINE void for_each_square(const Columns<E>& a, Index j, const Visit& vis
 // The top of a square's first column, and the way to the next ones.
 template <class T>
 struct Walker {
-  T* column;
+  const T* column;
   Index step;
   Index curve;
 
-  RIDGE_INLINE explicit Walker(const Columns<T>& a)
+  RIDGE_INLINE explicit Walker(const Columns<const T>& a)
       : column(a.base), step(a.step_after(0)), curve(a.curve) {}
   RIDGE_INLINE void next_square() {
     column += kLanes<T> * step + kLanes<T> * (kLanes<T> - 1) / 2 * curve;
@@ -170,7 +170,7 @@ struct Walker {
   // whose mask is off can still take hundreds of cycles, if its page is not mapped.
   template <class Width, class Visit>
   RIDGE_INLINE void walk(Index i, Width width, const Visit& visit) const {
-    T* at = column + i;
+    const T* at = column + i;
     if constexpr (kLanes<T> >= 4 && std::same_as<const Width, decltype(kWideAndFlat<T>)>) {
       // One pointer reaches four columns, by the processor's addressing modes.
       const Index one = step * kBytes<T>;
@@ -179,8 +179,7 @@ struct Walker {
       for (int k = 0; k < kLanes<T>; k += 4, at += 4 * step) {
         asm("" : "+r"(at), "+r"(three));
         const auto plus = [&](Index bytes) RIDGE_LAMBDA {
-          using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
-          return reinterpret_cast<T*>(reinterpret_cast<Byte*>(at) + bytes);
+          return reinterpret_cast<const T*>(reinterpret_cast<const char*>(at) + bytes);
         };
         visit(k, at);
         visit(k + 1, plus(one));
@@ -209,29 +208,11 @@ struct Factors {
     asm("" : "+m"(parts));  // Loading a lane is cheaper than extracting it.
   }
   // Makes the compiler forget them, where it has no registers to keep them in.
-  template <int kRegistersEach>
   RIDGE_INLINE void reload() {
-    if constexpr (3 * kRegisters < 4 * kRegistersEach * kCountOf<Vec<T>>) asm("" : "+m"(parts));
+    if constexpr (3 * kRegisters < 8 * kCountOf<Vec<T>>) asm("" : "+m"(parts));
   }
   RIDGE_INLINE Vec<T> operator[](int lane) const { return splat<Vec<T>>(parts[lane]); }
 };
-
-template <class T>
-RIDGE_INLINE Mask from_to_end(Index i, Index n) {
-  return first<T>(std::min<Index>(n - i, kLanes<T>));
-}
-
-// y = alpha sum + beta y. As in `combine`, real factors leave the parts apart.
-template <class T, class M>
-RIDGE_INLINE void finish(Vec<T> sum, T alpha, T beta, T* y, M rows) {
-  using V = Vec<T>;
-  const auto scaled = [](T factor, V v) RIDGE_LAMBDA {
-    return std::imag(factor) == 0 ? v * std::real(factor) : Multiplier<T>::of(factor).times(v);
-  };
-  if constexpr (std::same_as<M, Mask>) sum = select(rows, sum, blank<V>());
-  sum = scaled(alpha, sum);
-  store_run(y, beta == T{0} ? sum : sum + scaled(beta, load(y, rows)), rows);
-}
 
 template <class T, Pass kPass, Shape kShape>
 void multiply_squares(const Sweep<T>& sweep, const T& alpha, const T* x, const T& beta, T* y) {
@@ -258,17 +239,17 @@ void multiply_squares(const Sweep<T>& sweep, const T& alpha, const T* x, const T
     finish(sum, alpha, beta, y + i, first<T>(outputs - i));
   };
 
-  Walker<const T> columns(sweep.a);
+  Walker<T> columns(sweep.a);
   Index j = 0;
   do {
     Factors<T> factors;
-    if constexpr (kDown) factors.set(load_or_zero(x + j, from_to_end<T>(j, a.cols)));
+    if constexpr (kDown) factors.set(load_or_zero(x + j, first<T>(std::min(a.cols - j, kSide))));
     V dots[kCountOf<V>];
     RIDGE_UNROLL
     for (V& dot : dots) dot = V{};
     const auto visit = [&]<class Masks>(Index i, auto rows, auto width, const Masks& held,
                                         const auto& off_diagonal) RIDGE_LAMBDA {
-      if constexpr (kDown) factors.template reload<2>();
+      if constexpr (kDown) factors.reload();
       V chains[2] = {};
       V xs[2] = {kAcross ? load_for_masked(x + i, rows) : V{}};
       if constexpr (kComplex<T>) {
@@ -308,88 +289,31 @@ void multiply_squares(const Sweep<T>& sweep, const T& alpha, const T* x, const T
   for (Index i = 0; !kAtOnce && i < outputs; i += kSide) finish_from(i, load(sums + i));
 }
 
-// kVectors of a general matrix's rows times a vector, with the sums in registers.
-template <class T, int kVectors>
-RIDGE_INLINE void multiply_strip(const Sweep<T>& sweep, Index i, Mask last, const T& alpha,
-                                 const T* x, const T& beta, T* y) {
-  using V = Vec<T>;
-  // Enough separate sums to keep the multiply-add units busy.
-  constexpr int kSets = (kVectors <= 2 ? 4 : 2) / kParts<T>;
-  V sums[kSets][kVectors][kParts<T>];
-  for_each<kSets * kVectors * kParts<T>>([&](int n) RIDGE_LAMBDA {
-    sums[n % kSets][n / kSets % kVectors][n / kSets / kVectors] = V{};
-  });
-  const auto add = [&](int set, const T* column, const T* factor) RIDGE_LAMBDA {
-    const auto* parts = reinterpret_cast<const Real<T>*>(factor);
-    const auto add_vector = [&](int v, auto rows) RIDGE_LAMBDA {
-      V a = load_for_masked(column + v * kLanes<T>, rows);
-      if constexpr (kComplex<T>) a = in_register(a);
-      RIDGE_UNROLL
-      for (int p = 0; p < kParts<T>; ++p) {
-        sums[set][v][p] = mul_add(a, splat<V>(parts[p]), sums[set][v][p], rows);
-      }
-    };
-    RIDGE_UNROLL
-    for (int v = 0; v < kVectors - 1; ++v) add_vector(v, Whole{});
-    add_vector(kVectors - 1, last);
-  };
-  const T* column = sweep.a.base + i;
-  const Index step = sweep.a.step;
-  const T* end = x + sweep.a.cols;
-  for (; end - x >= 4; x += 4) {
-    RIDGE_UNROLL
-    for (int k = 0; k < 4; ++k, column = stepped(column, step)) add(k % kSets, column, x + k);
-  }
-  for (; x != end; ++x, column += step) add(0, column, x);
-
-  const Real<T> sign = sweep.conjugate_down ? -1 : 1;
-  RIDGE_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    V total[kParts<T>];
-    RIDGE_UNROLL
-    for (int p = 0; p < kParts<T>; ++p) {
-      total[p] = sums[0][v][p];
-      RIDGE_UNROLL
-      for (int set = 1; set < kSets; ++set) total[p] += sums[set][v][p];
-    }
-    if constexpr (kComplex<T>) {
-      total[0] =
-          mul_add(swapped(total[1]), alternate<V>(-sign, 1), total[0] * alternate<V>(1, sign));
-    }
-    T* out = y + i + v * kLanes<T>;
-    v < kVectors - 1 ? finish(total[0], alpha, beta, out, Whole{})
-                     : finish(total[0], alpha, beta, out, last);
-  }
-}
-
 template <class T>
-void multiply_strips(const Sweep<T>& sweep, const T& alpha, const T* x, const T& beta, T* y) {
-  constexpr Index kSide = kLanes<T>;
-  const Index rows = sweep.a.rows;
-  Index i = 0;
-  for (; rows - i > 3 * kSide; i += 4 * kSide) {
-    multiply_strip<T, 4>(sweep, i, from_to_end<T>(i + 3 * kSide, rows), alpha, x, beta, y);
+void multiply_across(const Sweep<T>& sweep, const T& alpha, const T* x, const T& beta, T* y) {
+  if constexpr (!kComplex<T>) {
+    if (constexpr int kFew = 4; sweep.a.rows <= kFew) {
+      return with_constant<1, kFew>(sweep.a.rows, [&](auto rows) RIDGE_LAMBDA {
+        multiply_short_columns<T, rows>(sweep.a, alpha, x, beta, y);
+      });
+    }
   }
-  if (i >= rows) return;
-  const Mask last = first<T>(((rows - 1) & (kSide - 1)) + 1);
-  if (rows - i <= kSide) return multiply_strip<T, 1>(sweep, i, last, alpha, x, beta, y);
-  if (rows - i <= 2 * kSide) return multiply_strip<T, 2>(sweep, i, last, alpha, x, beta, y);
-  multiply_strip<T, 3>(sweep, i, last, alpha, x, beta, y);
+  multiply_squares<T, Pass::across, Shape::full>(sweep, alpha, x, beta, y);
 }
 
 // The other kernels catch up about where the matrix leaves the L1 cache, and sooner on a band.
 template <class T, Shape kShape>
 constexpr typename SmallKernels<T>::Set make_set() {
-  constexpr auto kAcross = multiply_squares<T, Pass::across, kShape>;
   constexpr auto side = [](Index bytes) {
     return bytes / (kIsa == Isa::avx512 ? 1 : 2) / kBytes<T>;
   };
   constexpr Index kLongest = side(SmallKernels<T>::kLongestBytes);
   if constexpr (kShape == Shape::full) {
     constexpr Index kSide = side(kBytes<T> == 4 ? 512 : kBytes<T> == 8 ? 704 : 1024);
-    return {{multiply_strips<T>, kAcross}, {kSide, kSide}, kSide};
+    return {{multiply_strips<T>, multiply_across<T>}, {kSide, kSide}, kSide};
   } else {
     constexpr auto kDown = multiply_squares<T, Pass::down, kShape>;
+    constexpr auto kAcross = multiply_squares<T, Pass::across, kShape>;
     constexpr auto kBoth = multiply_squares<T, Pass::both, kShape>;
     if constexpr (kShape == Shape::band) {
       return {{kDown, kAcross, kBoth}, {side(192), side(192), side(192)}, side(192)};
