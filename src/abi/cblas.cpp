@@ -87,7 +87,7 @@ RIDGE_REAL(DOT, dot)
 
 #define DOT_SUB(name, T, conjugate)                                                           \
   RIDGE_CBLAS(void, name, Int n, Read<T> x, Int incx, Read<T> y, Int incy, Write<T> result) { \
-    *static_cast<std::add_pointer_t<T>>(result) = dot<T>(conjugate, n, x, incx, y, incy);     \
+    *static_cast<cpu::Returned<T>*>(result) = dot<T>(conjugate, n, x, incx, y, incy);         \
   }
 RIDGE_COMPLEX(DOT_SUB, dotu_sub, false)
 RIDGE_COMPLEX(DOT_SUB, dotc_sub, true)

@@ -22,12 +22,6 @@ using Write = T*;
 // Clearing this bit makes a small letter a capital, and turns nothing else into one.
 constexpr char capital(char c) { return static_cast<char>(c & ~0x20); }
 
-// A function returns the compiler's own complex type, which need not travel as a class does.
-float returned(float value) { return value; }
-double returned(double value) { return value; }
-__complex__ float returned(std::complex<float> value) { return {value.real(), value.imag()}; }
-__complex__ double returned(std::complex<double> value) { return {value.real(), value.imag()}; }
-
 }  // namespace
 
 RIDGE_FORTRAN(Int, lsame, Option a, Option b) {
@@ -35,8 +29,8 @@ RIDGE_FORTRAN(Int, lsame, Option a, Option b) {
 }
 
 // Defines a function, and the subroutine name##sub that stores its result in a last argument.
-#define FUNCTION(Result, name, result, ...)                                                   \
-  RIDGE_FORTRAN(decltype(returned(Result())), name, __VA_ARGS__) { return returned(result); } \
+#define FUNCTION(Result, name, result, ...)                   \
+  RIDGE_FORTRAN(Result, name, __VA_ARGS__) { return result; } \
   RIDGE_FORTRAN(void, name##sub, __VA_ARGS__, Write<Result> out) { *out = (result); }
 
 // ---- Level 1 ----
@@ -76,9 +70,9 @@ RIDGE_ALL(AXPY, axpy)
   }
 RIDGE_ALL(AXPBY, axpby)
 
-#define DOT(name, T, conjugate)                                                                 \
-  FUNCTION(T, name, dot<T>(conjugate, n, x, incx, y, incy), Integer n, Read<T> x, Integer incx, \
-           Read<T> y, Integer incy)
+#define DOT(name, T, conjugate)                                                                  \
+  FUNCTION(cpu::Returned<T>, name, dot<T>(conjugate, n, x, incx, y, incy), Integer n, Read<T> x, \
+           Integer incx, Read<T> y, Integer incy)
 RIDGE_REAL(DOT, dot, false)
 RIDGE_COMPLEX(DOT, dotu, false)
 RIDGE_COMPLEX(DOT, dotc, true)

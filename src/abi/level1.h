@@ -93,15 +93,16 @@ RIDGE_INLINE void axpby(Index n, T alpha, const void* x, Index incx, T beta, voi
 }
 
 template <class T>
-RIDGE_INLINE T dot(bool conjugate, Index n, const void* x, Index incx, const void* y, Index incy) {
+RIDGE_INLINE cpu::Returned<T> dot(bool conjugate, Index n, const void* x, Index incx, const void* y,
+                                  Index incy) {
   if (const auto* table = short_reduce<T>(n, incx, incy)) {
     return table->dot(n, first<const T>(x, n, incx), incx, first<const T>(y, n, incy), incy,
                       conjugate);
   }
-  if (n <= 0) return 0;
-  return detail::dot<T>(general(),
-                        detail::Access::vector(static_cast<const T*>(x), n, incx, conjugate),
-                        strided<const T>(y, n, incy));
+  if (n <= 0) return {};
+  return cpu::returned(detail::dot<T>(
+      general(), detail::Access::vector(static_cast<const T*>(x), n, incx, conjugate),
+      strided<const T>(y, n, incy)));
 }
 
 RIDGE_INLINE double dsdot(Index n, const float* x, Index incx, const float* y, Index incy) {

@@ -73,6 +73,25 @@ RIDGE_INLINE void with_modified_rotation(const T* param, const Visit& visit) {
 template <class T>
 using Total = std::conditional_t<kComplex<T>, std::complex<double>, double>;
 
+/// A complex number as a function's result. The x86-64 and AArch64 ABIs return it as they do C's
+/// complex types, which GCC would put together in memory, and stall on loading.
+template <class R>
+struct Pair {
+  R real;
+  R imaginary;
+};
+template <class T>
+using Returned = std::conditional_t<kComplex<T>, Pair<Real<T>>, T>;
+
+template <class T>
+RIDGE_INLINE Returned<T> returned(T value) {
+  if constexpr (kComplex<T>) {
+    return {value.real(), value.imag()};
+  } else {
+    return value;
+  }
+}
+
 struct Extreme {
   double key;  ///< The magnitude, negated when looking for the smallest.
   Index index;
@@ -94,7 +113,7 @@ struct ReduceKernels {
     return total >= kSmallest && total < double{kLargestSquared} * kLargestSquared;
   }
 
-  T (*dot)(Index n, const T* x, Index x_step, const T* y, Index y_step, bool conjugate_x);
+  Returned<T> (*dot)(Index n, const T* x, Index x_step, const T* y, Index y_step, bool conjugate_x);
   Real<T> (*magnitudes)(Index n, const T* x, Index step);
   double (*squares)(Index n, const T* x, Index step);
   double (*scaled_squares)(Index n, const T* x, Index step, Real<T> scale);

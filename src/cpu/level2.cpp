@@ -257,6 +257,13 @@ __attribute__((noinline)) void plan_and_multiply(const Context& ctx, const Vecto
   multiply_large(ctx, job.sweep, job.alpha, job.x, job.beta, job.y);
 }
 
+template <class T>
+__attribute__((noinline, cold)) void choose_and_multiply(const Context& ctx,
+                                                         const VectorProduct<T>& job) {
+  kernels<ElementKernels<T>>();
+  multiply(ctx, job);
+}
+
 constexpr Index kRowsPerThread = 2048;
 
 // A row's bits do not depend on who computes it. In place, a thread would overwrite what the next
@@ -264,7 +271,7 @@ constexpr Index kRowsPerThread = 2048;
 template <class T>
 __attribute__((noinline)) void multiply_diagonals(const Context& ctx, const VectorProduct<T>& job) {
   const Index rows = outputs(job.sweep);
-  const auto kernel = kernels<DiagonalKernels<T>>().multiply;
+  const auto kernel = kernels<ElementKernels<T>>().multiply_diagonals;
   const Team team(ctx, job.x.first == job.y.first ? 1 : rows / kRowsPerThread);
   team.run([&](int part) {
     kernel(job, {share(rows, part, team.size(), kCutUnit),
@@ -342,10 +349,15 @@ __attribute__((noinline)) void solve_small(const VectorSolve<T>& job) {
 template <class T>
 void multiply(const Context& ctx, const VectorProduct<T>& job) {
   const Index rows = outputs(job.sweep);
+  if (ElementKernels<T>::is_tiny_square(job.sweep.a)) {
+    const auto* table = kernels_if_chosen<ElementKernels<T>>();
+    if (table == nullptr) return choose_and_multiply(ctx, job);
+    return table->multiply_square[static_cast<int>(job.sweep.pass)][rows - 1](job);
+  }
   // Near the ends of the diagonals each term needs a test, and then the vectors are faster.
-  if (!kComplex<T> && DiagonalKernels<T>::suits(job.sweep) && (rows <= 2 || rows > 8)) {
-    const auto* table = kernels_if_chosen<DiagonalKernels<T>>();
-    return table != nullptr && rows < 2 * kRowsPerThread ? table->multiply(job, {0, rows})
+  if (!kComplex<T> && rows > 8 && ElementKernels<T>::has_few_diagonals(job.sweep)) {
+    const auto* table = kernels_if_chosen<ElementKernels<T>>();
+    return table != nullptr && rows < 2 * kRowsPerThread ? table->multiply_diagonals(job, {0, rows})
                                                          : multiply_diagonals(ctx, job);
   }
   const auto* small = kernels_if_chosen<SmallKernels<T>>();
@@ -358,7 +370,8 @@ void multiply(const Context& ctx, const VectorProduct<T>& job) {
 template <class T>
 void solve(const Context& ctx, const VectorSolve<T>& job) {
   const auto& [sweep, unit, x] = job;
-  if (DiagonalKernels<T>::suits(sweep)) return kernels<DiagonalKernels<T>>().solve(job);
+  if (ElementKernels<T>::has_few_diagonals(sweep))
+    return kernels<ElementKernels<T>>().solve_diagonals(job);
   if (sweep.a.cols * kBytes<T> <= SmallKernels<T>::kLongestBytes && x.is_plain()) {
     return solve_small(job);
   }

@@ -1,6 +1,8 @@
 // What the level-2 files under kernels/ offer. Kernels run on one thread and allocate nothing.
 #pragma once
 
+#include <array>
+
 #include "cpu/isa.h"
 #include "cpu/layout.h"
 
@@ -111,20 +113,28 @@ struct RankKernels {
   Index most_bytes;  ///< Of a matrix on which it beats SweepKernels.
 };
 
-/// kernels/diagonals.cpp: a few diagonals that are not packed, and vectors with any steps.
+/// kernels/elements.cpp: a few terms for each row, and vectors with any steps.
 template <class T>
-struct DiagonalKernels {
-  static constexpr int kMost = 5;
+struct ElementKernels {
+  static constexpr int kMostDiagonals = 5;
+  static constexpr int kLargestSquare = kComplex<T> ? 4 : 5;
 
   /// For these elements of y, which must be all if it is x. Real types only.
-  void (*multiply)(const VectorProduct<T>& job, Range rows);
-  void (*solve)(const VectorSolve<T>& job);
+  void (*multiply_diagonals)(const VectorProduct<T>& job, Range rows);
+  void (*solve_diagonals)(const VectorSolve<T>& job);
+  /// In any storage, by Pass and by the order less one.
+  std::array<void (*)(const VectorProduct<T>& job), kLargestSquare> multiply_square[3];
 
-  /// Whether a row of the product has no more terms than that.
-  static bool suits(const Sweep<T>& sweep) {
+  static bool has_few_diagonals(const Sweep<T>& sweep) {
     const Columns<const T>& a = sweep.a;
     const Index reach = a.above + a.below;
-    return reach < kMost && a.curve == 0 && (sweep.pass != Pass::both || 2 * reach < kMost);
+    return reach < kMostDiagonals && a.curve == 0 &&
+           (sweep.pass != Pass::both || 2 * reach < kMostDiagonals);
+  }
+  /// Vectors take over sooner on a general complex matrix.
+  static bool is_tiny_square(const Band& a) {
+    return a.rows <= kLargestSquare && a.rows == a.cols &&
+           (!kComplex<T> || a.rows <= 2 || !a.is_full());
   }
 };
 

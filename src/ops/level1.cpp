@@ -276,8 +276,8 @@ T detail::dot(const Context& ctx, const Vector<const T>& x, const Vector<const T
     const Index bytes = footprint(x.size(), a) + footprint(x.size(), b);
     // x conj(y) is conj(conj(x) y).
     const auto part = [a, b](Index i, Index count) RIDGE_LAMBDA {
-      return kernels<ReduceKernels<T>>().dot(count, &a[i], a.step, &b[i], b.step,
-                                             a.conjugated != b.conjugated);
+      return std::bit_cast<T>(kernels<ReduceKernels<T>>().dot(count, &a[i], a.step, &b[i], b.step,
+                                                              a.conjugated != b.conjugated));
     };
     return cpu::conjugate_if(b.conjugated,
                              cpu::reduce<cpu::Total<T>>(ctx, x.size(), bytes, std::plus(), part));

@@ -198,8 +198,8 @@ struct Products {
 };
 
 template <class T>
-T dot(Index n, const T* x, Index x_step, const T* y, Index y_step, bool conjugate_x) {
-  return Sum<T, 2, T, Products<T>>::of(n, x, x_step, y, y_step, {conjugate_x});
+Returned<T> dot(Index n, const T* x, Index x_step, const T* y, Index y_step, bool conjugate_x) {
+  return returned(Sum<T, 2, T, Products<T>>::of(n, x, x_step, y, y_step, {conjugate_x}));
 }
 
 // A series in x alone, for which next(sum, a) gives the next partial sum.

@@ -1,10 +1,11 @@
-// Level 2 on a few diagonals, where vectors that ran down the columns would stay nearly empty. One
-// element goes at a time, and the few elements of x that a row needs slide through registers.
+// Level 2 an element at a time, on a few diagonals or a tiny square, where vectors that ran down
+// the columns would stay nearly empty.
 #include "cpu/kernels/group.h"
 
 RIDGE_BEGIN_KERNELS
 
-// Row i of the product takes x[i + lowest] and the kTerms - 1 after it.
+// Row i of the product takes x[i + lowest] and the kTerms - 1 after it, which slide through
+// registers.
 template <class T, int kTerms>
 void multiply_rows(const VectorProduct<T>& job, Range rows, Index lowest) {
   const Sweep<T>& sweep = job.sweep;
@@ -64,10 +65,59 @@ void multiply(const VectorProduct<T>& job, Range rows) {
   const Index lowest = -std::min(before, outputs(job.sweep) - 1);
   const Index terms = std::min(after, inputs(job.sweep) - 1) - lowest + 1;
   // With no terms at all, one that lies outside the matrix will do.
-  with_constant<1, DiagonalKernels<T>::kMost>(terms, [&](auto count) RIDGE_LAMBDA {
+  with_constant<1, ElementKernels<T>::kMostDiagonals>(terms, [&](auto count) RIDGE_LAMBDA {
     multiply_rows<T, count>(job, rows, terms > 0 ? lowest : inputs(job.sweep));
   });
 }
+
+// Takes whichever of a square's elements are held.
+template <class T, Pass kPass, int kOrder>
+void multiply_square(const VectorProduct<T>& job) {
+  const Sweep<T>& sweep = job.sweep;
+  T x[kOrder];
+  T sums[kOrder];
+  RIDGE_UNROLL
+  for (int i = 0; i < kOrder; ++i) {
+    x[i] = job.x.value(i);
+    sums[i] = 0;
+  }
+  RIDGE_UNROLL
+  for (int n = 0; n < kOrder * kOrder; ++n) {
+    const int i = n % kOrder;
+    const int j = n / kOrder;
+    const bool is_mirrored = kPass == Pass::both && i != j;
+    const bool is_held = i < j   ? sweep.a.above >= j - i
+                         : i > j ? sweep.a.below >= i - j
+                                 : kPass == Pass::both || (sweep.a.above | sweep.a.below) >= 0;
+    if (!is_held) continue;
+    T entry = sweep.a.column(j)[i];
+    if (kPass == Pass::both && i == j && sweep.conjugate_down != sweep.conjugate_across)
+      entry = std::real(entry);
+    if (kPass != Pass::across)
+      sums[i] = plus_product(sums[i], conjugate_if(sweep.conjugate_down, entry), x[j]);
+    if (kPass == Pass::across || is_mirrored)
+      sums[j] = plus_product(sums[j], conjugate_if(sweep.conjugate_across, entry), x[i]);
+  }
+  // As in `combine`, real factors leave the parts apart.
+  const auto scaled = [](T factor, T value) RIDGE_LAMBDA {
+    return std::imag(factor) == 0 ? value * std::real(factor) : times(factor, value);
+  };
+  const T alpha = job.alpha;
+  const T beta = job.beta;
+  RIDGE_UNROLL
+  for (int i = 0; i < kOrder; ++i) {
+    T& y = job.y[i];
+    y = beta == T{0} ? scaled(alpha, sums[i]) : scaled(alpha, sums[i]) + scaled(beta, y);
+  }
+}
+
+template <class T, Pass kPass, int... kIndex>
+constexpr auto squares_of(std::integer_sequence<int, kIndex...>) {
+  return std::array{multiply_square<T, kPass, kIndex + 1>...};
+}
+template <class T, Pass kPass>
+constexpr auto kSquares =
+    squares_of<T, kPass>(std::make_integer_sequence<int, ElementKernels<T>::kLargestSquare>());
 
 // Each unknown depends on the kWidth that were found before it.
 template <class T, int kWidth>
@@ -104,21 +154,22 @@ void substitute(const VectorSolve<T>& job) {
 template <class T>
 void solve(const VectorSolve<T>& job) {
   const Band& a = job.sweep.a;
-  with_constant<0, DiagonalKernels<T>::kMost - 1>(std::min(a.above + a.below, a.cols - 1),
-                                                  [&](auto width)
-                                                      RIDGE_LAMBDA { substitute<T, width>(job); });
+  with_constant<0, ElementKernels<T>::kMostDiagonals - 1>(
+      std::min(a.above + a.below, a.cols - 1),
+      [&](auto width) RIDGE_LAMBDA { substitute<T, width>(job); });
 }
 
 template <class T>
-constexpr DiagonalKernels<T> make_table() {
-  if constexpr (kComplex<T>) {
-    return {nullptr, solve<T>};
-  } else {
-    return {multiply<T>, solve<T>};
-  }
+constexpr ElementKernels<T> make_table() {
+  ElementKernels<T> table{
+      nullptr,
+      solve<T>,
+      {kSquares<T, Pass::down>, kSquares<T, Pass::across>, kSquares<T, Pass::both>}};
+  if constexpr (!kComplex<T>) table.multiply_diagonals = multiply<T>;
+  return table;
 }
 template <class T>
-constexpr DiagonalKernels<T> kTable = make_table<T>();
+constexpr ElementKernels<T> kTable = make_table<T>();
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)
