@@ -10,6 +10,8 @@ namespace ridge::cpu {
 
 /// What a thread can expect to find in its L2 cache.
 inline constexpr Index kNearBytes = Index{1} << 20;
+/// Anything larger comes mostly from memory.
+inline constexpr Index kFarBytes = 12 * kNearBytes;
 
 /// Rows in panels of `height`: element (i, j) is at (i / height) * panel_step + i % height +
 /// j * col_step. If panel_step is `height`, that is a plain matrix.

@@ -24,7 +24,11 @@ template <class T>
 __attribute__((noinline)) void update_large(const Context& ctx, const Update<T>& job) {
   const Index bytes = bytes_of<T>(job.a);
   const bool backwards = goes_backwards(bytes);
-  const bool singly = bytes <= kernels<RankKernels<T>>().most_bytes;
+  // Loads from columns about a page apart wait for the stores to their neighbours. Only for real
+  // types do both kernels give the same bits, so that the step may choose.
+  const bool collides =
+      !kComplex<T> && job.a.shape() == Shape::full && (job.a.step * kBytes<T> + 16) % 4096 <= 32;
+  const bool singly = bytes <= (collides ? kFarBytes : kernels<RankKernels<T>>().most_bytes);
   const auto kernel = [=](const Update<T>& part, Range cols) {
     if (singly) return kernels<RankKernels<T>>().update(part, cols);
     kernels<SweepKernels<T>>().update(part, {cols, backwards});

@@ -117,7 +117,7 @@ void update(const Update<T>& job, Range cols) {
 
 // Groups of columns keep more lines in flight. With costly masks, that counts only from memory.
 template <class T>
-constexpr RankKernels<T> kTable = {update<T>, kMasksAreFree ? kNearBytes / 4 : 12 * kNearBytes};
+constexpr RankKernels<T> kTable = {update<T>, kMasksAreFree ? kNearBytes / 4 : kFarBytes};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

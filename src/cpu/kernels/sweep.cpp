@@ -9,8 +9,6 @@
 RIDGE_BEGIN_KERNELS
 
 constexpr bool kNarrow = kVectorBytes < kLineBytes;
-// A larger matrix comes mostly from memory.
-constexpr Index kFarBytes = 12 * kNearBytes;
 
 // In packed storage it takes columns twice as far apart, so each stair rises by two vectors. That
 // repays its code only where every misaligned vector straddles two lines.
