@@ -54,9 +54,12 @@ Blocking blocking_for(const Product<T>& p, Kind kind, Index depth, bool packs_al
     return {m, n, depth, shorter ? 3 * kPerLine<T> : height, false, false};
   }
   const Index column_bytes = depth * kBytes<T>;
+  // Beside a shallow block, much more of C streams through the cache.
+  const bool is_crowded = depth < kDeep && p.c.extent() * kBytes<T> > kNearBytes;
+  const Index room = a_block_bytes() * (is_crowded ? 4 : 9) / 9;
   // Packing aligns A's vectors, and brings its columns together.
   const bool is_aligned = misalignment(p.a.data) == 0 && p.a.col_step % kPerLine<T> == 0;
-  const Index most_unpacked = is_aligned ? a_block_bytes() / 2 : kNearestBytes;
+  const Index most_unpacked = is_aligned ? room / 2 : kNearestBytes;
   const bool a_is_near = m * column_bytes <= most_unpacked && p.a.col_step <= 2 * m + 64;
   const bool packs_a = packs_all || must_pack_a(p) || !a_is_near;
   // Rows a multiple of 512 bytes apart share a few cache sets.
@@ -69,7 +72,7 @@ Blocking blocking_for(const Product<T>& p, Kind kind, Index depth, bool packs_al
   // Tiles then go across C, and only deep ones have the time to fetch it from afar.
   const bool b_is_near = !packs_b && n * column_bytes <= a_block_bytes() * 3 / 4 && p.c.is_full() &&
                          (depth >= kDeep || p.c.extent() * kBytes<T> <= 2 * kNearBytes);
-  const Index a_bytes = n <= 64 ? kBriefBytes : packs_a && b_is_near ? 0 : a_block_bytes();
+  const Index a_bytes = n <= 64 ? kBriefBytes : packs_a && b_is_near ? 0 : room;
   const Index rows = even_block(m, std::max(height, a_bytes / column_bytes), height);
   // With one block of A, B is used once, as soon as it is packed.
   constexpr Index kUnit = std::max<Index>(24, 3 * kPerLine<T>);  // Whole tiles and whole lines.
