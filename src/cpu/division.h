@@ -13,9 +13,9 @@ struct Cell {
   Range cols;
 };
 
-/// Cuts C in two across its costlier side, by area, until there are `parts` cells. They come out
-/// nearly square, so each operand is packed by about the square root of that many threads.
-inline Cell cell_of(const Band& c, Index part, Index parts, Index row_unit) {
+/// Cuts C in two across its costlier side, by area, until there are `parts` cells. They keep one
+/// shape, so each operand is packed by about the square root of that many threads.
+inline Cell cell_of(const Band& c, Index depth, Index part, Index parts, Index row_unit) {
   for (Cell cell{{0, c.rows}, {0, c.cols}};;) {
     const Range rows = c.rows_of(cell.cols);
     const Range cols = c.cols_of(cell.rows);
@@ -25,9 +25,10 @@ inline Cell cell_of(const Band& c, Index part, Index parts, Index row_unit) {
     const Index m = cell.rows.size();
     const Index n = cell.cols.size();
     if (parts == 1 || m <= 0 || n <= 0) return cell;
-    // A row of A costs more than a column of B, which is seldom packed. But threads that share
-    // short columns would share many of their cache lines.
-    const bool cuts_rows = m > row_unit && (m < 40 * row_unit ? m > 2 * n : 3 * m > 2 * n);
+    // A row of A costs more than a column of B, which is seldom packed. But threads that share a
+    // column take lines of it from each other, which counts if it is short or the sums are.
+    const Index thirds = depth <= 128 ? 24 : m < 40 * row_unit ? 6 : 2;
+    const bool cuts_rows = m > row_unit && 3 * m > thirds * n;
     const Index shift = cell.cols.begin - cell.rows.begin;
     const Band band = cuts_rows ? Band{n, m, c.below + shift, c.above - shift}
                                 : Band{m, n, c.above - shift, c.below + shift};

@@ -23,7 +23,7 @@ Index threads_worth(const Product<T>& p) {
 template <class T>
 void multiply_cell(const Product<T>& p, Method method, Index part, Index parts) {
   if (parts == 1) return multiply_here(p, method);
-  const auto [rows, cols] = cell_of(p.c, part, parts, kPerLine<T>);
+  const auto [rows, cols] = cell_of(p.c, p.depth, part, parts, kPerLine<T>);
   if (rows.size() > 0 && cols.size() > 0) multiply_here(part_of(p, rows, cols), method);
 }
 
@@ -174,7 +174,7 @@ __attribute__((noinline)) void multiply_with_mirror(const Context& ctx, const Pr
   }
   const Team team(ctx, 2 * threads_worth(p));
   team.run([&](int part) {
-    const auto [rows, cols] = cell_of(p.c, part, team.size(), kPerLine<T>);
+    const auto [rows, cols] = cell_of(p.c, p.depth, part, team.size(), kPerLine<T>);
     if (rows.size() > 0 && cols.size() > 0)
       multiply_both_here(part_of(p, rows, cols), part_of(mirror, rows, cols));
   });

@@ -9,6 +9,7 @@ namespace ridge::cpu {
 namespace {
 
 constexpr Index kRowUnit = kPerLine<float>;
+constexpr Index kLongSum = 4096;
 
 Band general(Index rows, Index cols) { return {rows, cols, cols, rows}; }
 
@@ -18,10 +19,10 @@ struct Load {
   double packed = 0;   // Rows of A and columns of B, over all threads.
 };
 
-Load load_of(const Band& c, Index threads) {
+Load load_of(const Band& c, Index threads, Index depth = kLongSum) {
   Load load;
   for (Index part = 0; part < threads; ++part) {
-    const auto [rows, cols] = cell_of(c, part, threads, kRowUnit);
+    const auto [rows, cols] = cell_of(c, depth, part, threads, kRowUnit);
     double elements = 0;
     for (Index j = cols.begin; j < cols.end; ++j) {
       const Index end = std::min(rows.end, j + c.below + 1);
@@ -41,10 +42,10 @@ class Division : public testing::TestWithParam<Index> {
 
 TEST_P(Division, GivesEachElementToOneThread) {
   for (const Band& c : {general(203, 97), general(3, 2), general(1000, 3), Band{150, 150, 0, 150},
-                        Band{150, 150, 150, 0}}) {
+                        Band{150, 150, 150, 0}, Band{100, 100, 0, 100}}) {
     std::vector<int> owners(c.rows * c.cols);
     for (Index part = 0; part < GetParam(); ++part) {
-      const auto [rows, cols] = cell_of(c, part, GetParam(), kRowUnit);
+      const auto [rows, cols] = cell_of(c, c.rows, part, GetParam(), kRowUnit);
       for (Index j = cols.begin; j < cols.end; ++j) {
         for (Index i = rows.begin; i < rows.end; ++i) ++owners.at(i + j * c.rows);
       }
@@ -59,8 +60,11 @@ TEST_P(Division, BalancesWithinATenth) {
   for (const Band& c : {general(4096, 4096), general(5001, 4999), general(100'000, 16),
                         general(16, 100'000), general(20'000, 300), general(300, 20'000),
                         Band{6000, 6000, 0, 6000}, Band{8191, 8191, 8191, 0}}) {
-    const Load load = load_of(c, GetParam());
-    EXPECT_LE(load.largest, 1.1 * load.total / threads()) << c.rows << " x " << c.cols;
+    for (const Index depth : {Index{32}, kLongSum}) {
+      const Load load = load_of(c, GetParam(), depth);
+      EXPECT_LE(load.largest, 1.1 * load.total / threads())
+          << c.rows << " x " << c.cols << " x " << depth;
+    }
   }
 }
 
