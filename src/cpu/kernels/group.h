@@ -97,6 +97,7 @@ struct Products {
   static constexpr bool kDown = kPass != Pass::across;
   static constexpr bool kAcross = kPass != Pass::down;
   static constexpr bool kUsesTwice = kPass == Pass::both;
+  static constexpr bool kWrites = false;
   static constexpr int kChains = kCols > 4 ? 2 : 1;
   static constexpr int kSeries = kCols * kParts<T>;
 

@@ -36,16 +36,25 @@ RIDGE_INLINE Index first_column(Index g, Index stride) {
   return (g & -stride) * kCols + (g & (stride - 1));
 }
 
-// Takes in the vectors from `begin` to `end`, which all columns hold in full. Prefetching takes the
-// loads' turn. It pays where they do straddle lines, and from memory: the more so, the more
-// instructions a line takes, as the processor then does not look far enough ahead by itself.
+// Prefetching takes the loads' turn. It pays where they do straddle lines, and from memory: the
+// more so, the more instructions a line takes, as the processor then does not look far enough
+// ahead.
+enum class Prefetch : std::uint8_t { none, to_l1, to_l2 };
+
+// Takes in the vectors from `begin` to `end`, which all columns hold in full.
 template <class T, int kCols, class Work>
-RIDGE_INLINE void run(Work& work, Index begin, Index end, Index count, bool prefetches) {
-  constexpr Index kAhead = 384 / kBytes<T>;
+RIDGE_INLINE void run(Work& work, Index begin, Index end, Index count, Prefetch kind) {
+  constexpr Index kNear = 384 / kBytes<T>;
+  constexpr Index kFar = 2048 / kBytes<T>;
   for (Index i = begin; i < end; i += kLanes<T>) {
-    if (prefetches && i + kAhead < end) [[unlikely]] {
-      for_each_below<kCols>(count,
-                            [&](int k) RIDGE_LAMBDA { prefetch(work.columns[k] + i + kAhead); });
+    if (kind != Prefetch::none && i + kNear < end) [[unlikely]] {
+      if (kind == Prefetch::to_l1) {
+        for_each_below<kCols>(count,
+                              [&](int k) RIDGE_LAMBDA { prefetch(work.columns[k] + i + kNear); });
+      } else if (i + kFar < end) {
+        for_each_below<kCols>(
+            count, [&](int k) RIDGE_LAMBDA { prefetch_to_l2(work.columns[k] + i + kFar); });
+      }
     }
     work.step(i, Whole{}, [&](const auto& use) RIDGE_LAMBDA {
       for_each_below<kCols>(count, [&](int k) RIDGE_LAMBDA { use(k, Whole{}); });
@@ -70,7 +79,8 @@ RIDGE_INLINE void for_each_group_of_rectangle(const Columns<E>& a, Share share,
   const auto take = [&](Index column, Index stride, Index count) RIDGE_LAMBDA {
     const Index early = misalignment(a.column(column)) & lanes_that_count;
     const bool straddles = (stride * a.step & (kStep - 1)) != 0 && a.curve == 0;
-    const bool prefetches = bytes > (straddles ? kNearBytes / 24 : kFarBytes);
+    const auto kind =
+        bytes > (straddles ? kNearBytes / 24 : kFarBytes) ? Prefetch::to_l1 : Prefetch::none;
     visit(Group{column, stride, count, -early}, [&](auto& work) RIDGE_LAMBDA {
       const auto step = [&](Index i, auto rows) RIDGE_LAMBDA {
         work.step(i, rows, [&](const auto& use) RIDGE_LAMBDA {
@@ -79,7 +89,7 @@ RIDGE_INLINE void for_each_group_of_rectangle(const Columns<E>& a, Share share,
       };
       const Index end = a.rows + early;
       if (early != 0) step(0, ~first<T>(early));
-      run<T, kCols>(work, early != 0 ? kStep : 0, end & -kStep, count, prefetches);
+      run<T, kCols>(work, early != 0 ? kStep : 0, end & -kStep, count, kind);
       if (const Index rest = end & (kStep - 1); rest != 0) step(end - rest, first<T>(rest));
     });
   };
@@ -166,14 +176,17 @@ RIDGE_INLINE void for_each_group_of_triangle(const Columns<E>& a, Share share, c
                   });
       };
       using Work = std::remove_reference_t<decltype(work)>;
-      const bool prefetches = kNarrow ? is_far : Work::kUsesTwice && whole * kVectorBytes > 6 << 10;
+      const bool is_long = !kNarrow && Work::kUsesTwice && whole * kVectorBytes > 6 << 10;
+      const auto kind = is_far && !Work::kWrites ? Prefetch::to_l2
+                        : is_far || is_long      ? Prefetch::to_l1
+                                                 : Prefetch::none;
       if constexpr (kLower) {
         unrolled<kStairs>(stair);
-        run<T, kCols>(work, kStairs * kStep, whole * kStep, kCols, prefetches);
+        run<T, kCols>(work, kStairs * kStep, whole * kStep, kCols, kind);
         edge();
       } else {
         edge();
-        run<T, kCols>(work, (whole - 1) * kStep, (kStairs - 1) * kStep, kCols, prefetches);
+        run<T, kCols>(work, (whole - 1) * kStep, (kStairs - 1) * kStep, kCols, kind);
         unrolled<kStairs>([&](auto from_last) RIDGE_LAMBDA {
           stair(std::integral_constant<int, kStairs - 1 - from_last>());
           return true;
@@ -237,6 +250,7 @@ struct Updates {
   using V = Vec<T>;
   static constexpr int kSeries = kTerms * kParts<T>;
   static constexpr bool kUsesTwice = false;
+  static constexpr bool kWrites = true;
 
   std::array<T*, kCols> columns;
   Mask unwanted;  // On the diagonal.
