@@ -44,6 +44,42 @@ TEST_P(EveryRoutine, TakesEmptyOperands) {
   EXPECT_TRUE(none(faults(empty, Data::integers)));
 }
 
+// The bytes of the output, with each matrix in full storage at a multiple of `unit`.
+std::vector<std::byte> output_at_steps_of(Index unit, Problem problem) {
+  for (Layout& layout : problem.layouts) {
+    if (layout.storage != Storage::full) continue;
+    layout.step = (layout.least_leading_dimension() + unit - 1) / unit * unit;
+  }
+  const Image image = Stage(problem).run(Context::cpu(1), Placement::front).back();
+  const Layout& output = problem.layouts.back();
+  std::vector<std::byte> bytes;
+  output.for_each([&](Index, Index, Index offset) {
+    const auto first = image.begin() + Stage::kMargin + offset;
+    bytes.insert(bytes.end(), first, first + size_of(output.type));
+  });
+  return bytes;
+}
+
+class EveryMatrixRoutine : public RoutineTest {};
+
+// Some kernels are for columns with no gaps, and some for columns whole pages apart.
+TEST_P(EveryMatrixRoutine, GivesTheSameBitsAtAnyLeadingDimension) {
+  const int exhaustive = kShapes | kTypes | (GetParam().is_level_1_or_2() ? kLayouts : 0);
+  for (const Case& c : cases(GetParam(), {{3, 70, 5}, {70, 4, 3}, {300, 290, 40}}, exhaustive)) {
+    const Problem problem(c, Data::random);
+    EXPECT_TRUE(output_at_steps_of(1, problem) == output_at_steps_of(1024, problem)) << describe(c);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , EveryMatrixRoutine,
+    routines_where(
+        [](auto& routine) {
+          return routine.is({Op::gemv, Op::symv, Op::ger, Op::gemm, Op::symm, Op::trsm});
+        },
+        thinning()),
+    testing::PrintToStringParamName());
+
 // Returns false if the element drawn is not one that the routine would use.
 bool plant(Problem& problem, std::size_t operand, double value, Random& random) {
   const Layout& layout = problem.layouts[operand];
