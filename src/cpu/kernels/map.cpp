@@ -26,7 +26,6 @@ struct Map {
   static constexpr int kSingle = sizeof(T);
   static constexpr int kTurnBytes = 2 * kLineBytes;  // What a loop takes at a time.
   static constexpr Index kTurn = kTurnBytes / kSingle;
-  static constexpr Index kAhead = 16;  // Steps between a prefetch and its use.
 
   // What a span of n elements of each operand takes up.
   RIDGE_INLINE static Index bytes(Index n, X* x, T* y) { return n * kSingle * (x == y ? 1 : 2); }
@@ -91,6 +90,7 @@ struct Map {
   template <bool kPastCache>
   RIDGE_INLINE static void by_places(Index lines, X* x, T* y, Index step, Factors... f) {
     auto operate = Make()(Vec<T>{}, f...);
+    constexpr Index kAhead = 4;  // Prefetching 16 lines ahead loses a third on Zen 4.
     const Index apart = lines * step;
     for (; lines > 0; --lines, x += step, y += step) {
       for (Index at = 0; at != kPlaces * apart; at += apart) {
@@ -110,6 +110,7 @@ struct Map {
   template <bool kPrefetches = false>
   RIDGE_INLINE static void by_fours(Index n, X* x, Index x_step, T* y, Index y_step, Factors... f) {
     auto operate = Make()(Piece<T>{}, f...);
+    constexpr Index kAhead = 16;
     for (; n >= 4; n -= 4, x += 4 * x_step, y += 4 * y_step) {
       RIDGE_UNROLL
       for (Index i = 0; i < 4; ++i) {
