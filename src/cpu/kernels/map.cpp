@@ -92,10 +92,14 @@ struct Map {
     auto operate = Make()(Vec<T>{}, f...);
     constexpr Index kAhead = 4;  // Prefetching 16 lines ahead loses a third on Zen 4.
     const Index apart = lines * step;
+    // The hardware keeps up with one vector that is in some cache.
+    const bool prefetches = x != y || kPlaces * lines * kLineBytes > kFarBytes;
     for (; lines > 0; --lines, x += step, y += step) {
-      for (Index at = 0; at != kPlaces * apart; at += apart) {
-        prefetch(x + at, kAhead * step * kSingle);
-        if constexpr (!kPastCache) prefetch(y + at, kAhead * step * kSingle);
+      RIDGE_UNROLL
+      for (Index place = 0; place < kPlaces; ++place) {
+        const Index at = place * apart;
+        if (prefetches) prefetch(x + at, kAhead * step * kSingle);
+        if (prefetches && !kPastCache) prefetch(y + at, kAhead * step * kSingle);
         apply<kVectorBytes, kLineBytes / kVectorBytes, kPastCache>(x + at, y + at, operate);
       }
     }
