@@ -54,9 +54,9 @@ Blocking blocking_for(const Product<T>& p, Kind kind, Index depth, bool packs_al
     return {m, n, depth, shorter ? 3 * kPerLine<T> : height, false, false};
   }
   const Index column_bytes = depth * kBytes<T>;
-  // Beside a shallow block, much more of C streams through the cache.
+  // Beside a shallow block much more of C streams through the cache, and A gets only a quarter.
   const bool is_crowded = depth < kDeep && p.c.extent() * kBytes<T> > kNearBytes;
-  const Index room = a_block_bytes() * (is_crowded ? 4 : 9) / 9;
+  const Index room = is_crowded ? a_block_bytes() * 4 / 9 : a_block_bytes();
   // Packing aligns A's vectors, and brings its columns together.
   const bool is_aligned = misalignment(p.a.data) == 0 && p.a.col_step % kPerLine<T> == 0;
   const Index most_unpacked = is_aligned ? room / 2 : kNearestBytes;
@@ -76,8 +76,8 @@ Blocking blocking_for(const Product<T>& p, Kind kind, Index depth, bool packs_al
   const Index rows = even_block(m, std::max(height, a_bytes / column_bytes), height);
   // With one block of A, B is used once, as soon as it is packed.
   constexpr Index kUnit = std::max<Index>(24, 3 * kPerLine<T>);  // Whole tiles and whole lines.
-  const Index cols =
-      !packs_b ? n : even_block(n, rows >= m ? kUnit : kBBytes / column_bytes, kUnit);
+  const Index most_cols = rows >= m ? kUnit : kBBytes / kBytes<T> / staggered<T>(depth);
+  const Index cols = packs_b ? even_block(n, most_cols, kUnit) : n;
   return {rows, std::min(cols, n), depth, height, packs_a, packs_b};
 }
 
@@ -89,7 +89,7 @@ Blocking blocking_without_memory() {
 
 template <class T>
 bool is_worth_prefetching(const Product<T>& p, Kind kind, const Blocking& size) {
-  if (size.packs_a && p.c.rows * p.depth * kBytes < T >> kNearestBytes) return true;
+  if (size.packs_a && kNearestBytes < p.c.rows * p.depth * kBytes<T>) return true;
   // Shallow tiles prefetch only A, and p may have just some of its rows.
   if (kind == Kind::stream && size.depth < kDeep)
     return p.a.col_step * p.depth * kBytes<T> > 3 * kNearBytes;

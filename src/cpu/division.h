@@ -27,8 +27,9 @@ inline Cell cell_of(const Band& c, Index depth, Index part, Index parts, Index r
     if (parts == 1 || m <= 0 || n <= 0) return cell;
     // A row of A costs more than a column of B, which is seldom packed. But threads that share a
     // column take lines of it from each other, which counts if it is short or the sums are.
-    const Index thirds = depth <= 128 ? 24 : m < 40 * row_unit ? 6 : 2;
-    const bool cuts_rows = m > row_unit && 3 * m > thirds * n;
+    const double tallest = depth <= 128 ? 8 : m < 40 * row_unit ? 2 : 2.0 / 3;
+    const bool cuts_rows =
+        m > row_unit && static_cast<double>(m) > tallest * static_cast<double>(n);
     const Index shift = cell.cols.begin - cell.rows.begin;
     const Band band = cuts_rows ? Band{n, m, c.below + shift, c.above - shift}
                                 : Band{m, n, c.above - shift, c.below + shift};

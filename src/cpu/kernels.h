@@ -52,7 +52,7 @@ inline constexpr Index kDeep = 96;
 struct Tiling {
   Index height = 0;
   Index panel_step = 0;
-  bool streams = false;  ///< Whether B and C come from far enough away to be worth prefetching.
+  bool streams = false;  ///< Whether operands come from far enough away to be worth prefetching.
   bool by_rows = false;  ///< Whether to finish with each panel of A before the next is begun.
 };
 

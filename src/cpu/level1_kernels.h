@@ -82,6 +82,8 @@ struct Pair {
 };
 template <class T>
 using Returned = std::conditional_t<kComplex<T>, Pair<Real<T>>, T>;
+static_assert(sizeof(Pair<float>) == sizeof(std::complex<float>) &&
+              sizeof(Pair<double>) == sizeof(std::complex<double>));
 
 template <class T>
 RIDGE_INLINE Returned<T> returned(T value) {

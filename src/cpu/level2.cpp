@@ -40,7 +40,7 @@ auto thin_kernel(const Sweep<T>& sweep) {
 }
 
 template <class T>
-Range multiply_thin(const Sweep<T>& sweep, Share share, const T* x, T* sums, T* dots) {
+Range multiply_thin_share(const Sweep<T>& sweep, Share share, const T* x, T* sums, T* dots) {
   const Range cols = share.cols;
   Sweep<T> part = sweep;
   part.a = sweep.a.block({0, sweep.a.rows}, cols);
@@ -73,7 +73,8 @@ MultiplyShare<T> kernel_for(const Sweep<T>& sweep) {
   const Shape shape = sweep.a.shape();
   if (shape == Shape::band) return kernels<BandKernels<T>>().multiply;
   if (shape == Shape::full && is_row(sweep)) return multiply_row<T>;
-  return thin_kernel(sweep) != nullptr ? multiply_thin<T> : kernels<SweepKernels<T>>().multiply;
+  return thin_kernel(sweep) != nullptr ? multiply_thin_share<T>
+                                       : kernels<SweepKernels<T>>().multiply;
 }
 
 // Row i of the sweep's matrix times x: the way that needs no memory, for when it has run out.

@@ -1,4 +1,4 @@
-// The level-2 engine: cuts a matrix into pieces, and gives the kernels contiguous vectors.
+// The level-2 engine: chooses a kernel, and cuts a large matrix into pieces for it.
 #pragma once
 
 #include <ridge/context.h>

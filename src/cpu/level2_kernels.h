@@ -119,7 +119,8 @@ struct ElementKernels {
   static constexpr int kMostDiagonals = 5;
   static constexpr int kLargestSquare = kComplex<T> ? 4 : 5;
 
-  /// For these elements of y, which must be all if it is x. Real types only.
+  /// For these elements of y, which must be all if it is x. Real types only, and more rows than
+  /// diagonals.
   void (*multiply_diagonals)(const VectorProduct<T>& job, Range rows);
   void (*solve_diagonals)(const VectorSolve<T>& job);
   /// In any storage, by Pass and by the order less one.

@@ -43,7 +43,8 @@ struct Shortcuts {
 
 namespace ridge::detail {
 
-/// Fills them in, unless the front is of another `version` or the calls are being profiled.
+/// Fills them in, unless the front is of another `version` or the calls are being profiled. So the
+/// tables and the jobs may change their layouts only together with the version.
 RIDGE_API void open_shortcuts(cpu::Shortcuts& shortcuts, const char* version);
 
 }  // namespace ridge::detail

@@ -51,6 +51,7 @@ __attribute__((noinline)) void update_large(const Context& ctx, const Update<T>&
   });
 }
 
+// Too small for threads or for groups of columns, in any type.
 template <class T>
 RIDGE_INLINE bool is_small(const Update<T>& job) {
   return std::max(job.a.rows, job.a.cols) <= 48;

@@ -172,5 +172,23 @@ TEST(Size, SsymmNeedsNoMoreMemoryAt8192ThanAt2048) {
   }
 }
 
+// The padding of B's packed columns is most of their length when they are short.
+TEST(Size, PacksAShallowProductWithinTheStatedLimit) {
+  in_child([] {
+    constexpr int kRows = 8192;
+    constexpr int kCols = 120'000;
+    constexpr int kDepth = 17;
+    const Library library = Library::lp64();
+    FROM(library, ridgeblas_set_num_threads)(1);
+    const Zeros inputs(Index{kCols} * kDepth);
+    const Zeros output(Index{kRows} * kCols);
+    const Index before = mapped_bytes("VmSize");
+    FROM(library, cblas_sgemm)
+    (CblasColMajor, CblasNoTrans, CblasTrans, kRows, kCols, kDepth, 1, inputs.data(), kRows,
+     inputs.data(), kCols, 0, output.data(), kRows);
+    EXPECT_LT(mapped_bytes("VmPeak") - before, 14 * kMiB);  // With room to align a huge page.
+  });
+}
+
 }  // namespace
 }  // namespace ridge::abi_test

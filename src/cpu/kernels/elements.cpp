@@ -62,7 +62,7 @@ void multiply(const VectorProduct<T>& job, Range rows) {
   const Pass pass = job.sweep.pass;
   const Index before = (pass != Pass::across ? a.below : 0) + (pass != Pass::down ? a.above : 0);
   const Index after = pass == Pass::both ? before : a.above + a.below - before;
-  const Index lowest = -std::min(before, outputs(job.sweep) - 1);
+  const Index lowest = -before;
   const Index terms = std::min(after, inputs(job.sweep) - 1) - lowest + 1;
   // With no terms at all, one that lies outside the matrix will do.
   with_constant<1, ElementKernels<T>::kMostDiagonals>(terms, [&](auto count) RIDGE_LAMBDA {

@@ -28,8 +28,8 @@ struct Square {
     }
   }
   RIDGE_INLINE void write_rows(T* to, Index step, Index count, Index rows) const {
-    !kMasksAreFree&& rows == kSide ? write(to, step, count, Whole{})
-                                   : write(to, step, count, first<T>(rows));
+    rows == kSide && !kMasksAreFree ? write(to, step, count, Whole{})
+                                    : write(to, step, count, first<T>(rows));
   }
   RIDGE_INLINE void flip(bool conjugate) {
     transpose<T>(lines);
@@ -76,8 +76,8 @@ RIDGE_INLINE void copy_square(const T* from, Index step, Index rows, Index cols,
   const Mask mask = first<T>(rows);
   for (Index k = 0; k < cols; ++k, from += step, to += to_step) {
     const Vec<T> line = load_or_zero(from, mask);
-    !kMasksAreFree&& to_rows == kLanes<T> ? store(to, line)
-                                          : store_run(to, line, first<T>(to_rows));
+    kLanes<T> == to_rows && !kMasksAreFree ? store(to, line)
+                                           : store_run(to, line, first<T>(to_rows));
   }
 }
 

@@ -9,7 +9,7 @@
 RIDGE_BEGIN_KERNELS
 
 // Stores set the pace, and wider ones gain nothing. On Zen 4 they lose a fifth at the ends.
-constexpr int kWidest = std::min(kVectorBytes, 32);
+constexpr int kStoreBytes = std::min(kVectorBytes, 32);
 
 template <class T, int kTerms>
 struct Column {
@@ -50,15 +50,15 @@ struct Column {
   }
 
   RIDGE_INLINE void update() const {
-    constexpr Index kStep = kWidest / kBytes<T>;
-    if (length <= 2 * kStep) return update_short<kWidest>();
-    auto at = updated<kWidest>();
+    constexpr Index kStep = kStoreBytes / kBytes<T>;
+    if (length <= 2 * kStep) return update_short<kStoreBytes>();
+    auto at = updated<kStoreBytes>();
     const auto take = [&](auto... places) RIDGE_LAMBDA {
       [&](auto... values) RIDGE_LAMBDA { (store(a + places, values), ...); }(at(places)...);
     };
     const Index last = length - kStep;
     if (last <= 2 * kStep) return take(0, kStep, last);
-    Index i = kStep - misalignment(a, kWidest);
+    Index i = kStep - misalignment(a, kStoreBytes);
     take(0, i);
     for (i += kStep; i < last - 2 * kStep; i += 2 * kStep) take(i, i + kStep);
     i < last - kStep ? take(i, i + kStep, last) : take(i, last);

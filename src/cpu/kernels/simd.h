@@ -385,7 +385,7 @@ RIDGE_INLINE void store(void* address, V v, Mask mask) {
 /// copies two pieces, which may overlap.
 template <class V, class M>
 RIDGE_INLINE void store_run(void* address, V v, M mask) {
-  if constexpr (kMasksAreFree || std::same_as<M, Whole>) {
+  if constexpr (sizeof v > 32 || kMasksAreFree || std::same_as<M, Whole>) {
     store(address, v, mask);
   } else {
     constexpr Index kLane = sizeof(LaneOf<V>);

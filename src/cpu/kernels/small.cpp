@@ -127,11 +127,10 @@ RIDGE_INLINE void for_each_square_of_triangle(const Band& a, bool is_flat, Index
 }
 
 template <class T, class Visit>
-RIDGE_INLINE void for_each_square_of_rectangle(const Band& a, bool is_flat, Index j,
-                                               const Visit& visit) {
+RIDGE_INLINE void for_each_square_of_rectangle(const Band& a, Index j, const Visit& visit) {
   const Index width = std::min<Index>(kLanes<T>, a.cols - j);
   Index i = 0;
-  if (is_flat && width == kLanes<T>) {
+  if (width == kLanes<T>) {
     for (const Index end = a.rows & -kLanes<T>; i != end; i += kLanes<T>) {
       visit(i, Whole{}, kWideAndFlat<T>, Alike<Whole>{}, Alike<Whole>{});
     }
@@ -147,7 +146,7 @@ RIDGE_INLINE void for_each_square(const Columns<const T>& a, Index j, const Visi
   if constexpr (kShape == Shape::band) {
     for_each_square_of_band<T, kSymmetric>(a, j, visit);
   } else if constexpr (kShape == Shape::full) {
-    for_each_square_of_rectangle<T>(a, a.curve == 0, j, visit);
+    for_each_square_of_rectangle<T>(a, j, visit);
   } else {
     for_each_square_of_triangle<T, kSymmetric, kShape == Shape::lower>(a, a.curve == 0, j, visit);
   }

@@ -44,16 +44,16 @@ enum class Prefetch : std::uint8_t { none, to_l1, to_l2 };
 // Takes in the vectors from `begin` to `end`, which all columns hold in full.
 template <class T, int kCols, class Work>
 RIDGE_INLINE void run(Work& work, Index begin, Index end, Index count, Prefetch kind) {
-  constexpr Index kNear = 384 / kBytes<T>;
-  constexpr Index kFar = 2048 / kBytes<T>;
+  constexpr Index kAheadInL1 = 384 / kBytes<T>;
+  constexpr Index kAheadInL2 = 2048 / kBytes<T>;
   for (Index i = begin; i < end; i += kLanes<T>) {
-    if (kind != Prefetch::none && i + kNear < end) [[unlikely]] {
+    if (kind != Prefetch::none && i + kAheadInL1 < end) [[unlikely]] {
       if (kind == Prefetch::to_l1) {
-        for_each_below<kCols>(count,
-                              [&](int k) RIDGE_LAMBDA { prefetch(work.columns[k] + i + kNear); });
-      } else if (i + kFar < end) {
         for_each_below<kCols>(
-            count, [&](int k) RIDGE_LAMBDA { prefetch_to_l2(work.columns[k] + i + kFar); });
+            count, [&](int k) RIDGE_LAMBDA { prefetch(work.columns[k] + i + kAheadInL1); });
+      } else if (i + kAheadInL2 < end) {
+        for_each_below<kCols>(
+            count, [&](int k) RIDGE_LAMBDA { prefetch_to_l2(work.columns[k] + i + kAheadInL2); });
       }
     }
     work.step(i, Whole{}, [&](const auto& use) RIDGE_LAMBDA {

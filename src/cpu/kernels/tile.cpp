@@ -52,11 +52,6 @@ __attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<
                                            int cols, Vec<T>* sums) {
   constexpr int kWidest = widest<T>(1);
   const auto epilogue = Epilogue<T>::of(block);
-  // As in the other tiles, for a product with 1 would flush a subnormal if the caller's mode says
-  // so.
-  const auto result = [&, adds = block.beta == T{1}](Vec<T> sum, Vec<T> old) RIDGE_LAMBDA {
-    return adds ? epilogue.alpha.times_plus(sum, old) : epilogue(sum, old);
-  };
   const Index step = block.c.step;
   const Index vectors = ceil_div(place.rows, kLanes<T>);
   // Bit kWidest + i is on if row i is before `row`. Each later column holds one row further on.
@@ -74,21 +69,29 @@ __attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<
       T* at = c + i;
       for (int j = 0; j < cols; ++j, bits <<= kParts<T>, sum += vectors, at += step) {
         const Mask mask = static_cast<Mask>(bits >> kWidest * kParts<T>) & rows;
-        !kMasksAreFree&& mask == first<T>(kLanes<T>) ? visit(*sum, at, Whole{})
-                                                     : visit(*sum, at, mask);
+        mask == first<T>(kLanes<T>) && !kMasksAreFree ? visit(*sum, at, Whole{})
+                                                      : visit(*sum, at, mask);
       }
     };
-    if (block.beta == T{0}) {
-      for_each([&](Vec<T> sum, T* at, auto mask)
-                   RIDGE_LAMBDA { store_run(at, epilogue.alpha.times(sum), mask); });
-    } else if (step >= kLanes<T>) {
-      for_each([&](Vec<T> sum, T* at, auto mask)
-                   RIDGE_LAMBDA { store_run(at, result(sum, load(at, mask)), mask); });
-    } else {
+    const auto update = [&](const auto& result) RIDGE_LAMBDA {
+      if (step >= kLanes<T>) {
+        return for_each([&](Vec<T> sum, T* at, auto mask)
+                            RIDGE_LAMBDA { store_run(at, result(sum, load(at, mask)), mask); });
+      }
       // A load that overlaps a masked store would wait for it.
       for_each([&](Vec<T>& sum, T* at, auto mask)
                    RIDGE_LAMBDA { sum = result(sum, load(at, mask)); });
       for_each([](Vec<T> sum, T* at, auto mask) RIDGE_LAMBDA { store_run(at, sum, mask); });
+    };
+    if (block.beta == T{0}) {
+      for_each([&](Vec<T> sum, T* at, auto mask)
+                   RIDGE_LAMBDA { store_run(at, epilogue.alpha.times(sum), mask); });
+    } else if (block.beta == T{1}) {
+      // As in the other tiles: in the caller's mode a product with 1 may flush a subnormal.
+      update([&](Vec<T> sum, Vec<T> old)
+                 RIDGE_LAMBDA { return epilogue.alpha.times_plus(sum, old); });
+    } else {
+      update(epilogue);
     }
   }
 }

@@ -15,12 +15,12 @@ RIDGE_INLINE void unrolled(const Visit& visit) {
   (std::make_integer_sequence<int, kCount>());
 }
 
-/// Calls visit(k) for each k below `count`, which is 1 to kCount.
 template <class Visit, int... kIndex>
 RIDGE_INLINE void for_each_in([[maybe_unused]] Index count, const Visit& visit,
                               std::integer_sequence<int, kIndex...>) {
   static_cast<void>((... && ((kIndex == 0 || kIndex < count) && (visit(kIndex), true))));
 }
+/// Calls visit(k) for each k below `count`, which is 1 to kCount.
 template <int kCount, class Visit>
 RIDGE_INLINE void for_each_below(Index count, const Visit& visit) {
   for_each_in(count, visit, std::make_integer_sequence<int, kCount>());
