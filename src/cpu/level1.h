@@ -42,7 +42,7 @@ inline constexpr Index kShareBytes = Index{72} << 10;
 /// The bytes of cache that n elements take up.
 template <class T>
 Index footprint(Index n, Strided<T> x) {
-  return n * std::clamp(std::abs(x.step) * kBytes<T>, kBytes<T>, kLineBytes);
+  return n * std::clamp(std::abs(x.step) * kBytes<T>, Index{sizeof(T)}, kLineBytes);
 }
 
 template <class T, class Work>
