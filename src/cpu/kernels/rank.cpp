@@ -8,7 +8,8 @@
 
 RIDGE_BEGIN_KERNELS
 
-// Stores set the pace, and wider ones gain nothing. On Zen 4 they lose a fifth at the ends.
+// Wider stores lose a fifth at a column's ends on Zen 4. Between the ends of a long one they gain
+// as much on Zen 5.
 constexpr int kStoreBytes = std::min(kVectorBytes, 32);
 
 template <class T, int kTerms>
@@ -49,6 +50,7 @@ struct Column {
     }
   }
 
+  template <bool kMayBeLong>
   RIDGE_INLINE void update() const {
     constexpr Index kStep = kStoreBytes / kBytes<T>;
     if (length <= 2 * kStep) return update_short<kStoreBytes>();
@@ -60,12 +62,20 @@ struct Column {
     if (last <= 2 * kStep) return take(0, kStep, last);
     Index i = kStep - misalignment(a, kStoreBytes);
     take(0, i);
-    for (i += kStep; i < last - 2 * kStep; i += 2 * kStep) take(i, i + kStep);
+    i += kStep;
+    if constexpr (kMayBeLong) {
+      if (length >= 5 * kPerLine<T>) {
+        if (misalignment(a + i) >= kStep) take(std::exchange(i, i + kStep));
+        auto whole = updated<kVectorBytes>();
+        for (; i < last - 2 * kStep; i += 2 * kStep) store(a + i, whole(i));
+      }
+    }
+    for (; i < last - 2 * kStep; i += 2 * kStep) take(i, i + kStep);
     i < last - kStep ? take(i, i + kStep, last) : take(i, last);
   }
 };
 
-template <class T, int kTerms, Shape kShape>
+template <class T, int kTerms, Shape kShape, bool kMayBeLong>
 void update_columns(const Update<T>& job, Range cols) {
   const bool hermitian = kComplex<T> && job.hermitian;
   const Index rows = job.a.rows;
@@ -95,7 +105,7 @@ void update_columns(const Update<T>& job, Range cols) {
       column.factors[t] = alphas[t].times(load_piece<sizeof(T)>(y[t]));
       y[t] += y_step;
     }
-    column.update();
+    column.template update<kMayBeLong>();
     if constexpr (kComplex<T> && kShape != Shape::full) {
       if (hermitian) column.a[kShape == Shape::lower ? 0 : j].imag(0);
     }
@@ -105,14 +115,19 @@ void update_columns(const Update<T>& job, Range cols) {
   }
 }
 
-template <class T>
+template <class T, bool kMayBeLong = false>
 void update(const Update<T>& job, Range cols) {
+  // Testing each column's length would cost a small matrix up to a tenth.
+  if constexpr (!kMayBeLong && kVectorBytes > kStoreBytes) {
+    if (job.a.rows >= 8 * kPerLine<T>) return update<T, true>(job, cols);
+  }
   const auto of_triangle = [&]<Shape kShape>() RIDGE_LAMBDA {
-    (job.mirrored ? update_columns<T, 2, kShape> : update_columns<T, 1, kShape>)(job, cols);
+    (job.mirrored ? update_columns<T, 2, kShape, kMayBeLong>
+                  : update_columns<T, 1, kShape, kMayBeLong>)(job, cols);
   };
   if (job.a.below == 0) return of_triangle.template operator()<Shape::upper>();
   if (job.a.above == 0) return of_triangle.template operator()<Shape::lower>();
-  update_columns<T, 1, Shape::full>(job, cols);
+  update_columns<T, 1, Shape::full, kMayBeLong>(job, cols);
 }
 
 // Groups of columns keep more lines in flight. With costly masks, that counts only from memory.
