@@ -141,7 +141,8 @@ void multiply_blocks(const Product<T>& p, Kind kind, const Blocking& size, T* me
             {p.c.block(rows, {j + skipped, std::min(cols.end, reached.end)}), terms,
              size.packs_a ? Operand<T>{memory, 1, height, p.a.conjugated} : p.a.from(i, k),
              b.from(0, skipped), p.alpha, k == 0 ? p.beta : T{1}},
-            {height, size.packs_a ? height * terms : height, streams, kind == Kind::stream});
+            {height, size.packs_a ? height * terms : height, streams, kind == Kind::stream,
+             p.c.extent()});
       }
     }
   }

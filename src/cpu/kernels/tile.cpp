@@ -271,7 +271,8 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
   const auto bytes_at = [](const T* address) { return reinterpret_cast<const char*>(address); };
   const Index b_step = block.b.row_step == 1 ? block.b.col_step * kBytes<T> : 0;
   const Index strip_bytes = b_step != 0 ? most * kBytes<T> : 0;
-  const bool prefetches = !is_deep && c.extent() * kBytes<T> > kNearBytes;
+  const Index c_bytes = std::max(c.extent(), tiling.c_extent) * kBytes<T>;
+  const bool prefetches = !is_deep && c_bytes > kNearBytes;
   Fetch fetch{};
   Fetch* const deep_fetch = tiling.streams && (is_deep || tiling.by_rows) ? &fetch : nullptr;
 
@@ -291,7 +292,7 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
   }
   // Shallow tiles spend their time on C, so they fetch its next strip instead, column by column.
   const bool fetches_c = tiling.streams && !is_deep && !tiling.by_rows && block.depth >= 4 &&
-                         c.rows >= most * height && c.extent() * kBytes<T> > 8 * kNearBytes;
+                         c.rows >= most * height && c_bytes > 8 * kNearBytes;
   const Index c_per_step = fetches_c ? ceil_div(most * height * kBytes<T>, block.depth) : 0;
   for (Index j = 0, cols = 0; j < c.cols; j += cols, panel = block.a.data) {
     cols = next_width(c.cols - j, most);
