@@ -291,10 +291,16 @@ void multiply_squares(const Sweep<T>& sweep, const T& alpha, const T* x, const T
 template <class T>
 void multiply_across(const Sweep<T>& sweep, const T& alpha, const T* x, const T& beta, T* y) {
   if constexpr (!kComplex<T>) {
-    if (constexpr int kFew = 4; sweep.a.rows <= kFew) {
+    constexpr int kFew = 5;
+    if (sweep.a.rows <= kFew) {
       return with_constant<1, kFew>(sweep.a.rows, [&](auto rows) RIDGE_LAMBDA {
         multiply_short_columns<T, rows>(sweep.a, alpha, x, beta, y);
       });
+    }
+    if constexpr (kLanes<T> / 2 > kFew) {
+      if (sweep.a.rows <= kLanes<T> / 2 && sweep.a.cols >= kLanes<T>) {
+        return multiply_column_pairs(sweep.a, alpha, x, beta, y);
+      }
     }
   }
   multiply_squares<T, Pass::across, Shape::full>(sweep, alpha, x, beta, y);

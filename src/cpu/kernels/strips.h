@@ -136,4 +136,31 @@ void multiply_short_columns(const Columns<const T>& a, T alpha, const T* x, T be
   }
 }
 
+/// Dot products with real columns that fit in half a vector. Two share one, which spares the first
+/// and longest round of adding up lanes. There are at least kLanes columns.
+template <class T>
+void multiply_column_pairs(const Columns<const T>& a, T alpha, const T* x, T beta, T* y) {
+  using V = Vec<T>;
+  constexpr int kHalf = kLanes<T> / 2;
+  const Mask low = first<T>(a.rows);
+  const Mask high = low << kHalf;
+  const V xs = load_or_zero(x, low);
+  const V xs_high = swapped<kHalf>(xs);
+  const Index step = a.step;
+  const Index cols = a.cols;
+  const auto take = [&, base = a.base](Index j, auto unfinished) RIDGE_LAMBDA {
+    V dots[kHalf];
+    const T* column = base + j * step;
+    for_each<kHalf>([&](int k) RIDGE_LAMBDA {
+      dots[k] = mul_add(load_for_masked(column, low), xs, V{}, low);
+      dots[k] = mul_add(load_for_masked(column + kHalf * (step - 1), high), xs_high, dots[k], high);
+      column = stepped(column, step);
+    });
+    finish(sum_each<kLanes<T>, kHalf, kHalf / 2>(dots), alpha, beta, y + j, unfinished);
+  };
+  Index j = 0;
+  for (; j + kLanes<T> <= cols; j += kLanes<T>) take(j, Whole{});
+  if (j < cols) take(cols - kLanes<T>, first<T>(kLanes<T>) & ~first<T>(j + kLanes<T> - cols));
+}
+
 RIDGE_END_KERNELS
