@@ -46,13 +46,15 @@ template <class T>
 Blocking blocking_for(const Product<T>& p, Kind kind, Index depth, bool packs_all = false) {
   const Index m = p.c.rows;
   const Index n = p.c.cols;
-  const Index height = kernels<TileKernels<T>>().panel_height(m);
+  Index height = kernels<TileKernels<T>>().panel_height(m);
   if (kind == Kind::stream) {
     // Shorter tiles are wider, which may spare one.
     const bool shorter = height == 4 * kPerLine<T> &&
                          ceil_div(n * kParts<T>, 8) * 8 < ceil_div(n * kParts<T>, 6) * 6;
     return {m, n, depth, shorter ? 3 * kPerLine<T> : height, false, false};
   }
+  // Shallow tiles, which spend their time on C, are up to a quarter faster short and wide (Zen 5).
+  if (depth < kDeep && m >= 12 * kPerLine<T>) height = std::min(height, 3 * kPerLine<T>);
   const Index column_bytes = depth * kBytes<T>;
   // Beside a shallow block much more of C streams through the cache, and A gets only a quarter.
   const bool is_crowded = depth < kDeep && p.c.extent() * kBytes<T> > kNearBytes;

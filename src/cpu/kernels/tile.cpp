@@ -24,7 +24,7 @@ struct Place {
   Index panel_step = 0;      // Zero to go across.
   Index shift = 0;           // The tile's first column minus its first row.
   bool on_diagonal = false;  // Whether some of it is outside C's triangle.
-  bool prefetches = false;   // Whether each tile starts by asking for all of its part of C.
+  bool prefetches = false;   // Whether each tile first asks for its C; going down, the next one's.
   Fetch* fetch = nullptr;
 };
 
@@ -112,7 +112,9 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
     Sums<T, kVectors, kCols> sums;
     sums.clear();
     if (place.prefetches) {
-      sums.for_each(c, block.c.step, Whole{}, [](V, T* at, auto) RIDGE_LAMBDA { prefetch(at); });
+      const bool goes_down = place.panel_step != 0 && place.count > 1;
+      sums.for_each(goes_down ? c + kHeight : c, block.c.step, Whole{},
+                    [](V, T* at, auto) RIDGE_LAMBDA { prefetch(at); });
     }
     const T* a = a_start;
     const T* b = b_start;
