@@ -21,10 +21,11 @@ struct Place {
   T* c = nullptr;
   Index rows = 0;
   Index count = 1;
-  Index panel_step = 0;      // Zero to go across.
-  Index shift = 0;           // The tile's first column minus its first row.
-  bool on_diagonal = false;  // Whether some of it is outside C's triangle.
-  bool prefetches = false;   // Whether each tile first asks for its C; going down, the next one's.
+  Index panel_step = 0;         // Zero to go across.
+  Index shift = 0;              // The tile's first column minus its first row.
+  bool on_diagonal = false;     // Whether some of it is outside C's triangle.
+  bool prefetches = false;      // Whether each tile starts by asking for a tile's worth of C,
+  std::int16_t rows_ahead = 0;  // this far below its own.
   Fetch* fetch = nullptr;
 };
 
@@ -112,8 +113,7 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
     Sums<T, kVectors, kCols> sums;
     sums.clear();
     if (place.prefetches) {
-      const bool goes_down = place.panel_step != 0 && place.count > 1;
-      sums.for_each(goes_down ? c + kHeight : c, block.c.step, Whole{},
+      sums.for_each(c + place.rows_ahead, block.c.step, Whole{},
                     [](V, T* at, auto) RIDGE_LAMBDA { prefetch(at); });
     }
     const T* a = a_start;
@@ -329,6 +329,7 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
       } else if (fetches_c) {
         fetch = {bytes_at(place.b), 0, 0};
       }
+      place.rows_ahead = static_cast<std::int16_t>(place.count > 1 ? height : 0);
       place.a = panel + (i - top);
       place.c = c.base + i + j * c.step;
       place.shift = j - i;
