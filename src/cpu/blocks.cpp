@@ -66,7 +66,10 @@ Blocking blocking_for(const Product<T>& p, Kind kind, Index depth, bool packs_al
   const bool packs_a = packs_all || must_pack_a(p) || !a_is_near;
   // Rows a multiple of 512 bytes apart share a few cache sets.
   const Index most_by_rows = (p.b.row_step * kBytes<T> % 512 == 0 ? 1 : 4) * kNearestBytes;
-  const bool b_is_far = p.b.row_step != 1 && p.b.row_step * column_bytes > most_by_rows;
+  // Eight fit in one, so then packing pays only by bringing B in from afar.
+  const bool b_is_shallow = depth <= 8 && n * column_bytes <= 2 * kNearBytes;
+  const bool b_is_far =
+      p.b.row_step != 1 && !b_is_shallow && p.b.row_step * column_bytes > most_by_rows;
   // Columns whole pages apart share one, where short tiles, which load B the most, lose a tenth.
   const bool b_collides = height <= kPerLine<T> && p.b.col_step * kBytes<T> % 4096 == 0 && m >= 256;
   const bool packs_b = packs_all || !p.b.is_general() || b_is_far || b_collides;
