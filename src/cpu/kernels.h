@@ -54,7 +54,7 @@ struct Tiling {
   Index panel_step = 0;
   bool streams = false;  ///< Whether operands come from far enough away to be worth prefetching.
   bool by_rows = false;  ///< Whether to finish with each panel of A before the next is begun.
-  Index c_extent = 0;    ///< Of the whole C, which tells how far away a block of it is.
+  Index c_extent = 0;    ///< Elements in the part of C that the block is from: how far away it is.
 };
 
 /// kernels/tile.cpp. An element's bits do not depend on the tile that it falls in.

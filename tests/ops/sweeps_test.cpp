@@ -65,7 +65,8 @@ class EveryMatrixRoutine : public RoutineTest {};
 // Some kernels are for columns with no gaps, and some for columns whole pages apart.
 TEST_P(EveryMatrixRoutine, GivesTheSameBitsAtAnyLeadingDimension) {
   const int exhaustive = kShapes | kTypes | (GetParam().is_level_1_or_2() ? kLayouts : 0);
-  for (const Case& c : cases(GetParam(), {{3, 70, 5}, {70, 4, 3}, {300, 290, 40}}, exhaustive)) {
+  const Shapes shapes = {{3, 70, 5}, {70, 4, 3}, {5, 70, 20}, {7, 70, 9}, {300, 290, 40}};
+  for (const Case& c : cases(GetParam(), shapes, exhaustive)) {
     const Problem problem(c, Data::random);
     EXPECT_TRUE(output_at_steps_of(1, problem) == output_at_steps_of(1024, problem)) << describe(c);
   }

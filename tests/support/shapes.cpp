@@ -76,7 +76,7 @@ Shapes threaded_shapes(Family family) {
     case Family::band:
       return {{12'011, 12'000, 0, 4, 2}, {1100, 1200, 0, 70, 17}, {9001, 8990, 0, 1, 1}};
     case Family::product:
-      return {{165, 150, 120}, {17, 13, 8201}, {1500, 9, 130}, {5, 1500, 130}};
+      return {{165, 150, 120}, {17, 13, 8201}, {1500, 9, 130}, {5, 1500, 130}, {400, 300, 20}};
     case Family::rank_k:
       return {{210, 0, 130}, {19, 0, 8201}, {300, 0, 20}};
     case Family::sided:

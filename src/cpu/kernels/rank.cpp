@@ -64,6 +64,8 @@ struct Column {
     take(0, i);
     i += kStep;
     if constexpr (kMayBeLong) {
+      static_assert(!kMayBeLong || kVectorBytes == 2 * kStoreBytes);
+      // A shorter column would not repay the step to the start of a line.
       if (length >= 5 * kPerLine<T>) {
         if (misalignment(a + i) >= kStep) take(std::exchange(i, i + kStep));
         auto whole = updated<kVectorBytes>();

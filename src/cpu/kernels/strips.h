@@ -137,7 +137,8 @@ void multiply_short_columns(const Columns<const T>& a, T alpha, const T* x, T be
 }
 
 /// Dot products with real columns that fit in half a vector. Two share one, which spares the first
-/// and longest round of adding up lanes. There are at least kLanes columns.
+/// and longest round of adding up lanes. There are at least kLanes columns, as there are in any
+/// thread's share. The kernel for fewer may give a sum that underflows the other sign of zero.
 template <class T>
 void multiply_column_pairs(const Columns<const T>& a, T alpha, const T* x, T beta, T* y) {
   using V = Vec<T>;
