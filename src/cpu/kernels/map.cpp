@@ -127,16 +127,17 @@ struct Map {
 
   // For independent operands that the L1 cache cannot hold.
   __attribute__((noinline)) static void from_afar(Index n, X* x, T* y, Factors... f) {
-    const bool is_far = bytes(n, x, y) > kNearBytes;
+    // From the L2 cache only a lone vector gains by several places: up to 30% on Zen 5.
+    const bool takes_turns = x != y && bytes(n, x, y) <= kNearBytes;
     const Index whole = n / (kPlaces * kLine) * kPlaces * kLine;
     in_order(n - whole, x + whole, y + whole, f...);
-    Index step = is_far ? kLine : kTurn;
+    Index step = takes_turns ? kTurn : kLine;
     if (vectors_go_backwards()) {
       x += whole - step;
       y += whole - step;
       step = -step;
     }
-    if (!is_far) return by_turns(whole / kTurn, x, y, step, f...);
+    if (takes_turns) return by_turns(whole / kTurn, x, y, step, f...);
     const Index lines = whole / (kPlaces * kLine);
     if constexpr (kUses == Uses::x_to_y) {
       const bool is_aligned = reinterpret_cast<std::uintptr_t>(y) % kLineBytes == 0;
