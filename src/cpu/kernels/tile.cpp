@@ -293,8 +293,9 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
     return;
   }
   // Shallow tiles spend their time on C, so they fetch its next strip instead, column by column.
-  const bool fetches_c = tiling.streams && !is_deep && !tiling.by_rows && block.depth >= 4 &&
-                         c.rows >= most * height && c_bytes > 8 * kNearBytes;
+  // That costs short tiles a tenth, and up to a quarter on two threads (Zen 3).
+  const bool fetches_c = kMostVectors > 2 && tiling.streams && !is_deep && !tiling.by_rows &&
+                         block.depth >= 4 && c.rows >= most * height && c_bytes > 8 * kNearBytes;
   const Index c_per_step = fetches_c ? ceil_div(most * height * kBytes<T>, block.depth) : 0;
   for (Index j = 0, cols = 0; j < c.cols; j += cols, panel = block.a.data) {
     cols = next_width(c.cols - j, most);
