@@ -86,6 +86,9 @@ __attribute__((noinline)) void apply_leaf(const TriangularJob<T>& job, bool by_e
     return;
   }
   const auto pack = kernels<PackKernels<T>>().pack;
+  // Columns that share a few cache sets go back a few at a time, so that no line is fetched twice.
+  const Index at_once =
+      job.b.step * kBytes<T> % 2048 == 0 ? kernels<TileKernels<T>>().lanes : height;
   for (Index i = 0; i < vectors; i += height) {
     const Index count = std::min(height, vectors - i);
     T* in_b = left ? job.b.column(i) : job.b.base + i;
@@ -93,7 +96,10 @@ __attribute__((noinline)) void apply_leaf(const TriangularJob<T>& job, bool by_e
     const Index step = left ? height : job.b.step;
     if (left) pack({in_b, job.b.step, 1}, count, order, {data, step, step, step, true});
     kernels<PanelKernels<T>>().apply(panel, data + start * step, count, direction * step);
-    if (left) pack({data, step, 1}, order, count, {in_b, job.b.step, order, order});
+    for (Index j = 0; left && j < count; j += at_once) {
+      pack({data + j, step, 1}, order, std::min(at_once, count - j),
+           {in_b + j * job.b.step, job.b.step, order, order});
+    }
   }
 }
 
