@@ -87,19 +87,17 @@ struct Map {
 
   // One core keeps more lines in flight from several places at once. `step` is a line.
   static constexpr Index kPlaces = 4;
-  template <bool kPastCache>
+  template <bool kPastCache, bool kPrefetches = true>
   RIDGE_INLINE static void by_places(Index lines, X* x, T* y, Index step, Factors... f) {
     auto operate = Make()(Vec<T>{}, f...);
     constexpr Index kAhead = 4;  // Prefetching 16 lines ahead loses a third on Zen 4.
     const Index apart = lines * step;
-    // The hardware keeps up with one vector that is in some cache.
-    const bool prefetches = x != y || kPlaces * lines * kLineBytes > kFarBytes;
     for (; lines > 0; --lines, x += step, y += step) {
       RIDGE_UNROLL
       for (Index place = 0; place < kPlaces; ++place) {
         const Index at = place * apart;
-        if (prefetches) prefetch(x + at, kAhead * step * kSingle);
-        if (prefetches && !kPastCache) prefetch(y + at, kAhead * step * kSingle);
+        if (kPrefetches) prefetch(x + at, kAhead * step * kSingle);
+        if (kPrefetches && !kPastCache) prefetch(y + at, kAhead * step * kSingle);
         apply<kVectorBytes, kLineBytes / kVectorBytes, kPastCache>(x + at, y + at, operate);
       }
     }
@@ -144,6 +142,9 @@ struct Map {
       if (n * kSingle > kCachedBytes && x != y && is_aligned) {
         return by_places<true>(lines, x, y, step, f...);
       }
+      // The hardware keeps up with one vector that is in some cache.
+      if (x == y && n * kSingle <= kFarBytes)
+        return by_places<false, false>(lines, y, y, step, f...);
     }
     by_places<false>(lines, x, y, step, f...);
   }
