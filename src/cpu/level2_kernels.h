@@ -103,6 +103,7 @@ struct SweepKernels {
   MultiplyShare<T> multiply;
   /// Each term's x is plain.
   void (*update)(const Update<T>& update, Share share);
+  Index least_cut_bytes;  ///< Of a matrix that repays a second thread.
 };
 
 /// kernels/rank.cpp: updates that take one column at a time.

@@ -71,7 +71,7 @@ struct Cut {
 template <class T>
 Cut cut(const Band& a, Index bytes, Index narrowest) {
   constexpr Index kShortest = 4096 / kBytes<T>;
-  if (bytes < kPieceBytes + kPieceBytes / 4) return {};
+  if (bytes < kernels<SweepKernels<T>>().least_cut_bytes) return {};
   const Index most = std::clamp<Index>(bytes / kPieceBytes, 2, kMostPieces);
   const Index by_cols = std::min(most, a.cols / narrowest);
   const Index by_rows = a.shape() == Shape::full ? std::min(most, a.rows / kShortest) : 0;

@@ -39,14 +39,29 @@ RIDGE_INLINE Index first_column(Index g, Index stride) {
 // Prefetching takes the loads' turn. It pays where they do straddle lines, and from memory: the
 // more so, the more instructions a line takes, as the processor then does not look far enough
 // ahead.
-enum class Prefetch : std::uint8_t { none, to_l1, to_l2 };
+enum class Prefetch : std::uint8_t { none, to_l1, to_l2, by_lines };
 
 // Takes in the vectors from `begin` to `end`, which all columns hold in full.
 template <class T, int kCols, class Work>
 RIDGE_INLINE void run(Work& work, Index begin, Index end, Index count, Prefetch kind) {
   constexpr Index kAheadInL1 = 384 / kBytes<T>;
   constexpr Index kAheadInL2 = 2048 / kBytes<T>;
-  for (Index i = begin; i < end; i += kLanes<T>) {
+  const auto step = [&](Index i) RIDGE_LAMBDA {
+    work.step(i, Whole{}, [&](const auto& use) RIDGE_LAMBDA {
+      for_each_below<kCols>(count, [&](int k) RIDGE_LAMBDA { use(k, Whole{}); });
+    });
+  };
+  Index i = begin;
+  if (kind == Prefetch::by_lines) {
+    constexpr Index kAhead = 4 * kPerLine<T>;
+    for (; i + kAhead < end; i += kPerLine<T>) {
+      for_each_below<kCols>(count,
+                            [&](int k) RIDGE_LAMBDA { prefetch(work.columns[k] + i + kAhead); });
+      for_each<kLineBytes / kVectorBytes>([&](Index v) RIDGE_LAMBDA { step(i + v * kLanes<T>); });
+    }
+    kind = Prefetch::none;
+  }
+  for (; i < end; i += kLanes<T>) {
     if (kind != Prefetch::none && i + kAheadInL1 < end) [[unlikely]] {
       if (kind == Prefetch::to_l1) {
         for_each_below<kCols>(
@@ -56,9 +71,7 @@ RIDGE_INLINE void run(Work& work, Index begin, Index end, Index count, Prefetch 
             count, [&](int k) RIDGE_LAMBDA { prefetch_to_l2(work.columns[k] + i + kAheadInL2); });
       }
     }
-    work.step(i, Whole{}, [&](const auto& use) RIDGE_LAMBDA {
-      for_each_below<kCols>(count, [&](int k) RIDGE_LAMBDA { use(k, Whole{}); });
-    });
+    step(i);
   }
 }
 
@@ -132,6 +145,9 @@ RIDGE_INLINE void for_each_group_of_triangle(const Columns<E>& a, Share share, c
   constexpr int kStairs = (kCols - 1) * kRise + 1;
   using Panels = TrianglePanels<kCols, kStride>;
   const bool is_far = a.extent() * kBytes<T> > 2 * kFarBytes;
+  // Narrow vectors lose a tenth by asking for each line twice, or only as far as the L2 (Zen 3).
+  const auto narrow_kind =
+      a.extent() * kBytes<T> > kNearBytes / 2 ? Prefetch::by_lines : Prefetch::none;
   const bool has_diagonal = (kLower ? a.above : a.below) == 0;
   const Range groups = Panels::groups_for(share.cols, a.cols, kLower);
   for_each_index(groups, share.backwards == kLower, [&](Index g) RIDGE_LAMBDA {
@@ -176,10 +192,11 @@ RIDGE_INLINE void for_each_group_of_triangle(const Columns<E>& a, Share share, c
                   });
       };
       using Work = std::remove_reference_t<decltype(work)>;
-      const bool is_long = !kNarrow && Work::kUsesTwice && whole * kVectorBytes > 6 << 10;
-      const auto kind = is_far && !Work::kWrites ? Prefetch::to_l2
-                        : is_far || is_long      ? Prefetch::to_l1
-                                                 : Prefetch::none;
+      const bool is_long = Work::kUsesTwice && whole * kVectorBytes > 6 << 10;
+      const auto kind = kNarrow                    ? narrow_kind
+                        : is_far && !Work::kWrites ? Prefetch::to_l2
+                        : is_far || is_long        ? Prefetch::to_l1
+                                                   : Prefetch::none;
       if constexpr (kLower) {
         unrolled<kStairs>(stair);
         run<T, kCols>(work, kStairs * kStep, whole * kStep, kCols, kind);
@@ -361,8 +378,10 @@ void update(const Update<T>& job, Share share) {
   })(job, share);
 }
 
+// Narrow vectors take longer over the same bytes. Cutting at that size costs one thread up to a
+// tenth, and usually gains two a third (Zen 3).
 template <class T>
-constexpr SweepKernels<T> kTable = {multiply<T>, update<T>};
+constexpr SweepKernels<T> kTable = {multiply<T>, update<T>, (kNarrow ? 120 : 240) << 10};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)
