@@ -29,8 +29,8 @@ template <class T>
 auto thin_kernel(const Sweep<T>& sweep) {
   const Columns<const T>& a = sweep.a;
   const Index bytes = a.extent() * kBytes<T>;
-  const bool is_aligned =
-      a.rows % kPerLine<T> == 0 && a.rows * kBytes<T> < 4096 && bytes < kNearBytes;
+  const bool is_aligned = a.rows % kPerLine<T> == 0 && a.rows * kBytes<T> < 4096 &&
+                          bytes < kernels<SweepKernels<T>>().least_aligned_bytes;
   const bool is_narrow = a.cols <= 8 || (a.cols <= 16 && bytes < kNearBytes / 16);
   const bool is_thin =
       a.rows <= 8 * kPerLine<T> || (sweep.pass == Pass::down && (is_narrow || is_aligned));

@@ -103,7 +103,8 @@ struct SweepKernels {
   MultiplyShare<T> multiply;
   /// Each term's x is plain.
   void (*update)(const Update<T>& update, Share share);
-  Index least_cut_bytes;  ///< Of a matrix that repays a second thread.
+  Index least_cut_bytes;      ///< Of a matrix that repays a second thread.
+  Index least_aligned_bytes;  ///< Of one with aligned columns on which these beat SmallKernels.
 };
 
 /// kernels/rank.cpp: updates that take one column at a time.

@@ -381,7 +381,8 @@ void update(const Update<T>& job, Share share) {
 // Narrow vectors take longer over the same bytes. Cutting at that size costs one thread up to a
 // tenth, and usually gains two a third (Zen 3).
 template <class T>
-constexpr SweepKernels<T> kTable = {multiply<T>, update<T>, (kNarrow ? 120 : 240) << 10};
+constexpr SweepKernels<T> kTable = {multiply<T>, update<T>, (kNarrow ? 120 : 240) << 10,
+                                    kNarrow ? kNearBytes / 10 : kNearBytes};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)
