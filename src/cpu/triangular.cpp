@@ -87,8 +87,8 @@ __attribute__((noinline)) void apply_leaf(const TriangularJob<T>& job, bool by_e
   }
   const auto pack = kernels<PackKernels<T>>().pack;
   // Columns that share a few cache sets go back a few at a time, so that no line is fetched twice.
-  const Index at_once =
-      job.b.step * kBytes<T> % 2048 == 0 ? kernels<TileKernels<T>>().lanes : height;
+  const Index lanes = kernels<TileKernels<T>>().lanes;
+  const Index at_once = lanes < kPerLine<T> && job.b.step * kBytes<T> % 2048 == 0 ? lanes : height;
   for (Index i = 0; i < vectors; i += height) {
     const Index count = std::min(height, vectors - i);
     T* in_b = left ? job.b.column(i) : job.b.base + i;
