@@ -235,7 +235,8 @@ RIDGE_INLINE Columns<E> copy_for(Columns<E> a) {
 
 template <class T, Pass kPass, Shape kShape, int kRise>
 Range multiply_groups(const Sweep<T>& sweep, Share share, const T* x, T* sums, T* dots) {
-  constexpr int kCols = kGroup<T, (kPass == Pass::both ? 2 : 1)>;
+  // With 16 registers, factors on the stack cost less than groups half as wide (Zen 3).
+  constexpr int kCols = kGroup<T, (kPass == Pass::both && kRegisters == 32 ? 2 : 1)>;
   const Columns<const T> a = copy_for<kShape, kRise>(sweep.a);
   const auto signs = Signs<T>::of(sweep);
   Range rows{0, a.rows};
