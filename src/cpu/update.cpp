@@ -34,7 +34,8 @@ __attribute__((noinline)) void update_large(const Context& ctx, const Update<T>&
     kernels<SweepKernels<T>>().update(part, {cols, backwards});
   };
   // Stores take twice as long as loads, but threads lose some of that on the lines that they share.
-  Cut plan = cut<T>(job.a, bytes * 5 / 3, kCutUnit);
+  // On the smallest they may lose all of it.
+  Cut plan = bytes < kPieceBytes / 2 ? Cut{} : cut<T>(job.a, bytes * 5 / 3, kCutUnit);
   if (plan.pieces == 1) return kernel(job, {0, job.a.cols});
   const Team team(ctx, plan.pieces);
   if (!plan.by_rows && !singly) plan.pieces = team.size();
