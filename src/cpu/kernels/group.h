@@ -7,8 +7,8 @@
 
 RIDGE_BEGIN_KERNELS
 
-/// Columns in a group. Each takes a register for each part of each use: a factor or a sum. Half the
-/// registers are left for the rest. Eight streams also keep the memory system busy.
+/// Columns in a group. Each takes a register for each part of kUses: factors or sums that are to
+/// stay in registers. Half are left for the rest. Eight streams also keep the memory system busy.
 template <class T, int kUses>
 constexpr int kGroup = std::min(8, kRegisters / 2 / kUses / kParts<T>);
 

@@ -38,7 +38,7 @@ RIDGE_INLINE Index first_column(Index g, Index stride) {
 
 // Prefetching takes the loads' turn. It pays where they do straddle lines, and from memory: the
 // more so, the more instructions a line takes, as the processor then does not look far enough
-// ahead.
+// ahead. `by_lines` is to the L1 cache too, but asks once for each line instead of each vector.
 enum class Prefetch : std::uint8_t { none, to_l1, to_l2, by_lines };
 
 // Takes in the vectors from `begin` to `end`, which all columns hold in full.
@@ -379,8 +379,9 @@ void update(const Update<T>& job, Share share) {
   })(job, share);
 }
 
-// Narrow vectors take longer over the same bytes. Cutting at that size costs one thread up to a
-// tenth, and usually gains two a third (Zen 3).
+// Narrow vectors take longer over the same bytes. Cutting from 120 KiB slows one thread by up to a
+// tenth, and usually speeds two up by a third (Zen 3). Their strips are at most two lines tall,
+// which is too short to stream from the L2 cache.
 template <class T>
 constexpr SweepKernels<T> kTable = {multiply<T>, update<T>, (kNarrow ? 120 : 240) << 10,
                                     kNarrow ? kNearBytes / 10 : kNearBytes};
