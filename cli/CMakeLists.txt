@@ -7,7 +7,7 @@ ridgeblas_dependency(nlohmann_json nlohmann/json v3.11.3)
 set(hot batches.cpp calls.cpp check.cpp roofline.cpp)
 set(cold bench.cpp cases.cpp cublas.cpp gpu_bench.cpp gpu_calls.cpp main.cpp peers.cpp report.cpp
          worker.cpp)
-list(APPEND cold layer.cpp matmul_bench.cpp run.cpp run_report.cpp)
+list(APPEND cold layer.cpp matmul_bench.cpp run.cpp run_report.cpp supervise.cpp)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(check.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # One function type stands for every BLAS signature, which Clang's sanitizer would report.
@@ -25,7 +25,14 @@ target_link_libraries(ridgeblas_cli PRIVATE ridgeblas CLI11::CLI11 fmt::fmt
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(ridgeblas_cli PRIVATE ../src)  # For the GPU, and run's record.
 # Loaded at run time, as the peers are.
-add_dependencies(ridgeblas_cli ridgeblas_blas ridgeblas_blas64 ridgeblas_profile)
+add_dependencies(ridgeblas_cli ridgeblas_blas ridgeblas_blas64 ridgeblas_profile ridgeblas_run
+                 ridgeblas_as_intel signal-witness)
+add_library(ridgeblas_as_intel MODULE as_intel.c)
+add_executable(signal-witness witness.cpp)
+set(private ${PROJECT_BINARY_DIR}/lib/ridgeblas)
+set_target_properties(ridgeblas_as_intel signal-witness PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${private} RUNTIME_OUTPUT_DIRECTORY ${private})
+install(TARGETS ridgeblas_as_intel signal-witness DESTINATION lib/ridgeblas)
 install(TARGETS ridgeblas_cli RUNTIME DESTINATION bin)
 
 if(RIDGEBLAS_TESTS AND NOT CMAKE_CROSSCOMPILING)

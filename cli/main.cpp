@@ -34,7 +34,8 @@ CLI::App* add_run_command(CLI::App& app, ridge::cli::RunOptions& options) {
   run->add_flag("--json", options.json, "The same as JSON");
   run->add_option("--output", options.output, "Write the report here, not to standard error")
       ->type_name("FILE");
-  run->add_flag("--ilp64", options.ilp64, "The program calls dgemm_ with 64-bit integers");
+  run->add_flag("--ilp64", options.ilp64,
+                "dgemm_ and its like take 64-bit integers, whatever library the program has");
   return run;
 }
 

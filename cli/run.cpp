@@ -3,28 +3,19 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstring>
 #include <filesystem>
 
 #include "calls.h"
+#include "loader/convention.h"
 #include "peers.h"
+#include "supervise.h"
 
 namespace ridge::cli {
 namespace {
-
-// As a shell has them.
-constexpr int kCannotExecute = 126;
-constexpr int kNotFound = 127;
-
-void require(bool holds, const std::string& what) {
-  if (!holds) throw std::system_error(errno, std::generic_category(), what);
-}
 
 // The record's file. Our own mapping outlives its name.
 class SharedRecord {
@@ -58,105 +49,42 @@ class SharedRecord {
   profile::Record* record_ = nullptr;
 };
 
-// The first drop-in gets the plain names, and the 64-bit one always has its suffixed names.
-std::string preload_list(bool ilp64) {
-  const std::filesystem::path directory =
-      std::filesystem::canonical(std::filesystem::path(our_library().path).parent_path());
-  if (directory.string().find_first_of(" :") != std::string::npos) {
-    throw std::runtime_error("the loader cannot preload from a path with a space or a colon: " +
-                             directory.string());
+std::string installed(const char* name) {
+  const std::string path =
+      std::filesystem::canonical(std::filesystem::path(our_library().path).parent_path()) / name;
+  if (path.find_first_of(" :;$") != std::string::npos) {
+    throw std::runtime_error("the loader cannot preload from a path with a space, :, ; or $: " +
+                             path);
   }
-  // The user's come first: a sanitizer's runtime insists on it.
-  const char* users = std::getenv("LD_PRELOAD");
-  std::string list = users != nullptr ? users : "";
-  for (const char* name : {"libridgeblas_profile.so", ilp64 ? "libblas64.so.3" : "libblas.so.3",
-                           ilp64 ? "libblas.so.3" : "libblas64.so.3"}) {
-    const std::string path = directory / name;
-    require(access(path.c_str(), R_OK) == 0, "cannot read " + path);
-    list += (list.empty() ? "" : ":") + path;
-  }
-  return list;
+  require(access(path.c_str(), R_OK) == 0, "cannot read " + path);
+  return path;
 }
 
-struct Ending {
-  int status = 0;
-  int exec_error = 0;
-};
-
-// Passes signals on until the program ends. They stay blocked afterwards.
-Ending supervise(std::vector<std::string> command) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
-  // A terminal stops its whole foreground group, and the shell must see us stop too.
-  sigset_t watched, old_mask;
-  sigfillset(&watched);
-  for (const int stop : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&watched, stop);
-  sigprocmask(SIG_BLOCK, &watched, &old_mask);
-  const auto on_child = std::signal(SIGCHLD, SIG_DFL);  // If ignored, there is no status to get.
-
-  int failure[2];
-  require(pipe2(failure, O_CLOEXEC) == 0, "cannot make a pipe");
-  const pid_t parent = getpid(), child = fork();
-  require(child >= 0, "cannot start a process");
-  Ending ending;
-  if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);  // The one signal that cannot be passed on.
-    if (getppid() != parent) _exit(kCannotExecute);
-    std::signal(SIGCHLD, on_child);
-    sigprocmask(SIG_SETMASK, &old_mask, nullptr);
-    execvp(arguments[0], arguments.data());
-    ending.exec_error = errno;
-    _exit(write(failure[1], &ending.exec_error, sizeof ending.exec_error) > 0 ? 0 : kCannotExecute);
-  }
-  close(failure[1]);
-  require(read(failure[0], &ending.exec_error, sizeof ending.exec_error) >= 0,
-          "cannot read a pipe");
-  close(failure[0]);
-
-  while (waitpid(child, &ending.status, WNOHANG) == 0) {
-    siginfo_t sent{};
-    const int signal = sigwaitinfo(&watched, &sent);
-    // Only a terminal's are known to be for the whole group, which the program may have left. Any
-    // other is passed on, since a repeated signal does less harm than a lost one.
-    const bool is_from_terminal =
-        sent.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT || signal == SIGWINCH);
-    const bool program_has_it_too =
-        sent.si_pid == child || (is_from_terminal && getpgid(child) == getpgrp());
-    if (signal > 0 && !program_has_it_too) kill(child, signal);
-  }
-  return ending;
-}
-
-// Without a core file, which would replace the program's.
-void die_of(int signal) {
-  const rlimit none{};
-  setrlimit(RLIMIT_CORE, &none);
-  prctl(PR_SET_DUMPABLE, 0);
-  std::signal(signal, SIG_DFL);
-  sigset_t just_that;
-  sigemptyset(&just_that);
-  sigaddset(&just_that, signal);
-  sigprocmask(SIG_UNBLOCK, &just_that, nullptr);
-  std::raise(signal);
+// The user's come first: a sanitizer's runtime insists on it.
+void append_to(const char* variable, const std::string& path) {
+  const char* users = std::getenv(variable);
+  const bool has_some = users != nullptr && *users != 0;
+  setenv(variable, (has_some ? users + (":" + path) : path).c_str(), 1);
 }
 
 }  // namespace
 
 int run_program(const RunOptions& options) {
   if (options.command.empty()) throw std::invalid_argument("run: expected a program to run");
-  const std::string preload = preload_list(options.ilp64);
+  append_to("LD_PRELOAD", installed("libridgeblas_profile.so"));
+  append_to("LD_PRELOAD", installed("libridgeblas_run.so"));
+  // Whatever asks for the system's BLAS by name then never loads another.
+  append_to("LD_LIBRARY_PATH", std::filesystem::path(installed("libblas.so.3")).parent_path());
+  if (options.ilp64) setenv(loader::kWideVariable, "1", 1);
+  const std::string witness = installed("signal-witness");
   const SharedRecord shared;
   std::FILE* file = options.output.empty() ? stderr : std::fopen(options.output.c_str(), "we");
   require(file != nullptr, "cannot write " + options.output);
   shared.record().is_profiling = options.profile || options.json;
-  setenv("LD_PRELOAD", preload.c_str(), 1);
   setenv(profile::kVariable, shared.path().c_str(), 1);
 
   const double start = now();
-  const Ending ending = supervise(options.command);
+  const Ending ending = supervise(options.command, witness);
   const double seconds = now() - start;
   shared.remove();
   if (ending.exec_error != 0) {

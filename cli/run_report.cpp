@@ -41,8 +41,8 @@ std::string likely_reason(const profile::Record& record) {
         other);
   }
   return fmt::format(
-      "It loaded {}, and either made no BLAS call or only called that library's LAPACK, which "
-      "uses its own BLAS. Reference LAPACK does not.",
+      "It loaded {}, and made no BLAS call, or only ones in a convention other than ours, or only "
+      "called that library's LAPACK, which uses its own BLAS. Reference LAPACK does not.",
       other);
 }
 
@@ -59,7 +59,8 @@ class Roofline {
     out.stored = static_cast<Index>(group.bytes_updated * part) / out.element_bytes();
     in.read = out.read = out.written = true;
     out.start = in.stored * in.element_bytes() + kLine;
-    const std::size_t needed = out.start + out.stored * out.element_bytes() + kLine;
+    touched.end = out.start + out.stored * out.element_bytes();
+    const std::size_t needed = Case::kSets * touched.set_bytes() + kLine;
     if (memory_.size() < needed) memory_.assign(needed, 1);
     char* aligned = memory_.data() + -reinterpret_cast<std::uintptr_t>(memory_.data()) % kLine;
     const double traffic =

@@ -77,7 +77,7 @@ target_link_libraries(ridgeblas PRIVATE $<BUILD_INTERFACE:ridgeblas_internal> Th
 target_link_options(ridgeblas PRIVATE LINKER:-z,nodelete)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(ridgeblas PRIVATE LINKER:--version-script=${exports})
-set_target_properties(ridgeblas PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+set_target_properties(ridgeblas PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
                                            LINK_DEPENDS ${exports})
 
 install(TARGETS ridgeblas EXPORT ridgeblas LIBRARY DESTINATION lib)
@@ -92,4 +92,5 @@ configure_file(ridgeblas.pc.in ridgeblas.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas.pc DESTINATION lib/pkgconfig)
 
 add_subdirectory(abi)
+add_subdirectory(loader)
 add_subdirectory(profile)

@@ -29,4 +29,6 @@ add_executable(run_client run_client.c)
 target_link_libraries(run_client PRIVATE ridgeblas_blas)
 add_test(NAME cli.Run COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_run.py
                               $<TARGET_FILE:ridgeblas_cli> $<TARGET_FILE:run_client>)
-set_tests_properties(cli.Run PROPERTIES LABELS "cli;host")
+add_test(NAME cli.Hosts COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_hosts.py
+                                $<TARGET_FILE:ridgeblas_cli> ${CMAKE_C_COMPILER})
+set_tests_properties(cli.Run cli.Hosts PROPERTIES LABELS "cli;host")

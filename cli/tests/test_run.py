@@ -71,6 +71,30 @@ class PassingThrough(Base):
         process.communicate(timeout=60)  # Its pipes close when the program is gone.
         next(self.folder.glob("ridgeblas-run-*")).unlink()
 
+    def test_a_signal_arrives_once_whether_it_is_for_us_or_for_the_group(self):
+        # Real-time signals queue, so each can be counted.
+        script = """from signal import *
+pthread_sigmask(SIG_BLOCK, [SIGRTMIN, SIGRTMAX, SIGTERM]); print(flush=True)
+sigwait([SIGRTMAX])
+for number in (SIGRTMIN, SIGTERM):
+    senders = [sent.si_pid for sent in iter(lambda: sigtimedwait([number], 0), None)]
+    print(len(senders), len(set(senders)))"""
+        for send in (os.killpg, os.kill):
+            process = self.start(PYTHON, "-c", script, start_new_session=True)
+            process.stdout.readline()
+            for number in [signal.SIGTERM] + 20 * [signal.SIGRTMIN]:
+                send(process.pid, number)
+            process.send_signal(signal.SIGRTMAX)  # Delivered last, as the highest.
+            self.assertEqual(process.communicate(timeout=60)[0], "20 1\n1 1\n", send)
+
+    def test_the_group_can_be_stopped_and_continued_through_us(self):
+        process = self.start("sh", "-c", "echo; read line; echo $line", start_new_session=True)
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        process.send_signal(signal.SIGCONT)
+        self.assertEqual(process.communicate("on\n", timeout=60)[0], "on\n")
+
     def test_control_c_arrives_once(self):
         self.interrupt("", "0")
 

@@ -1,9 +1,9 @@
 # The drop-in libraries. They stay in lib/ridgeblas/, where ldconfig cannot make them the system's.
 
 # What does not depend on the width of integers is compiled once.
-add_library(ridgeblas_abi_common OBJECT call.cpp matcopy.cpp)
+add_library(ridgeblas_abi_common OBJECT call.cpp matcopy.cpp ../loader/objects.cpp)
 
-function(ridgeblas_add_blas name bits cflags)
+function(ridgeblas_add_blas name bits cflags routine)
   set(target ridgeblas_${name})
   set(directory ${PROJECT_BINARY_DIR}/lib/ridgeblas)
   add_library(${target} SHARED fortran.cpp cblas.cpp errors.cpp
@@ -25,16 +25,28 @@ function(ridgeblas_add_blas name bits cflags)
     install(FILES ${directory}/${link} DESTINATION lib/ridgeblas)
   endforeach()
 
+  # What programs link: a linker script, which puts anchor.c's object ahead of the library.
+  add_library(${target}_anchor OBJECT anchor.c)
+  target_compile_definitions(${target}_anchor PRIVATE RIDGE_ROUTINE=${routine})
+  set_target_properties(${target}_anchor PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set(anchor ${directory}/${target}_anchor.o)
+  add_dependencies(${target} ${target}_anchor)
+  add_custom_command(TARGET ${target} POST_BUILD BYPRODUCTS ${anchor}
+    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_OBJECTS:${target}_anchor> ${anchor})
+  file(CONFIGURE OUTPUT ${directory}/libridgeblas-${name}.so
+       CONTENT "INPUT(${target}_anchor.o lib${target}.so)\n")
+  install(FILES ${anchor} ${directory}/libridgeblas-${name}.so DESTINATION lib/ridgeblas)
+
   configure_file(blas.pc.in ridgeblas-${name}.pc @ONLY)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas-${name}.pc DESTINATION lib/pkgconfig)
 endfunction()
 
-ridgeblas_add_blas(blas 32 "")
-ridgeblas_add_blas(blas64 64 -DRIDGEBLAS_ILP64)
+ridgeblas_add_blas(blas 32 "" cblas_dgemm)
+ridgeblas_add_blas(blas64 64 -DRIDGEBLAS_ILP64 cblas_dgemm_64)
 install(FILES ${PROJECT_SOURCE_DIR}/include/ridgeblas/cblas.h DESTINATION include/ridgeblas)
 
 foreach(target ridgeblas_abi_common ridgeblas_blas ridgeblas_blas64)
-  target_link_libraries(${target} PRIVATE ridgeblas)
+  target_link_libraries(${target} PRIVATE ridgeblas ${CMAKE_DL_LIBS})
   # There are no loops here to optimise, and hundreds of routines: -O1 halves the time to compile.
   target_compile_options(${target} PRIVATE -fno-plt -fno-math-errno -Wno-psabi
                          $<$<NOT:$<CONFIG:Debug>>:-O1 -foptimize-sibling-calls>)
