@@ -2,9 +2,7 @@
 
 #include <array>
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
+#include "cpu/features.h"
 
 namespace ridge::cpu {
 namespace {
@@ -12,30 +10,13 @@ namespace {
 constexpr std::array kNames = {"baseline", "avx2", "avx512", "neon"};
 constexpr std::array kWidestFirst = {Isa::neon, Isa::avx512, Isa::avx2, Isa::baseline};
 
+bool is_supported(Isa isa, [[maybe_unused]] const Features& cpu) {
 #ifdef __x86_64__
-// Clang 14's builtin does not know this feature.
-bool has_f16c() {
-  unsigned words[4] = {};
-  __get_cpuid(1, &words[0], &words[1], &words[2], &words[3]);
-  return (words[2] & bit_F16C) != 0;
-}
-#endif
-
-bool is_supported(Isa isa) {
-#ifdef __x86_64__
-  // These builtins also check that the operating system saves the registers.
-  __builtin_cpu_init();
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                    __builtin_cpu_supports("bmi2") && has_f16c();
-  if (isa == Isa::avx512) {
 #ifdef RIDGE_EMULATE_AVX512
-    return true;
-#else
-    return avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-           __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+  if (isa == Isa::avx512) return true;
 #endif
-  }
-  return isa == Isa::baseline || (isa == Isa::avx2 && avx2);
+  return isa == Isa::baseline || (isa == Isa::avx2 && cpu.avx2) ||
+         (isa == Isa::avx512 && cpu.avx512);
 #else
   return isa == Isa::neon;
 #endif
@@ -44,43 +25,46 @@ bool is_supported(Isa isa) {
 struct alignas(4) Decision {
   Isa isa;
   bool requested;
+  bool has_fast_bfloat16;
   bool made;
 };
 
 Decision decide() {
+  const Features cpu = detect_features();
+  const auto is_usable = [&](Isa isa) { return is_supported(isa, cpu); };
+  // In cpufp's published peaks it is twice as fast as multiply-adds of floats on Zen 4 and Zen 5,
+  // and half as fast on Sapphire Rapids.
+  const bool bfloat16 = cpu.bfloat16 && !cpu.is_intel;
   const std::string_view wanted = environment("RIDGEBLAS_ISA");
   for (const Isa isa : kWidestFirst) {
     const std::string_view name = name_of(isa);
     const bool matches = std::ranges::equal(
         wanted, name, {}, [](unsigned char c) { return c >= 'A' && c <= 'Z' ? c | 0x20 : c; });
-    if (matches && is_supported(isa)) return {isa, true, true};
+    if (matches && is_usable(isa)) return {isa, true, bfloat16, true};
   }
   static std::atomic_flag warned;
   if (!wanted.empty()) {
     warn_ignored(warned, "RIDGEBLAS_ISA",
                  "one of baseline, avx2, avx512 and neon that this CPU has");
   }
-  return {*std::ranges::find_if(kWidestFirst, is_supported), false, true};
+  return {*std::ranges::find_if(kWidestFirst, is_usable), false, bfloat16, true};
+}
+
+Decision decided() {
+  static constinit std::atomic<Decision> remembered{};
+  Decision decision = remembered.load();
+  if (!decision.made) remembered = decision = decide();
+  return decision;
 }
 
 }  // namespace
 
 const char* name_of(Isa isa) { return kNames[static_cast<int>(isa)]; }
 
-// In cpufp's published peaks it is twice as fast as multiply-adds of floats on Zen 4 and Zen 5, and
-// half as fast on Sapphire Rapids.
-bool has_fast_bfloat16() {
-#ifdef __x86_64__
-  return __builtin_cpu_supports("avx512bf16") && !__builtin_cpu_is("intel");
-#else
-  return false;
-#endif
-}
+bool has_fast_bfloat16() { return decided().has_fast_bfloat16; }
 
 Choice<Isa> chosen_isa() {
-  static constinit std::atomic<Decision> remembered{};
-  Decision decision = remembered.load();
-  if (!decision.made) remembered = decision = decide();
+  const Decision decision = decided();
   return {decision.isa, decision.requested ? "RIDGEBLAS_ISA" : "the widest that this CPU has"};
 }
 

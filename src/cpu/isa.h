@@ -16,7 +16,7 @@ const char* name_of(Isa isa);
 /// Decided on first use, and then fixed for the life of the process.
 Choice<Isa> chosen_isa();
 
-/// Whether the CPU has AVX-512 BF16, and is the faster for it. Only after `chosen_isa`.
+/// Whether the CPU has AVX-512 BF16, and is the faster for it.
 bool has_fast_bfloat16();
 
 /// Defined by each file under kernels/, once for each instruction set it is compiled for.

@@ -17,7 +17,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-enum class State : std::uint8_t { idle, assigned, running };
+enum class State : std::uint8_t { idle, assigned, running, dismissed };
 
 // All that passes between caller and worker for one part lies in the first cache line.
 struct alignas(kLineBytes) Worker {
@@ -39,6 +39,14 @@ constinit std::atomic<bool> handles_fork = false;
 constinit std::atomic<bool> pool_taken = false;
 // Calls in progress that are large enough to want threads. Each occupies a core.
 constinit std::atomic<int> callers = 0;
+
+// A process ends with its last thread, so the workers must not outlive the threads that use them.
+constinit std::atomic<int> users = 0;
+constinit thread_local bool is_user = false;
+// They wait this long for another, as a server may make each call on a new thread.
+constexpr auto kLingering = 100ms;
+// What the first worker was allowed when it left, for its successors. A new user may be pinned.
+constinit CpuSet former_cpus{};
 
 // Returns whether `done` came true in time. Yields after a moment, for when cores are too few.
 template <class Done>
@@ -66,17 +74,47 @@ bool claim(Worker& worker, State next) {
   return worker.state.load() == expected && worker.state.compare_exchange_strong(expected, next);
 }
 
+void wake(Worker& worker) {
+  if (worker.asleep.exchange(false)) sem_post(&worker.alarm);
+}
+
+// The first worker's last act. Returns false if the pool has a user after all.
+bool dismiss_workers() {
+  if (users != 0 || pool_taken.exchange(true)) return false;
+  for (int i = 1; i < started; ++i) {
+    workers[i].state = State::dismissed;
+    wake(workers[i]);
+  }
+  for (int i = 1; i < started; ++i) pthread_join(workers[i].thread, nullptr);
+  pthread_getaffinity_np(pthread_self(), sizeof former_cpus, former_cpus.sets);
+  pthread_detach(pthread_self());
+  started = 0;
+  pool_taken = false;
+  return true;
+}
+
+// Returns false if the pool has had no user for all of kLingering.
+bool sleep(Worker& self) {
+  self.asleep = true;
+  bool is_wanted = true;
+  if (self.state == State::idle && &self == workers && users == 0) {
+    const auto end = (Clock::now() + kLingering).time_since_epoch();
+    const timespec deadline{end / 1s, end % 1s / 1ns};
+    if (sem_clockwait(&self.alarm, CLOCK_MONOTONIC, &deadline) == 0) return true;
+    is_wanted = false;
+  }
+  // Whoever clears the flag first decides: if another thread did, it also posts.
+  if ((is_wanted && self.state == State::idle) || !self.asleep.exchange(false)) {
+    while (sem_wait(&self.alarm) != 0) continue;
+  }
+  return is_wanted;
+}
+
 void* serve(void* argument) {
   Worker& self = *static_cast<Worker*>(argument);
-  const auto has_work = [&] { return self.state.load() == State::assigned; };
-  for (;;) {
-    if (!spin_until(has_work, 1ms)) {
-      self.asleep = true;
-      // Whoever clears the flag first decides: if the caller did, it also posts.
-      if (!has_work() || !self.asleep.exchange(false)) {
-        while (sem_wait(&self.alarm) != 0) continue;
-      }
-    }
+  const auto has_news = [&] { return self.state.load() != State::idle; };
+  while (self.state != State::dismissed) {
+    if (!spin_until(has_news, 1ms) && !sleep(self) && dismiss_workers()) break;
     // What the work refers to lies near it on the caller's stack. Fetched together, those lines
     // cost one trip between the cores instead of one for each reference.
     const auto* work = static_cast<const char*>(self.work.load(std::memory_order_relaxed));
@@ -90,6 +128,7 @@ void* serve(void* argument) {
     self.raised = std::fetestexcept(FE_ALL_EXCEPT);
     self.state.store(State::idle, std::memory_order_release);
   }
+  return nullptr;
 }
 
 // Linux often wakes a thread on its waker's core, and takes milliseconds to move it to an idle one.
@@ -114,29 +153,44 @@ bool start(Worker& worker) {
   worker.asleep = false;
   sem_init(&worker.alarm, 0, 0);
 
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   // The program's signals are for its own threads. Faults stay deliverable, for its crash handler.
   sigset_t blocked;
   sigset_t previous;
   sigfillset(&blocked);
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-  const bool running = pthread_create(&worker.thread, &attributes, serve, &worker) == 0;
+  const bool running = pthread_create(&worker.thread, nullptr, serve, &worker) == 0;
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-  pthread_attr_destroy(&attributes);
   if (!running) return false;
 
   pthread_setname_np(worker.thread, "ridgeblas");
-  move_away(worker, process_cpus());
+  CpuSet allowed = process_cpus();
+  CPU_OR_S(sizeof allowed, allowed.sets, allowed.sets, former_cpus.sets);
+  move_away(worker, allowed);
   return true;
 }
 
 void forget_workers() {
   started = 0;
   callers = 0;
+  users = is_user;
+  former_cpus = {};
   pool_taken = false;
+}
+
+// For the thread that has the pool. A key rather than a thread_local destructor, which would not
+// run at the main thread's pthread_exit.
+bool become_user() {
+  static pthread_key_t key;
+  static bool has_key = false;
+  const auto leave = [](void*) {
+    is_user = false;
+    if (--users == 0) wake(workers[0]);
+  };
+  has_key = has_key || pthread_key_create(&key, leave) == 0;
+  is_user = has_key && pthread_setspecific(key, &key) == 0;
+  users += is_user;
+  return is_user;
 }
 
 }  // namespace
@@ -154,6 +208,7 @@ void Team::gather(const Context& ctx, Index useful) {
   const int wanted = static_cast<int>(std::min<Index>(useful, limit - callers++));
   if (wanted <= 1 || pool_taken.exchange(true)) return;
   has_pool_ = true;
+  if (!is_user && !become_user()) return;
   while (started + 1 < wanted && start(workers[started])) ++started;
   size_ = std::min(wanted, started + 1);
 }
@@ -176,7 +231,7 @@ void Team::dispatch(void (*call)(const void*, int), const void* work) const {
     worker.mode = mode;
     worker.raised = raised;
     worker.state.store(State::assigned, std::memory_order_release);
-    if (asleep && worker.asleep.exchange(false)) sem_post(&worker.alarm);
+    if (asleep) wake(worker);
   }
   call(work, 0);
   // A worker that has not begun may be waiting for a core, perhaps for this one.

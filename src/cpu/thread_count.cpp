@@ -6,6 +6,7 @@
 
 #include <array>
 #include <charconv>
+#include <climits>
 #include <cstdio>
 #include <span>
 
@@ -38,37 +39,60 @@ std::string_view read_file(const char* path, std::span<char> buffer) {
   return {buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
 
-// The CPUs that one control group's quota is worth, or kMostThreads if it has none.
-Index group_quota(std::string_view group, bool version_2) {
-  char path[512];
-  char texts[2][64];
-  const auto setting = [&](const char* name, std::span<char> buffer) {
-    std::snprintf(path, sizeof path, "/sys/fs/cgroup%s%.*s/%s", version_2 ? "" : "/cpu",
-                  static_cast<int>(group.size()), group.data(), name);
-    return read_file(path, buffer);
-  };
-  const std::string_view first = setting(version_2 ? "cpu.max" : "cpu.cfs_quota_us", texts[0]);
-  const Index quota = positive_number(first.substr(0, first.find(' ')));
-  const Index period = positive_number(version_2 ? first.substr(first.find(' ') + 1)
-                                                 : setting("cpu.cfs_period_us", texts[1]));
-  return quota > 0 && period > 0 ? ceil_div(quota, period) : kMostThreads;
-}
+// A hierarchy of control groups, where it is usually mounted. Version 2 has no controllers.
+class Hierarchy {
+ public:
+  explicit Hierarchy(std::string_view controllers) : controllers_(controllers) {}
 
-// The tightest quota on the way from this process's groups up to their roots.
+  // The tightest quota, in CPUs, on the way from a group up to the root.
+  Index quota(std::string_view group) {
+    // A container's mount starts at the container's own group, but the name starts at the host's.
+    while (!group.empty() && access(path(group, ""), F_OK) != 0) {
+      group.remove_prefix(std::min(group.find('/', 1), group.size()));
+    }
+    for (Index tightest = kMostThreads;; group = group.substr(0, group.rfind('/'))) {
+      tightest = std::min(tightest, own_quota(group));
+      if (!group.starts_with('/')) return tightest;
+    }
+  }
+
+ private:
+  const char* path(std::string_view group, const char* file) {
+    std::snprintf(path_, sizeof path_, "/sys/fs/cgroup/%.*s%.*s/%s",
+                  static_cast<int>(controllers_.size()), controllers_.data(),
+                  static_cast<int>(group.size()), group.data(), file);
+    return path_;
+  }
+
+  Index own_quota(std::string_view group) {
+    char texts[2][64];
+    const bool version_2 = controllers_.empty();
+    const std::string_view first =
+        read_file(path(group, version_2 ? "cpu.max" : "cpu.cfs_quota_us"), texts[0]);
+    const Index quota = positive_number(first.substr(0, first.find(' ')));
+    const Index period =
+        positive_number(version_2 ? first.substr(first.find(' ') + 1)
+                                  : read_file(path(group, "cpu.cfs_period_us"), texts[1]));
+    return quota > 0 && period > 0 ? ceil_div(quota, period) : kMostThreads;
+  }
+
+  std::string_view controllers_;
+  char path_[PATH_MAX];
+};
+
 Index cgroup_quota() {
-  char buffer[4096];
+  char buffer[8192];
   Index tightest = kMostThreads;
   for (std::string_view rest = read_file("/proc/self/cgroup", buffer); !rest.empty();) {
     std::string_view line = rest.substr(0, rest.find('\n'));  // number:controllers:group
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     line.remove_prefix(line.find(':') + 1);
-    const bool version_2 = line.starts_with(':');
     const std::string_view controllers = line.substr(0, line.find(':'));
     const bool limits_cpu = controllers.ends_with("cpu") || controllers.find("cpu,") != line.npos;
-    if (!version_2 && !limits_cpu) continue;
-    for (auto group = line.substr(line.find(':') + 1);; group = group.substr(0, group.rfind('/'))) {
-      tightest = std::min(tightest, group_quota(group, version_2));
-      if (!group.starts_with('/')) break;
+    if (!controllers.empty() && !limits_cpu) continue;
+    // Version 1 is mounted under all of its controllers' names, or under each, or both.
+    for (const std::string_view mount : {controllers, std::string_view(limits_cpu ? "cpu" : "")}) {
+      tightest = std::min(tightest, Hierarchy(mount).quota(line.substr(line.find(':') + 1)));
     }
   }
   return tightest;

@@ -296,6 +296,18 @@ TEST_F(Host, ExitsWhileAnotherThreadIsInsideACall) {
   });
 }
 
+TEST_F(Host, WorkersLeaveAfterTheirLastUserAndReturnForTheNext) {
+  in_child([] {
+    for (int round = 0; round < 3; ++round) {
+      std::thread([] { start_pool(load()); }).join();
+      for (int waited = 0; thread_count() > 1; ++waited) {
+        ASSERT_LT(waited, 60'000);
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
+    }
+  });
+}
+
 TEST_F(Host, UnloadsAndLoadsAgain) {
   in_child([] {
     for (std::size_t round = 0; round < 7; ++round) {

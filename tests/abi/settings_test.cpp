@@ -140,20 +140,37 @@ TEST_F(Settings, APinnedMainThreadDoesNotConfineTheOthers) {
   });
 }
 
-TEST_F(Settings, TheDefaultRespectsACgroupQuota) {
-  // The child covers the cgroup files with its own, in a namespace that no one else sees.
-  in_child([] {
+// The child covers the cgroup files with its own, in a namespace that no one else sees. `limited`
+// is the folder of the group that has a quota of one CPU.
+void expect_one_thread(const std::string& membership, const std::string& limited,
+                       const std::string& own) {
+  in_child([&] {
     if (unshare(CLONE_NEWNS) != 0 ||
         mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0 ||
         mount("quota", "/sys/fs/cgroup", "tmpfs", 0, nullptr) != 0) {
       GTEST_SKIP() << "needs the right to mount";
     }
-    std::ofstream("/sys/fs/cgroup/cpu.max") << "100000 100000\n";
-    std::ofstream("/sys/fs/cgroup/membership") << "0::/\n";
-    ASSERT_EQ(mount("/sys/fs/cgroup/membership", "/proc/self/cgroup", nullptr, MS_BIND, nullptr),
-              0);
-    EXPECT_EQ(limit(), 1);
+    std::filesystem::current_path("/sys/fs/cgroup");
+    std::filesystem::create_directories(own);
+    std::ofstream(limited + "/cpu.max") << "100000 100000\n";
+    std::ofstream(limited + "/cpu.cfs_quota_us") << "50000\n";
+    std::ofstream(limited + "/cpu.cfs_period_us") << "50000\n";
+    std::ofstream("membership") << membership;
+    ASSERT_EQ(mount("membership", "/proc/self/cgroup", nullptr, MS_BIND, nullptr), 0);
+    EXPECT_EQ(limit(), 1) << membership;
   });
+}
+
+TEST_F(Settings, TheDefaultRespectsACgroupQuota) {
+  expect_one_thread("0::/\n", ".", ".");
+  expect_one_thread("0::/a/b\n", "a", "a/b");
+  expect_one_thread("3:cpuset:/\n2:cpu,cpuacct:/a/b\n", "cpu/a", "cpu/a/b");
+  // In a container, whose own group is the root of what is mounted.
+  expect_one_thread("2:cpu,cpuacct:/docker/1f\n", "cpu", "cpu");
+  expect_one_thread("2:cpu,cpuacct:/docker/1f/job\n", "cpu/job", "cpu/job");
+  expect_one_thread("2:cpuacct,cpu:/docker/1f/job/step\n", "cpuacct,cpu/job",
+                    "cpuacct,cpu/job/step");
+  expect_one_thread("0::/docker/1f/job\n", "job", "job");
 }
 
 TEST_F(Settings, TheProcessSetterOverridesVariablesAndCanBeUndone) {
