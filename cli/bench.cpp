@@ -1,11 +1,11 @@
 #include "bench.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <ridge/threads.h>
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstring>
 #include <list>
 #include <system_error>
 
@@ -29,7 +29,9 @@ constexpr double kLongestCallSeconds = 60;
 class Bench {
  public:
   Bench(const BenchOptions& options, const std::vector<Case>& cases)
-      : options_(options), cases_(cases), bytes_(std::ranges::max(cases, {}, &Case::end).end) {
+      : options_(options),
+        cases_(cases),
+        bytes_(Case::kSets * std::ranges::max(cases, {}, &Case::end).set_bytes()) {
     void* mapped = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED)
       throw std::system_error(errno, std::generic_category(), "cannot map the operands");
@@ -48,7 +50,7 @@ class Bench {
             ridgeblas_set_num_threads(options_.threads);
           }
           if (ours && c.is_add()) return time_add(c, memory_, calls);
-          void* routine = dlsym(handle, (c.name + "_").c_str());
+          void* routine = symbol_in(handle, c.name + "_");
           if (routine == nullptr) throw std::runtime_error("lacks " + c.name);
           return time_blas(c, memory_, routine, calls);
         }));
@@ -84,6 +86,7 @@ class Bench {
 
     if (refill == Fill::all) fill(c, memory_, refill);
     fill(c, memory_, Fill::for_timing);
+    std::memcpy(c.set(memory_, 1), memory_, c.end);
     double traffic = INFINITY;
     for (int round = 0; round < options_.rounds; ++round) {
       report.progress(index, fmt::format("round {} of {}", round + 1, options_.rounds));
@@ -109,6 +112,7 @@ class Bench {
   Worker::Answer timing(const Batch& batch) {
     return [=, this](const Worker::Question& question) {
       const auto run = [&](Index calls) { return batch(cases_[question.index], calls); };
+      if (!question.timed) turn = 0;
       return fmt::format("{}", question.timed ? seconds_per_call(run) : run(1));
     };
   }

@@ -11,26 +11,34 @@ namespace {
 using Arguments = std::array<const void*, 15>;
 
 template <class Result>
-double repeat(void* routine, const Arguments& p, Index calls, Number& returned) {
+double repeat(void* routine, const std::array<Arguments, Case::kSets>& sets, Index calls,
+              Number& returned) {
   using P = const void*;
   const auto call =
       reinterpret_cast<Result (*)(P, P, P, P, P, P, P, P, P, P, P, P, P, P, P)>(routine);
   Result result{};
   const double start = now();
-  for (Index i = 0; i < calls; ++i)
+  for (std::size_t i = turn, end = turn += calls; i < end; ++i) {
+    const Arguments& p = sets[i % Case::kSets];
     result = call(p[0], p[1], p[2], p[3], p[4], p[5], p[6], p[7], p[8], p[9], p[10], p[11], p[12],
                   p[13], p[14]);
+  }
   const double seconds = now() - start;
   returned = Number(result);
   return seconds;
 }
 
+// Passes on a function from a call's number to the operand.
 template <class Work>
-double with_matrix(const Operand& x, char* memory, Work work) {
-  void* data = memory + x.start;
-  if (x.part_bytes == 2)
-    return work(col_major(static_cast<BFloat16*>(data), x.rows, x.cols, x.stride));
-  return work(col_major(static_cast<float*>(data), x.rows, x.cols, x.stride));
+double with_matrix(const Case& c, const Operand& x, char* memory, Work work) {
+  const auto of_type = [&]<class T>() {
+    return work([&](Index call) {
+      void* data = c.set(memory, call) + x.start;
+      return col_major(static_cast<T*>(data), x.rows, x.cols, x.stride);
+    });
+  };
+  return x.part_bytes == 2 ? of_type.template operator()<BFloat16>()
+                           : of_type.template operator()<float>();
 }
 
 }  // namespace
@@ -48,22 +56,26 @@ double time_blas(const Case& c, char* memory, void* routine, Index calls) {
 
   // On a little-endian machine, 64-bit integers serve libraries of either integer width.
   static_assert(std::endian::native == std::endian::little);
-  Arguments p;
-  p.fill(std::bit_cast<const void*>(std::uintptr_t{1}));
-  int count = 0, flags = 0, sizes = 0;
-  for (const char argument : c.routine->arguments) {
-    if (std::strchr("ABC", argument) != nullptr) {
-      const Operand& x = c.operands[argument - 'A'];
-      p[count++] = memory + x.start;
-      if (x.storage != Storage::packed) p[count++] = &x.stride;
-    } else if (std::strchr("mnklw", argument) != nullptr) {
-      p[count++] = &c.sizes[sizes++];
-    } else if (std::strchr("arbgp", argument) != nullptr) {
-      p[count++] = scalar(argument == 'p' ? 4 : argument == 'b' || argument == 'g' ? 2 : 0);
-    } else {
-      p[count++] = &c.flags[flags++];
+  const auto arguments_at = [&](const char* set) {
+    Arguments p;
+    p.fill(std::bit_cast<const void*>(std::uintptr_t{1}));
+    int count = 0, flags = 0, sizes = 0;
+    for (const char argument : c.routine->arguments) {
+      if (std::strchr("ABC", argument) != nullptr) {
+        const Operand& x = c.operands[argument - 'A'];
+        p[count++] = set + x.start;
+        if (x.storage != Storage::packed) p[count++] = &x.stride;
+      } else if (std::strchr("mnklw", argument) != nullptr) {
+        p[count++] = &c.sizes[sizes++];
+      } else if (std::strchr("arbgp", argument) != nullptr) {
+        p[count++] = scalar(argument == 'p' ? 4 : argument == 'b' || argument == 'g' ? 2 : 0);
+      } else {
+        p[count++] = &c.flags[flags++];
+      }
     }
-  }
+    return p;
+  };
+  const std::array p = {arguments_at(c.set(memory, 0)), arguments_at(c.set(memory, 1))};
 
   const std::string_view shapes = c.routine->shapes;
   const Operand& out = c.operands[2];
@@ -79,11 +91,13 @@ double time_blas(const Case& c, char* memory, void* routine, Index calls) {
 
 double time_add(const Case& c, char* memory, Index calls) {
   const Context context;
-  return with_matrix(c.operands[0], memory, [&](const auto& r) {
-    return with_matrix(c.operands[1], memory, [&](const auto& old) {
-      return with_matrix(c.operands[2], memory, [&](const auto& d) {
+  return with_matrix(c, c.operands[0], memory, [&](const auto& r) {
+    return with_matrix(c, c.operands[1], memory, [&](const auto& old) {
+      return with_matrix(c, c.operands[2], memory, [&](const auto& d) {
         const double start = now();
-        for (Index i = 0; i < calls; ++i) add(context, c.alpha.real(), r, c.beta.real(), old, d);
+        for (Index i = turn, end = turn += calls; i < end; ++i) {
+          add(context, c.alpha.real(), r(i), c.beta.real(), old(i), d(i));
+        }
         return now() - start;
       });
     });

@@ -24,7 +24,11 @@ double seconds_per_call(Batch batch) {
   }
 }
 
-// `routine` has the Fortran ABI. What it returns is stored as the operand C.
+// Counts a worker's calls, so that even batches of one take turns on the sets of operands. A check
+// sets it to zero.
+inline Index turn = 0;
+
+// `routine` has the Fortran ABI. What it returns is stored as the first set's operand C.
 double time_blas(const Case& c, char* memory, void* routine, Index calls);
 double time_add(const Case& c, char* memory, Index calls);
 

@@ -237,6 +237,7 @@ Case build(const Request& r) {
     const Operand& x = c.operands[i] = shape(r, i, shapes[i], value);
     bytes += static_cast<double>(x.extent) * x.part_bytes * x.parts * (c.is_add() ? 1.5 : 1);
   }
+  bytes *= Case::kSets;
   static const double available = available_memory();
   require(bytes < available, c.text,
           fmt::format("needs {:.1f} GB of memory, and {:.1f} GB are free", bytes / 1e9,

@@ -44,7 +44,12 @@ struct Case {
   double flops = 0;
   double bytes = 0;   // Read plus written, each element once.
   Index scratch = 0;  // Where memcpy may write.
-  Index end = 0;      // The memory needed.
+  Index end = 0;      // The memory that one set of operands needs.
+
+  // Calls take turns on two sets of operands, so that none gains by remembering the one before.
+  static constexpr int kSets = 2;
+  char* set(char* memory, Index call) const { return memory + call % kSets * set_bytes(); }
+  Index set_bytes() const { return (end / 4096 + 1) * 4096 + 320; }
 
   bool is_add() const { return name == "add"; }
 };

@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "cases.h"
+#include "cpu/features.h"
 #include "worker.h"
 
 namespace ridge::cli {
@@ -21,21 +22,9 @@ std::string real_path(const std::string& path) {
   return real ? real.get() : "";
 }
 
-enum class Vectors : std::uint8_t { narrow, avx2, avx512 };
-
-Vectors widest_vectors() {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq"))
-    return Vectors::avx512;
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return Vectors::avx2;
-#endif
-  return Vectors::narrow;
-}
-
 template <class Function>
 Function* symbol(void* handle, const char* name) {
-  return reinterpret_cast<Function*>(dlsym(handle, name));
+  return reinterpret_cast<Function*>(symbol_in(handle, name));
 }
 
 // OpenBLAS goes by the CPU's model number, and takes old kernels for a model newer than itself.
@@ -47,15 +36,15 @@ void describe_openblas(void* handle, Library& library) {
   library.description =
       fmt::format("{}, {} kernels{}", build.substr(0, build.find(' ', sizeof "OpenBLAS")), core(),
                   build.find("SINGLE_THREADED") != build.npos ? ", built without threads" : "");
-  const Vectors cpu = widest_vectors();
+  const cpu::Features cpu = cpu::detect_features();
   std::string slow = "Unknown Katmai Prescott Core2 Nehalem Barcelona Sandybridge";
-  if (cpu == Vectors::avx512) slow += " Haswell Zen";
-  if (cpu != Vectors::narrow && slow.find(core()) != slow.npos)
-    library.correction =
-        fmt::format("OPENBLAS_CORETYPE={}", cpu == Vectors::avx512 ? "SkylakeX" : "Haswell");
+  if (cpu.avx512) slow += " Haswell Zen";
+  if (cpu.avx2 && slow.find(core()) != slow.npos)
+    library.correction = fmt::format("OPENBLAS_CORETYPE={}", cpu.avx512 ? "SkylakeX" : "Haswell");
 }
 
-// BLIS takes its portable kernels for an AMD family that it does not know.
+// BLIS takes its portable kernels for an AMD family that it does not know, and AVX-512 only on
+// models that it does.
 void describe_blis(void* handle, Library& library) {
   auto* const version = symbol<const char*()>(handle, "bli_info_get_version_str");
   auto* const chosen = symbol<int()>(handle, "bli_arch_query_id");
@@ -66,10 +55,11 @@ void describe_blis(void* handle, Library& library) {
   library.description =
       fmt::format("BLIS {}, {} kernels{}", version(), name(chosen()),
                   threaded != nullptr && threaded() == 0 ? ", built without threads" : "");
-  if (widest_vectors() == Vectors::narrow || name(chosen()) != std::string("generic")) return;
+  const cpu::Features cpu = cpu::detect_features();
+  const bool is_generic = name(chosen()) == std::string("generic");
+  const std::string better = cpu.avx512 ? "skx" : cpu.avx2 && is_generic ? "haswell" : "";
   for (int id = 0; id < chosen(); ++id)
-    if (name(id) == std::string("haswell"))
-      library.correction = fmt::format("BLIS_ARCH_TYPE={}", id);
+    if (name(id) == better) library.correction = fmt::format("BLIS_ARCH_TYPE={}", id);
 }
 
 void describe_mkl(void* handle, Library& library) {
@@ -81,6 +71,12 @@ void describe_mkl(void* handle, Library& library) {
   if (version.processor != nullptr)
     library.description =
         fmt::format("MKL {}.{}, kernels for {}", version.major, version.update, version.processor);
+  // PyTorch's has only this.
+  auto* const text = symbol<void(char*, int)>(handle, "MKL_Get_Version_String");
+  if (version.processor != nullptr || text == nullptr) return;
+  std::array<char, 256> line{};
+  text(line.data(), line.size() - 1);
+  library.description = fmt::format("MKL ({})", line.data());
 }
 
 // Loads the library in a process of its own, and asks it what it is.
@@ -98,28 +94,48 @@ Library examined(Library library, int threads) {
             }).ask(),
             "\n");
   library.path = fields.at(0), library.description = fields.at(1);
-  if (fields.size() > 2 && library.correction.empty()) {
-    library.correction = fields[2];
-    return examined(library, threads);
-  }
+  if (fields.size() > 2 && library.correction.empty()) library.correction = fields[2];
   return library;
 }
 
-// Returns false if there is no such file.
-bool add_peer(std::vector<Library>& peers, Library library, int threads) {
-  try {
-    library = examined(library, threads);
-  } catch (const Worker::Failure& failure) {
-    library.problem = failure.what();
-    if (library.problem.starts_with(library.path + ": cannot open")) return false;
+// The library at its best. Where either of two sets of kernels may win a case, both take part.
+std::vector<Library> variants_of(const Library& library, int threads) {
+  Library own = examined(library, threads), other = own;
+  if (own.description.starts_with("MKL") && !cpu::detect_features().is_intel) {
+    other.name += "-all", other.as_intel = true;
+  } else if (own.correction.empty()) {
+    return {own};
+  } else if (own.description.starts_with("BLIS")) {
+    other.name += "-wide", own.correction = "";
+  } else {
+    return {examined(other, threads)};
   }
+  try {
+    return {own, examined(other, threads)};
+  } catch (const Worker::Failure&) {
+    return {own};  // It was built without the others.
+  }
+}
+
+// Returns false if there is no such file.
+bool add_peer(std::vector<Library>& peers, const Library& library, int threads) {
+  std::vector<Library> variants{library};
+  try {
+    variants = variants_of(library, threads);
+  } catch (const Worker::Failure& failure) {
+    variants[0].problem = failure.what();
+    if (variants[0].problem.starts_with(library.path + ": cannot open")) return false;
+  }
+  if (std::ranges::count(peers, variants[0].path, &Library::path) > 0) return true;
   const auto taken = [&](const std::string& name) {
     return name == "ridgeblas" || name == "memcpy" ||
            std::ranges::count(peers, name, &Library::name) > 0;
   };
-  const std::string stem = library.name;
-  for (int copy = 2; taken(library.name); ++copy) library.name = fmt::format("{}-{}", stem, copy);
-  if (std::ranges::count(peers, library.path, &Library::path) == 0) peers.push_back(library);
+  for (Library& variant : variants) {
+    const std::string stem = variant.name;
+    for (int copy = 2; taken(variant.name); ++copy) variant.name = fmt::format("{}-{}", stem, copy);
+    peers.push_back(variant);
+  }
   return true;
 }
 
@@ -175,9 +191,22 @@ void* load(const Library& library, int threads) {
   if (const std::vector<std::string> pair = split(library.correction, "="); !pair.empty())
     setenv(pair[0].c_str(), pair[1].c_str(), 1);
 
-  void* handle = dlopen(library.path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) throw std::runtime_error(dlerror());
-  return handle;
+  const auto open = [](const std::string& path, int scope) {
+    void* handle = dlopen(path.c_str(), RTLD_NOW | scope);
+    if (handle == nullptr) throw std::runtime_error(dlerror());
+    return handle;
+  };
+  if (library.as_intel) {
+    const std::string ours = our_library().path;
+    open(ours.substr(0, ours.rfind('/')) + "/libridgeblas_as_intel.so", RTLD_GLOBAL);
+  }
+  return open(library.path, RTLD_LOCAL);
+}
+
+void* symbol_in(void* handle, const std::string& name) {
+  for (const std::string& spelling : {name, "scipy_" + name, "scipy_" + name + "64_"})
+    if (void* found = dlsym(handle, spelling.c_str())) return found;
+  return nullptr;
 }
 
 }  // namespace ridge::cli

@@ -11,6 +11,7 @@ struct Library {
   std::string description{};  // Its version and kernels, as it reports them.
   std::string correction{};   // NAME=VALUE, if it needs that to choose kernels that fit this CPU.
   std::string problem{};      // Why it cannot be used.
+  bool as_intel = false;      // Whether MKL is to take the CPU for Intel's.
 };
 
 // Our own drop-in BLAS, beside the executable.
@@ -21,5 +22,9 @@ std::vector<Library> find_peers(const std::vector<std::string>& named, bool sear
 
 // Returns dlopen's handle. It rewrites the environment, so it belongs in a Worker.
 void* load(const Library& library, int threads);
+
+// Under its own name, or one that the OpenBLAS in NumPy's or SciPy's wheel gives it. NumPy's takes
+// 64-bit integers. Null if there is none.
+void* symbol_in(void* handle, const std::string& name);
 
 }  // namespace ridge::cli

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "calls.h"
+#include "cpu/features.h"
 
 namespace ridge::cli {
 namespace {
@@ -17,7 +18,7 @@ template <class T>
 
 // One thread's share of an operand.
 struct Stream {
-  char* data;
+  std::array<char*, Case::kSets> sets;
   Index bytes;
   bool read, written;
 };
@@ -50,8 +51,9 @@ template <class Floats, class Bits>
   escape(hidden);
   const Bits zero = hidden;
   Bits seen[4] = {};
-  for (Index call = 0; call < calls; ++call) {
-    for (const auto [data, bytes, read, written] : streams) {
+  for (Index call = turn; call < turn + calls; ++call) {
+    for (const auto [sets, bytes, read, written] : streams) {
+      char* const data = sets[call % Case::kSets];
       auto* at = reinterpret_cast<Bits*>(data);
       const Index quarter = bytes / static_cast<Index>(4 * sizeof(Bits));
       if (!read) std::memset(data, 0, bytes);
@@ -83,8 +85,9 @@ RIDGE_KERNEL(kernel_baseline, 16)
 
         auto widest_kernel() {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f")) return kernel_avx512;
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return kernel_avx2;
+  static const cpu::Features features = cpu::detect_features();
+  if (features.avx512) return kernel_avx512;
+  if (features.avx2) return kernel_avx2;
 #endif
   return kernel_baseline;
 }
@@ -116,27 +119,32 @@ double time_arithmetic(int threads, Index calls) {
 }
 
 double time_traffic(const Case& c, char* memory, int threads, Index calls) {
-  return time_team(threads, [&](int t) {
+  const double seconds = time_team(threads, [&](int t) {
     std::vector<Stream> streams;
     for (const Operand& x : c.operands) {
       const Index share = x.stored * x.element_bytes() / threads / 64 * 64;
       char* data = memory + x.start / 64 * 64 + t * share;
-      if (share > 0 && (x.read || x.written)) streams.push_back({data, share, x.read, x.written});
+      if (share == 0 || (!x.read && !x.written)) continue;
+      streams.push_back({{c.set(data, 0), c.set(data, 1)}, share, x.read, x.written});
     }
     widest_kernel()(0, streams, calls);
   });
+  turn += calls;
+  return seconds;
 }
 
 double time_memcpy(const Case& c, char* memory, int threads, Index calls) {
   const auto bytes = static_cast<Index>(c.bytes / 2);  // Each is read, then written.
-  return time_team(threads, [&](int t) {
+  const double seconds = time_team(threads, [&](int t) {
     Index first = bytes * t / threads;
     const Index share = bytes * (t + 1) / threads - first;
-    for (Index call = 0; call < calls; ++call) {
-      std::memcpy(memory + c.scratch + first, memory + first, share);
+    for (Index call = turn; call < turn + calls; ++call) {
+      std::memcpy(c.set(memory, call) + c.scratch + first, c.set(memory, call) + first, share);
       escape(first);
     }
   });
+  turn += calls;
+  return seconds;
 }
 
 }  // namespace ridge::cli

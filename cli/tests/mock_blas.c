@@ -14,6 +14,33 @@ const char* openblas_get_corename(void) {
   return forced != NULL ? forced : "Prescott";
 }
 
+/* On request it poses as MKL instead, which asks the global scope whose CPU this is. */
+extern void* mkl_serv_get_cpu_true(void) __attribute__((weak));
+struct MklVersion {
+  int numbers[4];
+  const char* texts[4];
+};
+void MKL_Get_Version(struct MklVersion* version) {
+  version->numbers[0] = 1;
+  version->texts[2] = mkl_serv_get_cpu_true != NULL ? "Intel" : getenv("MOCK_IS_MKL");
+}
+
+/* Right, under the names that NumPy's and SciPy's wheels have. */
+void scipy_zcopy_64_(const long* n, const double* x, const long* incx, double* y) {
+  memcpy(y, x, *n * *incx * sizeof(double complex));
+}
+void scipy_ccopy_(const int* n, const float* x, const int* incx, float* y) {
+  memcpy(y, x, sizeof(float complex) * *n * *incx);
+}
+
+/* Right, but exits if it gets the operand that it had last time. */
+void dscal_(const int* n, const double* alpha, double* x) {
+  static const double* last = NULL;
+  if (x == last) _exit(7);
+  last = x;
+  for (long i = 0; i < *n; ++i) x[i] *= *alpha;
+}
+
 /* Right, and talkative. */
 void saxpy_(const int* n, const float* alpha, const float* x, const int* incx, float* y) {
   static int calls = 0;

@@ -15,6 +15,7 @@ from pathlib import Path
 COMMAND, MOCK = Path(sys.argv[1]), sys.argv[2]
 LIB = COMMAND.parent.parent / "lib"
 TWIN = LIB / "emulated" / "libridgeblas_cuda.so"
+QEMU = os.uname().machine == "x86_64" and shutil.which("qemu-x86_64")
 CHECK_ONLY = ("--no-search", "--rounds", "0")
 
 
@@ -44,6 +45,18 @@ class Base(unittest.TestCase):
 
 
 class Info(Base):
+    @unittest.skipUnless(QEMU, "needs qemu-user on x86-64")
+    def test_kernels_go_by_feature_bits_whoever_made_the_cpu(self):
+        for cpu, isa in {
+            "Dhyana": "avx2",
+            "Haswell,vendor=CentaurHauls": "avx2",
+            "Haswell,vendor=  Shanghai  ": "avx2",
+            "Haswell,-xsave": "baseline",
+            "Haswell,-bmi2": "baseline",
+        }.items():
+            done = run("-cpu", cpu, COMMAND, "info", "--json", command=QEMU, RIDGEBLAS_ISA="")
+            self.assertEqual(json.loads(done.stdout)["isa"], isa, cpu)
+
     def test_text_and_json_agree_and_give_the_reason(self):
         facts = json.loads(run("info", "--json", RIDGEBLAS_NUM_THREADS="3").stdout)
         text = run("INFO", RIDGEBLAS_NUM_THREADS="3").stdout
@@ -278,6 +291,22 @@ class Fairness(Base):
         core = "SkylakeX" if "avx512vl" in features else core
         report = self.bench("saxpy 9", *CHECK_ONLY, "--peer", MOCK, OPENBLAS_CORETYPE="Atom")
         self.assertEqual(report["peers"][0]["description"], f"OpenBLAS 0.0.1, {core} kernels")
+
+    def test_calls_take_turns_on_two_sets_of_operands(self):
+        report = self.bench("dscal 9", "--no-search", "--rounds=2", f"--peer=p={MOCK}")
+        self.assertEqual(self.problems(report, "p"), [None])
+
+    def test_a_wheels_openblas_is_called_by_its_own_names(self):
+        report = self.bench("zcopy 9", "ccopy 9", *CHECK_ONLY, f"--peer=p={MOCK}")
+        self.assertEqual(self.problems(report, "p"), [None, None])
+
+    @unittest.skipUnless(QEMU, "needs qemu-user on x86-64")
+    def test_mkl_also_runs_the_kernels_that_it_keeps_for_intel(self):
+        for cpu, kernels in (("EPYC", ["others", "Intel"]), ("Haswell", ["Intel"])):
+            arguments = ("-cpu", cpu, COMMAND, "bench", "--json", "saxpy 9", *CHECK_ONLY)
+            done = run(*arguments, f"--peer=p={MOCK}", command=QEMU, MOCK_IS_MKL=kernels[0])
+            found = [peer["description"] for peer in json.loads(done.stdout)["peers"]]
+            self.assertEqual(found, [f"MKL 1.0, kernels for {name}" for name in kernels])
 
     def test_a_library_is_stopped_while_another_runs(self):
         callers = self.folder / "callers"
