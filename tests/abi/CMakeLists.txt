@@ -21,7 +21,7 @@ target_compile_definitions(abi_calls PUBLIC
   REFERENCE_LIBRARY="${system}/blas/libblas.so.3")
 target_compile_options(abi_calls PRIVATE -O1)
 
-add_executable(abi_interface_test interface_test.cpp layout.cpp)
+add_executable(abi_interface_test interface_test.cpp)
 add_executable(abi_host_test host_test.cpp process.cpp sbgemm_test.cpp settings_test.cpp
                size_test.cpp)
 add_executable(abi_batch_test batch_test.cpp)

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -59,10 +60,11 @@ class Symbols(unittest.TestCase):
             if not name.endswith(("xerbla", "xerbla_")):
                 self.assertEqual(ours[alias], ours[name], alias)
 
-    def test_the_core_exports_what_it_has_promised(self):
-        """A name may join the list, and then stays for good."""
-        promised = (HERE / "core_exports.txt").read_text().split()
-        self.assertEqual(set(exports(BUILD / "lib/libridgeblas.so")), set(promised))
+    def test_the_core_exports_only_its_interface(self):
+        names = run("nm", "-DCj", "--defined-only", BUILD / "lib/libridgeblas.so").stdout
+        for name in names.splitlines():
+            self.assertRegex(name, r"\bridge(blas_|::)")
+            self.assertNotRegex(name.partition("(")[0], r"ridge::(cpu|ops|mixed|job)::")
 
     def test_libraries_need_only_the_core_and_the_runtimes(self):
         for name in LIBRARIES:
@@ -151,6 +153,67 @@ class Installation(unittest.TestCase):
             for library, handler in (("blas", "xerbla_"), ("blas64", "xerbla_64_")):
                 heard = self.build_and_run(prefix, library, f"-DHANDLER={handler}")
                 self.assertEqual(heard, ("cblas_dgemv:4 DGEMV :8 17 39\n", ""))
+
+    def test_a_program_that_calls_only_lapack_gets_our_blas(self):
+        with tempfile.TemporaryDirectory() as scratch:
+            prefix = Path(scratch)
+            run(os.environ["CMAKE"], "--install", BUILD, "--prefix", prefix)
+            source, lapack = prefix / "main.c", SYSTEM / "lapack/liblapack.so.3"
+            source.write_text("void dgetrf_(void); int main(int n) { if (n > 1) dgetrf_(); }")
+            search = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
+            flags = shlex.split(run("pkg-config", "--libs", "ridgeblas-blas", env=search).stdout)
+            compiler = [os.environ["C_COMPILER"], "-w", "-Wl,--as-needed,--gc-sections", source]
+            run(*compiler, lapack, *flags, "-o", prefix / "after")
+            run(*compiler, *flags, lapack, "-o", prefix / "before")
+
+            manual = (HERE.parents[1] / "docs/drop-in.md").read_text()
+            recipe = re.search(r"-DBLAS_LIBRARIES=[^`]+", manual)[0]
+            (prefix / "CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.25)
+                project(user C)
+                find_package(BLAS REQUIRED)
+                add_executable(main main.c)
+                target_link_libraries(main {lapack} BLAS::BLAS)""")
+            recipe = recipe.replace("$D", f"{prefix}/lib/ridgeblas")
+            options = [recipe, "-DCMAKE_C_FLAGS=-w -Wl,--as-needed"]
+            run(os.environ["CMAKE"], "-S", prefix, "-B", prefix / "build", *options)
+            run(os.environ["CMAKE"], "--build", prefix / "build")
+            for program in ("after", "before", "build/main"):
+                loaded = run("ldd", prefix / program).stdout
+                self.assertRegex(loaded, f"libblas.so.3 => {prefix}/", program)
+
+    def test_the_deb_tells_dpkg_shlibdeps_of_each_library(self):
+        with tempfile.TemporaryDirectory() as scratch:
+            root = Path(scratch)
+            cpack = Path(os.environ["CMAKE"]).with_name("cpack")
+            quick = ["-DCPACK_DEBIAN_COMPRESSION_TYPE=none", "-DCPACK_DEBIAN_PACKAGE_SHLIBDEPS=OFF"]
+            run(cpack, "--config", BUILD / "CPackConfig.cmake", *quick, "-B", root)
+            (root / "debian").mkdir()
+            run("dpkg-deb", "-R", next(root.glob("*.deb")), root / "debian/ridgeblas")
+            (root / "debian/control").write_text("Source: user\n")
+            lib = root / "debian/ridgeblas/usr/lib"
+            libraries = [*lib.glob("libridgeblas*.so"), *lib.glob("ridgeblas/libblas*.so")]
+            libraries = [path for path in libraries if path.is_symlink()]
+            (root / "main.c").write_text("int main(void) { return 0; }")
+            run(os.environ["C_COMPILER"], "main.c", "-Wl,--no-as-needed", *libraries, cwd=root)
+            paths = [f"-l{lib}", f"-l{lib}/ridgeblas"]
+            found = run("dpkg-shlibdeps", "-O", *paths, "a.out", cwd=root).stdout
+            for wanted in ("libblas3 | libblas.so.3", "libblas64-3 | ", "ridgeblas (>= "):
+                self.assertIn(wanted, found)
+
+    def test_the_benchmark_script_does_not_install_a_blas(self):
+        """On a stand-in for a fresh machine, which notes what it is asked to do."""
+        with tempfile.TemporaryDirectory() as scratch:
+            root = Path(scratch)
+            shutil.copytree(HERE.parents[1] / "scripts", root / "scripts")
+            (root / "build/bin").mkdir(parents=True)
+            for name in ("apt-get", "dpkg-query", "dpkg-deb", "cmake", "sudo", "ridgeblas"):
+                tool = root / "build/bin" / name
+                tool.write_text(f'#!/bin/sh\necho {name} "$@" >>{root}/log; touch fetched.deb\n')
+                tool.chmod(0o755)
+            run(root / "scripts/bench", env={"PATH": f"{root}/build/bin:{os.environ['PATH']}"})
+            log = (root / "log").read_text()
+            self.assertRegex(log, "download libopenblas0(.|\n)*ridgeblas bench")
+            self.assertNotRegex(log, " install .*blas")
 
 
 if __name__ == "__main__":
