@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(ridgeblas VERSION 0.1.0 LANGUAGES C CXX
+project(ridgeblas VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "A fast, reproducible and small BLAS")
 
 option(RIDGEBLAS_CLI "Build the ridgeblas command" ${PROJECT_IS_TOP_LEVEL})

@@ -73,11 +73,11 @@ if(avx512 IN_LIST isas)
   endforeach()
   set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/pairs)
   set_target_properties(ridgeblas_pairs PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME ridgeblas
-                        SUFFIX .so.0 LIBRARY_OUTPUT_DIRECTORY ${folder})
+                        SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${folder})
   add_dependencies(ridgeblas_tests ridgeblas_pairs)
   add_test(NAME ops.pairs COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=Matmul.*-*Streams*)
   set_tests_properties(ops.pairs PROPERTIES LABELS ops ENVIRONMENT LD_LIBRARY_PATH=${folder}
-                                            REQUIRED_FILES ${folder}/libridgeblas.so.0)
+                                            REQUIRED_FILES ${folder}/libridgeblas.so.1)
 endif()
 
 # The suites that take their context and memory from support/device.h run on a GPU too. The emulator

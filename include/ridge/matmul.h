@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <limits>
+#include <optional>
 
 namespace ridge {
 namespace detail {
@@ -103,8 +104,9 @@ enum class Activation : std::uint8_t {
 /// D = d_scale Y, rounded once. Later releases may add members at the end.
 struct MatmulOptions {
   Factor<float> alpha = 1;
-  Factor<float> beta = 0;
-  /// May be D. It counts only if beta is set.
+  /// Unless it is set, 1 if there is a C.
+  std::optional<Factor<float>> beta = {};
+  /// May be D.
   MatrixIn c = {};
   /// One row, such as a Vector, or one column.
   MatrixIn bias = {};
@@ -144,7 +146,7 @@ struct ConvertOptions {
   Overflow overflow = Overflow::infinity;  ///< Of a narrow type.
   Rounding rounding = Rounding::once;
   double alpha = 1;
-  double beta = 0;
+  std::optional<double> beta = {};  ///< Unless it is set, 1 if there is an addend.
   MatrixIn addend = {};
 };
 

@@ -83,7 +83,7 @@ void multiply_vector(const Context& ctx, const Product<T>& p, const Operand<T>& 
   if (!a.is_general()) {
     sweep.pass = Pass::both;
     (a.uplo == Uplo::upper ? sweep.a.below : sweep.a.above) = 0;
-  } else if (a.row_step != 1) {
+  } else if (a.by_rows) {
     sweep.pass = Pass::across;
     sweep.a = {{p.depth, rows, rows, p.depth}, a.data, a.row_step};
   }
@@ -148,7 +148,7 @@ __attribute__((noinline)) void plan_and_multiply(const Context& ctx, const Produ
       return plan_and_multiply(ctx, part_of(p, {m - spare, m}, all));
     }
     // Planning would take a tenth of the time.
-    if (p.a.row_step == 1 && m >= lanes && std::max({m, all.end, p.depth}) <= 2 * kTiny &&
+    if (!p.a.by_rows && m >= lanes && std::max({m, all.end, p.depth}) <= 2 * kTiny &&
         cpu::threads_worth<T>(static_cast<double>(m * all.end * p.depth)) == 0) {
       return kernels<TileKernels<T>>().multiply(p, {});
     }
@@ -202,6 +202,8 @@ void multiply(const Context& ctx, const Product<T>& p) {
 template <class T>
 void multiply(const Context& ctx, const SymmetricProduct<T>& job) {
   const Product<T>& p = job.product;
+  // Before, since what is there may raise a flag; and after, since the terms need not cancel.
+  if (job.hermitian) p.c.make_diagonal_real();
   job.mirrored ? multiply_with_mirror(ctx, p, job.hermitian) : multiply(ctx, p);
   if (job.hermitian) p.c.make_diagonal_real();
 }

@@ -160,6 +160,8 @@ struct Operand {
   /// If symmetric or Hermitian, it is stored by columns and only `uplo` is read.
   detail::Structure structure = detail::Structure::general;
   Uplo uplo = Uplo::upper;
+  /// Whether it lies by rows. The steps do not say so for a single line, where both may be 1.
+  bool by_rows = row_step != 1;
   /// The row of column 0 that lies on the diagonal.
   Index diagonal = 0;
 
@@ -169,11 +171,11 @@ struct Operand {
   T value(Index i, Index j) const { return conjugate_if(conjugated, *at(i, j)); }
 
   Operand from(Index i, Index j) const {
-    return {at(i, j), row_step, col_step, conjugated, structure, uplo, diagonal + j - i};
+    return {at(i, j), row_step, col_step, conjugated, structure, uplo, by_rows, diagonal + j - i};
   }
   /// Of a whole matrix, if it is not general.
   Operand transposed() const {
-    if (is_general()) return {data, col_step, row_step, conjugated};
+    if (is_general()) return {data, col_step, row_step, conjugated, structure, uplo, !by_rows};
     return {data, row_step, col_step, conjugated != is_hermitian(), structure, uplo};
   }
 };
@@ -187,7 +189,11 @@ RIDGE_INLINE Operand<T> operand(const detail::View<const T, kKind>& a, bool tran
     const bool conjugates = transpose && form.structure == detail::Structure::hermitian;
     return {a.data(), 1, form.ld, form.conjugated != conjugates, form.structure, form.uplo};
   }
-  return {a.data(), transpose ? form.ld : 1, transpose ? 1 : form.ld, form.conjugated};
+  return {.data = a.data(),
+          .row_step = transpose ? form.ld : 1,
+          .col_step = transpose ? 1 : form.ld,
+          .conjugated = form.conjugated,
+          .by_rows = transpose};
 }
 
 }  // namespace ridge::cpu

@@ -16,7 +16,7 @@ constexpr Index kMostRuns = 32;
 // element of B four, and a tile's step 16 at least. Dot products load more, and end in a reduction.
 template <class T>
 bool dots_are_faster(const Product<T>& p, Index lanes) {
-  const bool a_by_rows = p.a.row_step != 1;
+  const bool a_by_rows = p.a.by_rows;
   const auto m = static_cast<double>(p.c.rows);
   const auto n = static_cast<double>(p.c.cols);
   const auto vectors = static_cast<double>(ceil_div(p.c.rows, lanes));
@@ -24,7 +24,7 @@ bool dots_are_faster(const Product<T>& p, Index lanes) {
   const double transposing = 4 * (2 + std::countr_zero(static_cast<unsigned>(lanes)));
   const double step =
       std::max(2 * vectors, 4.0) * n * kParts<T> + (a_by_rows ? vectors * transposing : 0);
-  const double transposed = (a_by_rows ? 0 : m) + (p.b.row_step != 1 ? n : 0);
+  const double transposed = (a_by_rows ? 0 : m) + (p.b.by_rows ? n : 0);
   return m * n * kParts<T> * (2.8 * steps + 14) + transposed * steps * transposing <
          static_cast<double>(p.depth) * std::max(16.0, step);
 }
@@ -39,8 +39,8 @@ Method method_for(const Product<T>& p) {
   if (!p.a.is_general() || !p.b.is_general() || std::min(m, n) > kFew)
     return {Kind::tiles, deepest};
   const Index lanes = kernels<TileKernels<T>>().lanes;
-  const bool a_by_rows = p.a.row_step != 1;
-  const bool b_by_rows = p.b.row_step != 1;
+  const bool a_by_rows = p.a.by_rows;
+  const bool b_by_rows = p.b.by_rows;
   const bool is_deep = p.depth > kMostRuns;
   const bool can_transpose = is_deep && p.c.is_full();
 

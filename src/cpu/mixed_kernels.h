@@ -69,6 +69,8 @@ struct RecodeKernels {
   std::uint32_t (*largest)(const float* x, Index n);
   /// The same for each element of `sizes` and x.
   void (*keep_larger)(const float* x, std::uint32_t* sizes, Index n);
+  /// Whether all of x, which is whole vectors and not negative, is from `least` to `most`.
+  bool (*are_within)(const float* x, Index n, float least, float most);
 };
 
 /// kernels/curve.cpp: the arithmetic of the epilogue. Any output may be an input.

@@ -88,12 +88,19 @@ RIDGE_INLINE Real<T> largest_part(T value) {
   return std::max(std::abs(std::real(value)), std::abs(std::imag(value)));
 }
 
+template <class T>
+inline constexpr Real<T> kLargestReciprocal = sizeof(Real<T>) == 4 ? 0x1p60 : 0x1p500;
+/// No number up to this overflows when it is multiplied by a safe reciprocal.
+template <class T>
+inline constexpr Real<T> kLargestSafeDividend =
+    std::numeric_limits<Real<T>>::max() / kLargestReciprocal<T> / 4;
+
 /// Whether `reciprocal` can neither overflow nor underflow on the way.
 template <class T>
 RIDGE_INLINE bool has_safe_reciprocal(T value) {
-  constexpr Real<T> kLimit = sizeof(Real<T>) == 4 ? 0x1p60 : 0x1p500;
   const Real<T> size = largest_part(value);
-  return std::isgreater(size, 1 / kLimit) && std::isless(size, kLimit);
+  return std::isgreater(size, 1 / kLargestReciprocal<T>) &&
+         std::isless(size, kLargestReciprocal<T>);
 }
 
 template <class T>
@@ -109,8 +116,14 @@ RIDGE_INLINE T reciprocal(T value) {
 template <class T>
 RIDGE_INLINE T divide(T a, T b) {
   if constexpr (kComplex<T>) {
-    if (has_safe_reciprocal(b)) [[likely]] {
+    const auto is_huge = [](Real<T> x) {
+      return std::isgreater(std::abs(x), kLargestSafeDividend<T>);
+    };
+    if (has_safe_reciprocal(b) && !is_huge(a.real()) && !is_huge(a.imag())) [[likely]] {
       return times(a, reciprocal(b));
+    }
+    if ((std::isinf(b.real()) || std::isinf(b.imag())) && !std::isunordered(b.real(), b.imag())) {
+      return times(a, T(std::copysign(0, b.real()), -std::copysign(0, b.imag())));
     }
     // long double has the range for the square of any double on both architectures.
     using Long = std::complex<long double>;

@@ -1,5 +1,7 @@
 #include "cpu/stream.h"
 
+#include <cfenv>
+
 #include "cpu/widen.h"
 
 namespace ridge::cpu {
@@ -17,11 +19,14 @@ constexpr Index kAhead = 1536;
 
 bool is_across(const Grid& a) { return a.storage == mixed::Storage::full && a.col_step == 1; }
 
-bool lifts(const Grid& a) { return !is_across(a) && a.bits() <= 8; }
+// A single row counts as running across, whatever its step: it is all edge, and so is copied.
+bool is_across(const mixed::Matmul& p) { return p.m == 1 || is_across(p.a.elements); }
 
-const StreamKernels::Set& set_for(const Grid& a) {
+bool lifts(const mixed::Matmul& p) { return !is_across(p) && p.a.elements.bits() <= 8; }
+
+const StreamKernels::Set& set_for(const mixed::Matmul& p) {
   const auto& table = kernels<StreamKernels>();
-  return is_across(a) ? table.across : table.down;
+  return is_across(p) ? table.across : table.down;
 }
 
 // For a problem that `can_stream`.
@@ -44,13 +49,23 @@ bool goes_backwards() {
   return backwards = !backwards;
 }
 
+bool flushes_subnormals() {
+  femode_t mode;
+  fegetmode(&mode);
+#ifdef __x86_64__
+  return (mode.__mxcsr & 0x8040) != 0;  // Results, or inputs.
+#else
+  return (mode & 1 << 24) != 0;
+#endif
+}
+
 // Multiplies pieces of A by one chunk of B.
 class Chunk {
  public:
   Chunk(const mixed::Matmul& p, Range depth, Range rows, float* sums, Index step, float* memory)
       : a_(p.a),
-        set_(set_for(p.a.elements)),
-        across_(is_across(p.a.elements)),
+        set_(set_for(p)),
+        across_(is_across(p)),
         cols_(p.n),
         room_(memory),
         whole_{.x = memory + kRoom, .x_step = x_step(p), .sums = sums, .sum_step = step},
@@ -63,7 +78,7 @@ class Chunk {
                 0.0F);
     }
     widen(p.b, depth, {0, p.n}, plain_columns(memory + kRoom, whole_.x_step));
-    if (!lifts(a_.elements)) return;
+    if (!lifts(p)) return;
     float* const lifted = memory + kRoom + round_up(p.n, 2) * whole_.x_step;
     x_in_place_ = lifted;
     const float zeros[kPerLine<float>] = {};
@@ -122,11 +137,26 @@ class Chunk {
         job.scales = room_;
         job.scale_step = across_ ? blocks.size() : some.size();
         lay_out({a_.scales, {}}, some, blocks, job.scale_step);
+        if (!across_ && !may_scale_sums(some.size() * blocks.size())) return with_care(some, part);
       }
       job.rows = some.size();
       job.depth = part.size();
       launch(job, grid.encoding, some.begin, part.begin);
     });
+  }
+
+  // Whether the scales in the room can go on a block's sum as well as on each weight. A larger one
+  // may make a weight infinite, and in flush-to-zero mode a smaller one may make it zero.
+  bool may_scale_sums(Index count) const {
+    return kernels<RecodeKernels>().are_within(room_, count, flushes_ ? 0x1p-109F : 0, 0x1p111F);
+  }
+
+  // Where they cannot, the weights are widened. That is decided for the least piece, whose edges
+  // threads do not move.
+  void with_care(Range rows, Range depth) const {
+    if (rows.size() <= set_.height && depth.size() <= kBlock) return through_room(rows, depth);
+    for_each_piece(rows, set_.height, depth, kBlock,
+                   [&](Range some, Range part) { in_place(some, part); });
   }
 
   // The edges, widened and padded with zeros.
@@ -179,6 +209,7 @@ class Chunk {
   Index first_row_;
   Index first_depth_;
   bool backwards_ = goes_backwards();
+  bool flushes_ = flushes_subnormals();
 };
 
 void spread(const mixed::Matmul& p, Range rows, Range depth, float* sums, Index step, float* x) {
@@ -232,11 +263,11 @@ Index streamed_cols(const mixed::Matmul& p) {
 
 bool can_stream(const mixed::Matmul& p) {
   const Grid& a = p.a.elements;
-  const Index height = set_for(a).height;
+  const Index height = set_for(p).height;
   // Padding the edges would cost a small A more than packing it.
   if (p.n > most_streamed(a) || p.m * p.k < kRoom || a.encoding == mixed::Encoding::ones)
     return false;
-  if (is_across(a)) return p.k >= kBlock * ceil_div(p.n, 4);
+  if (is_across(p)) return p.k >= kBlock * ceil_div(p.n, 4);
   return p.m >= height && runs_down(a) &&
          (a.storage == mixed::Storage::full ||
           (a.storage == mixed::Storage::panels &&
@@ -244,7 +275,7 @@ bool can_stream(const mixed::Matmul& p) {
 }
 
 Index streaming_memory(const mixed::Matmul& p) {
-  return kRoom + (lifts(p.a.elements) ? 2 : 1) * streamed_cols(p) * x_step(p);
+  return kRoom + (lifts(p) ? 2 : 1) * streamed_cols(p) * x_step(p);
 }
 
 void stream(const mixed::Matmul& member, Range rows, float* sums, Index step, float* memory) {

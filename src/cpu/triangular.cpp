@@ -170,7 +170,7 @@ void apply_to_vector(const Context& ctx, const TriangularJob<T>& job) {
   const Index order = order_of(job);
   const bool left = job.side == Side::left;
   const Operand<T> a = left ? job.a : job.a.transposed();
-  const bool down = a.row_step == 1;
+  const bool down = !a.by_rows;
   const bool lower = runs_forwards(job) == down;
   const Index edge = job.unit && !job.solve ? -1 : 0;
   const Sweep<T> sweep{{{order, order, lower ? edge : order, lower ? order : edge},

@@ -84,6 +84,7 @@ __attribute__((noinline)) void copy_and_update(const Context& ctx, const Update<
 
 template <class T>
 void update(const Context& ctx, const Update<T>& job) {
+  if (kComplex<T> && job.hermitian) job.a.make_diagonal_real();  // What is there may raise a flag.
   const auto* table = kernels_if_chosen<RankKernels<T>>();
   const bool is_plain = job.x.is_plain() && (!job.mirrored || job.term(1).x.is_plain());
   if (table == nullptr || !is_small(job) || !is_plain) return copy_and_update(ctx, job);

@@ -94,14 +94,19 @@ RIDGE_DEVICE T shifted(T value, int exponent) {
 template <class T>
 RIDGE_DEVICE T divide(T a, T b) {
   if constexpr (kIsComplex<T>) {
-    const Part<T> size = largest_part(b);
-    if (!(size > Part<T>(0x1p-40) && size < Part<T>(0x1p40))) {
-      int exponent = 0;
-      std::frexp(size, &exponent);
-      a = shifted(a, -exponent);
-      b = shifted(b, -exponent);
+    const auto plainly = [](T x, T y) {
+      return x * (1 / fma(y.re, y.re, y.im * y.im) * conjugate_if(true, y));
+    };
+    const Part<T> size = largest_part(b), dividend = largest_part(a);
+    if (size > Part<T>(0x1p-40) && size < Part<T>(0x1p40) && !(dividend > Part<T>(0x1p80))) {
+      return plainly(a, b);
     }
-    return a * (1 / fma(b.re, b.re, b.im * b.im) * conjugate_if(true, b));
+    // An infinity's reciprocal is zero, unless its other part is NaN.
+    if (std::isinf(size) && !std::isnan(b.re) && !std::isnan(b.im)) return Part<T>(0) * a;
+    int above = 0, below = 0;
+    if (std::isfinite(dividend)) std::frexp(dividend, &above);
+    std::frexp(size, &below);
+    return shifted(plainly(shifted(a, -above), shifted(b, -below)), above - below);
   } else {
     return a / b;
   }

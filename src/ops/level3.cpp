@@ -36,8 +36,9 @@ RIDGE_INLINE void multiply(On on, const Context& ctx, const Factor<T>& alpha, co
                                              hermitian && if_hermitian == Alpha::conjugated),
                                      for_gpu(beta, hermitian), hermitian});
   } else if (!has_product) {
+    if (hermitian) stored(c).make_diagonal_real();  // What is there may raise a flag.
     cpu::scale(ctx, stored(c), value_of(beta));
-    if (hermitian) stored(c).make_diagonal_real();
+    if (hermitian) stored(c).make_diagonal_real();  // An infinite beta makes a zero NaN.
   } else if constexpr (kKind == detail::Kind::matrix) {
     cpu::multiply(ctx, ops::product(value_of(alpha), a, b, value_of(beta), c));
   } else {

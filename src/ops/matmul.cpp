@@ -222,7 +222,7 @@ void detail::matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn&
     return check.value(ctx, name, from) == 0;
   };
   const bool no_alpha = is_zero("alpha", options.alpha, p.alpha);
-  const bool no_beta = is_zero("beta", options.beta, p.beta);
+  const bool no_beta = is_zero("beta", options.beta.value_or(c.is_present() ? 1 : 0), p.beta);
   const bool no_a = is_zero("a_scale", options.a_scale, p.a_scale);
   const bool no_b = is_zero("b_scale", options.b_scale, p.b_scale);
   const bool no_c = is_zero("c_scale", options.c_scale, p.c_scale);
@@ -279,7 +279,8 @@ void detail::convert(const Context& ctx, const MatrixIn& from_given, const Matri
   const Array addend{"addend", options.addend.elements};
   const Array addend_scales{"addend's scales", options.addend.scales};
   check.present(from);
-  if (options.beta != 0) check.present(addend);
+  const double beta = options.beta.value_or(addend.is_present() ? 1 : 0);
+  if (beta != 0) check.present(addend);
   check.option("overflow", options.overflow);
   check_option(check, "rounding", options.rounding, Rounding::overflow_first);
 
@@ -299,7 +300,7 @@ void detail::convert(const Context& ctx, const MatrixIn& from_given, const Matri
   job.to = checked(to, to_scales);
   job.addend = checked(addend, addend_scales);
   job.alpha = options.alpha;
-  job.beta = options.beta;
+  job.beta = beta;
   job.saturate = options.overflow == Overflow::saturate || to_scales.is_present();
   job.rounding = options.rounding;
   const Encoding target = to.given.encoding;

@@ -5,6 +5,7 @@
 
 #include "support/device.h"
 #include "support/matmul_trial.h"
+#include "support/modes.h"
 
 namespace ridge::test {
 namespace {
@@ -219,6 +220,68 @@ TEST(Matmul, ScalesWeightsToMeetHugeAndTinyActivations) {
       });
     }
   }
+}
+
+// One row is streamed, and forty are not.
+TEST(Matmul, GivesOneResultAtTheEndsOfAScalesRangeForAnyShape) {
+  if (on_gpu()) GTEST_SKIP() << "The streams are the CPU's.";
+  const auto first_row = [](Encoding type, Index rows, Arrangement layout, bool flushes) {
+    AnyMatrix a(wide, rows, 64, kByRows);
+    AnyMatrix b(type, 64, 256, layout);
+    AnyMatrix scales(e8m0, 2, 256, layout);
+    AnyMatrix d(wide, rows, 256, kByRows);
+    // Each column has a scale of its own for its first block, and a plain second block.
+    a.fill([&](Index, Index, Index) { return flushes ? 0x1p20 : 0x1p-20; });
+    b.fill([](Index p, Index j, Index) { return p >= 32 ? 0 : j % 2 == 0 ? 0.5 : 6; });
+    scales.fill([&](Index block, Index j, Index) {
+      const int inward = static_cast<int>(j % 100 / 2);
+      return block == 1 ? 1 : std::ldexp(1.0, flushes ? inward - 127 : 127 - inward);
+    });
+    MatrixIn weights = b.view();
+    weights.scales = scales.view().elements;
+    const std::uint64_t usual = control_bits();
+    if (flushes) set_control_bits(usual | kFlushToZero);
+    matmul(context(), a.view(), weights, d.view());
+    set_control_bits(usual);
+    d.download();
+    std::vector<double> values(256);
+    for (Index j = 0; j < 256; ++j) values[j] = d.value(0, j);
+    return values;
+  };
+  for (const Encoding type : {e4m3, e5m2, e2m1}) {
+    for (const bool flushes : {false, true}) {
+      const std::vector<double> tiled = first_row(type, 40, kByRows, flushes);
+      EXPECT_EQ(tiled[1], flushes ? 0 : kInfinity);
+      EXPECT_EQ(tiled[99], std::ldexp(6 * 32, flushes ? -58 : 58));
+      for (const Arrangement layout : {kByRows, kByColumns}) {
+        for (const Index rows : {1, 5}) EXPECT_EQ(first_row(type, rows, layout, flushes), tiled);
+      }
+    }
+  }
+}
+
+TEST(Matmul, GivesADotProductTheSameBitsAtAnyLeadingDimension) {
+  const auto dot = [](Index gap) {
+    Random random("dot");
+    AnyMatrix a(wide, 1, 3000, {.gap = gap});
+    AnyMatrix b(bfloat16, 3000, 1, {.transposed = true, .gap = gap});
+    AnyMatrix d(wide, 1, 1);
+    for (AnyMatrix* x : {&a, &b}) x->fill([&](Index, Index, Index) { return random.fraction(24); });
+    matmul(context(), a.view(), b.view(), d.view());
+    d.download();
+    return d.code(0, 0);
+  };
+  EXPECT_EQ(dot(0), dot(1));
+}
+
+TEST(Matmul, AddsCUnlessBetaSaysOtherwise) {
+  const AnyMatrix c = column_of(wide, {100});
+  EXPECT_EQ(finished({6}, {.c = c.view()})[0], 106);
+  EXPECT_EQ(finished({6}, {.beta = 0, .c = c.view()})[0], 6);
+  AnyMatrix sum(wide, 1, 1);
+  convert(context(), column_of(wide, {6}).view(), sum.view(), {.addend = c.view()});
+  sum.download();
+  EXPECT_EQ(sum.value(0, 0), 106);
 }
 
 TEST(Matmul, KeepsAllOfAFloatsDigits) {

@@ -50,7 +50,7 @@ std::vector<std::byte> output_at_steps_of(Index unit, Problem problem) {
     if (layout.storage != Storage::full) continue;
     layout.step = (layout.least_leading_dimension() + unit - 1) / unit * unit;
   }
-  const Image image = Stage(problem).run(Context::cpu(1), Placement::front).back();
+  const Image image = Stage(problem).run(context(), Placement::front).back();
   const Layout& output = problem.layouts.back();
   std::vector<std::byte> bytes;
   output.for_each([&](Index, Index, Index offset) {
@@ -72,14 +72,25 @@ TEST_P(EveryMatrixRoutine, GivesTheSameBitsAtAnyLeadingDimension) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    , EveryMatrixRoutine,
-    routines_where(
-        [](auto& routine) {
-          return routine.is({Op::gemv, Op::symv, Op::ger, Op::gemm, Op::symm, Op::trsm});
-        },
-        thinning()),
-    testing::PrintToStringParamName());
+// There both steps of a matrix may be 1, and do not tell how it lies.
+TEST_P(EveryMatrixRoutine, GivesTheSameBitsOnASingleRowOrColumn) {
+  const Shapes shapes = {{1, 1, 1},   {1, 1, 70},  {1, 70, 1},  {70, 1, 1},
+                         {1, 70, 50}, {70, 1, 50}, {50, 40, 1}, {130, 70, 1}};
+  for (const Case& c : cases(GetParam(), shapes, kShapes | kLayouts, 2)) {
+    const Problem problem(c, Data::random);
+    EXPECT_TRUE(output_at_steps_of(1, problem) == output_at_steps_of(3, problem)) << describe(c);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryMatrixRoutine,
+                         routines_where(
+                             [](const Routine& routine) {
+                               return std::ranges::count(routine.parameters, Storage::full,
+                                                         &Parameter::storage) > 0 &&
+                                      !routine.copies_triangle();
+                             },
+                             thinning()),
+                         testing::PrintToStringParamName());
 
 // Returns false if the element drawn is not one that the routine would use.
 bool plant(Problem& problem, std::size_t operand, double value, Random& random) {
@@ -89,7 +100,7 @@ bool plant(Problem& problem, std::size_t operand, double value, Random& random) 
   const Index j = random.below(values.cols);
   if (values.first_row(j) >= values.end_row(j)) return false;
   const Index i = values.first_row(j) + random.below(values.end_row(j) - values.first_row(j));
-  // Dividing by a complex infinity has no one right answer.
+  // A test of its own has the infinite divisors.
   const bool divides = problem.routine->solves() && operand == 0 && std::isinf(value);
   if (i == j && (layout.diag == Diag::unit || divides)) return false;
   values(i, j).real(value);
@@ -185,6 +196,43 @@ TEST_P(EverySolve, DividesSafelyOverTheWholeRange) {
       problem.scale(0, exponent);
       problem.scale(1, exponent);
       ASSERT_TRUE(none(fault_against(problem, expected))) << "scaled by 2^" << exponent;
+    }
+  }
+}
+
+// On a diagonal matrix. The unknowns are zero but for the one that is found last.
+void expect_quotient(Case c, Number dividend, Number divisor, Estimate quotient) {
+  c.alpha = 1;
+  c.layouts[0].diag = Diag::stored;
+  Problem problem(c, Data::zeros);
+  Expected expected = reference(problem);
+  Values &a = problem.values[0], &b = problem.values[1];
+  const bool left = c.side == Side::left;
+  const Index last = left == (c.layouts[0].uplo == Uplo::lower) ? a.rows - 1 : 0;
+  a(last, last) = divisor;
+  b.for_each([&](Index i, Index j) {
+    if ((left ? i : j) != last) return;
+    b(i, j) = dividend;
+    expected[1](i, j) = quotient;
+  });
+  ASSERT_TRUE(none(fault_against(problem, expected))) << dividend << " / " << divisor;
+}
+
+TEST_P(EverySolve, DividesComplexNumbersAtTheEndsOfTheRange) {
+  std::vector<Case> all = sweep(small_shapes, kEveryShape);
+  for (Case& c : sweep(tile_shapes, kShapes)) all.push_back(std::move(c));
+  for (const Case& c : all) {
+    if (!is_complex(c.type)) continue;
+    for (const Number infinite : {Number(kInfinity, 0), {3, -kInfinity}, {kInfinity, kInfinity}}) {
+      expect_quotient(c, {1, 2}, infinite, {0});
+    }
+    // Each part of the quotient is finite, but not every term of a product with the reciprocal.
+    const double unit = std::ldexp(1.0, max_exponent(c.type) - 3);
+    for (const Number quotient : {Number(15, 15), {15, -15}}) {
+      for (const Number divisor : {Number(2, 1), {2, -1}, {1, 2}, {1, -2}}) {
+        expect_quotient(c, quotient * divisor * (unit / 8), divisor / 8.0,
+                        {quotient * unit, unit_roundoff(c.type) * unit * 30 * 4});
+      }
     }
   }
 }

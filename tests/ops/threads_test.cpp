@@ -6,29 +6,11 @@
 #include <filesystem>
 #include <thread>
 
+#include "support/modes.h"
 #include "support/suite.h"
-
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
 
 namespace ridge::test {
 namespace {
-
-// The register that holds the rounding mode and flush-to-zero, without the status flags.
-#ifdef __x86_64__
-constexpr std::uint64_t kFlushToZero = 0x8040;  // For results, and for inputs.
-std::uint64_t control_bits() { return _mm_getcsr() & ~0x3FU; }
-void set_control_bits(std::uint64_t bits) { _mm_setcsr(static_cast<unsigned>(bits)); }
-#else
-constexpr std::uint64_t kFlushToZero = 1 << 24;
-std::uint64_t control_bits() {
-  std::uint64_t bits = 0;
-  asm volatile("mrs %0, fpcr" : "=r"(bits));
-  return bits;
-}
-void set_control_bits(std::uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits)); }
-#endif
 
 class Threads : public RoutineTest {};
 

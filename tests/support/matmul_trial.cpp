@@ -173,7 +173,7 @@ void MatmulTrial::choose_epilogue() {
   options.clamp_min = -0.75;
   options.clamp_max = 1.5;
   if (random.below(2) == 0) {
-    options.beta = any_scale();
+    if (random.below(4) != 0) options.beta = any_scale();
     c_is_d = sometimes();
     c = c_is_d ? d : any({wide, bfloat16, float16, e4m3}, m, n, false);
     c.fill([&](Index, Index, Index) { return random.fraction(24); });
@@ -195,8 +195,9 @@ void MatmulTrial::choose_epilogue() {
 std::vector<std::uint8_t> MatmulTrial::run(int threads) {
   const Context ctx = context(threads);
   MatmulOptions all = options;
-  const std::array factors = {&all.alpha,   &all.beta,    &all.a_scale, &all.b_scale,
-                              &all.c_scale, &all.d_scale, &all.z_scale};
+  std::vector factors = {&all.alpha,   &all.a_scale, &all.b_scale,
+                         &all.c_scale, &all.d_scale, &all.z_scale};
+  if (all.beta) factors.push_back(&*all.beta);
   std::vector<float> values;
   values.reserve(factors.size());
   for (const Factor<float>* factor : factors) values.push_back(factor->value());
@@ -250,7 +251,7 @@ testing::AssertionResult MatmulTrial::is_right() const {
                 .times(value(options.b_scale));
         if (c.is_present()) {
           z.add_one_of(1, Bounded{c.value(i, j, member)}
-                              .times(value(options.beta))
+                              .times(value(options.beta.value_or(1)))
                               .times(value(options.c_scale)));
         }
         if (bias.is_present()) {

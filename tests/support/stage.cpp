@@ -60,8 +60,13 @@ Image encode(const Layout& layout, const Values& values, bool is_read) {
   layout.for_each([&](Index i, Index j, Index offset) {
     if (i == j && layout.diag == Diag::unit) return;
     Number value = layout.conjugated ? std::conj(values(i, j)) : values(i, j);
-    if (i == j && layout.structure == Structure::hermitian) value.imag(kNaN);
+    const bool is_real = i == j && layout.structure == Structure::hermitian;
+    if (is_real) value.imag(std::ldexp(1.75, max_exponent(layout.type)));
     store(layout.type, data + offset, value);
+    if (is_real && is_complex(layout.type) && (i + layout.step) % 3 != 0) {
+      const Index part = size_of(layout.type) / 2;
+      poison(layout.type, data + offset + part, part);
+    }
   });
   return image;
 }

@@ -18,8 +18,8 @@ using Image = std::vector<std::byte>;
 using Images = std::vector<Image>;
 
 /// Everything that the routine must not read is poison: padding, margins, the gaps of a stride,
-/// the other triangle, a unit diagonal, unread operands. A Hermitian diagonal's imaginary parts,
-/// which a vector cannot help loading, are quiet NaNs.
+/// the other triangle, a unit diagonal, unread operands. So are a Hermitian diagonal's imaginary
+/// parts, of which some are huge instead.
 /// Inputs are read-only. All stages share their memory, so only the last one placed is valid.
 class Stage {
  public:

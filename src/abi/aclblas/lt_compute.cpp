@@ -298,7 +298,7 @@ Status aclblasLtMatmul(aclblasLtHandle_t lightHandle, aclblasLtMatmulDesc_t comp
         .d_scale = scale_at(desc.d_scale),
         .amax = desc.amax};
     if (C == nullptr) options.beta = on.read(static_cast<const float*>(beta));
-    if (!is_known_zero(options.beta)) non_null(ARG(C));
+    if (!is_known_zero(*options.beta)) non_null(ARG(C));
 
     transposes(Named{"TRANSA", desc.transa});
     transposes(Named{"TRANSB", desc.transb});
@@ -311,7 +311,7 @@ Status aclblasLtMatmul(aclblasLtHandle_t lightHandle, aclblasLtMatmulDesc_t comp
                 "the same as Ddesc's");
     }
     const MatrixOut out = d.view();
-    if (!is_known_zero(options.beta)) {
+    if (!is_known_zero(*options.beta)) {
       c.expect_type(is_output(c.type), "fp32, fp16, bf16 or FP8");
       options.c = c.view();
     }

@@ -34,8 +34,11 @@ struct Square {
   RIDGE_INLINE void flip(bool conjugate) {
     transpose<T>(lines);
     if (kComplex<T> && conjugate) {
+      // By the sign bits: a product would raise a flag on what a Hermitian diagonal may hold.
+      using Bits = BitsOf<Vec<T>>;
+      const auto signs = as<Bits>(alternate<Vec<T>>(0.0, -0.0));
       RIDGE_UNROLL
-      for (int k = 0; k < kSide; ++k) lines[k] *= alternate<Vec<T>>(1, -1);
+      for (int k = 0; k < kSide; ++k) lines[k] = as<Vec<T>>(as<Bits>(lines[k]) ^ signs);
     }
   }
 };

@@ -9,6 +9,27 @@ RIDGE_BEGIN_KERNELS
 template <class T>
 constexpr int kStrip = widest<T>(kMostVectors);
 
+// A term of a complex product can be larger than either part of the result, by up to the root of 2.
+template <class T>
+RIDGE_INLINE bool terms_may_overflow(T factor) {
+  return kComplex<T> && std::real(factor) != 0 && std::imag(factor) != 0 &&
+         std::isgreater(largest_part(factor), 1);
+}
+
+// Halves the huge elements on the way, which changes no other result.
+template <class T>
+RIDGE_INLINE Vec<T> times_with_care(const Multiplier<T>& by, Vec<T> x) {
+  using Part = std::conditional_t<sizeof(Real<T>) == 4, std::int32_t, std::int64_t>;
+  using Sizes = Lanes<Part>;
+  // As integers, so that a NaN raises no flag.
+  const Sizes is_huge = as<Sizes>(absolute(x)) > std::bit_cast<Part>(kLargestSafeDividend<T>);
+  const Sizes is_halved = is_huge | swapped(is_huge);
+  const auto scaled = [&](Vec<T> y, Real<T> scale) RIDGE_LAMBDA {
+    return y * (is_halved ? splat<Vec<T>>(scale) : splat<Vec<T>>(1));
+  };
+  return scaled(by.times(scaled(x, 0.5)), 2);
+}
+
 // `b` is the tile's rows in the panel's first column, and the strip starts at column `start`.
 template <class T, bool kSolve, int kCols, int kVectors, class M>
 RIDGE_INLINE void apply_tile(const PanelJob<T>& job, Index start, T* b, Index step, M mask) {
@@ -60,9 +81,13 @@ RIDGE_INLINE void apply_tile(const PanelJob<T>& job, Index start, T* b, Index st
     for (int k = 0; k < kCols; ++k, u = stepped(u, row_step)) {
       auto& known = sums.columns[k];
       if (!job.unit) {
-        const By by = By::of(job.reciprocals[start + k]);
+        const T factor = job.reciprocals[start + k];
+        const By by = By::of(factor);
+        const bool takes_care = terms_may_overflow(factor);
         RIDGE_UNROLL
-        for (int v = 0; v < kVectors; ++v) known[v] = by.times(known[v]);
+        for (int v = 0; v < kVectors; ++v) {
+          known[v] = takes_care ? times_with_care(by, known[v]) : by.times(known[v]);
+        }
       }
       RIDGE_UNROLL
       for (int j = k + 1; j < kCols; ++j) {

@@ -41,7 +41,7 @@ struct Epilogue {
             std::imag(block.beta) == 0};
   }
   RIDGE_INLINE Vec<T> operator()(Vec<T> sum, Vec<T> old) const {
-    // A Hermitian C may hold anything in the imaginary parts of its diagonal.
+    // A real beta must not mix the parts of an infinity.
     return alpha.times_plus(sum,
                             !kComplex<T> || beta_is_real ? old * beta.straight : beta.times(old));
   }
