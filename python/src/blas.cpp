@@ -52,6 +52,17 @@ class Trans {
 // A band with one column has no stride to go by.
 Index band_step(const Array& a) { return std::max(a.strides[1], a.shape[0]); }
 
+// A broadcast vector can be so long that the size of its triangle would overflow.
+Index packed_size(const Call& call, const Operand& a, Index order) {
+  Index twice = 0;
+  if (__builtin_mul_overflow(order, order, &twice) ||
+      __builtin_add_overflow(twice, order, &twice)) {
+    call.fail(a.name, "has shape " + a.shape.text() + ", but a packed triangle of order " +
+                          std::to_string(order) + " is too large for any array");
+  }
+  return twice / 2;
+}
+
 // One triangle of an order x order matrix: full if it has two axes, packed if one, or a band.
 class Triangle {
  public:
@@ -61,7 +72,7 @@ class Triangle {
       call.expect(&a, {a.shape.axes == 2 ? std::max<Index>(a.shape[0], 1) : 1, order});
       a.layout = Layout::by_columns;
     } else if (a.shape.axes == 1) {
-      call.expect(&a, {order * (order + 1) / 2});
+      call.expect(&a, {packed_size(call, a, order)});
       a.layout = Layout::contiguous;
     } else {
       call.expect(&a, {order, order});

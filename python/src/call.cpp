@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <map>
 
 namespace ridge::python {
@@ -11,6 +12,8 @@ namespace {
 // might wait 5 ms to get it back.
 constexpr Index kLongCall = 4096;
 constexpr std::size_t kMostContexts = 64;
+// So that the bytes of the widest type can be counted.
+constexpr Index kMostElements = std::numeric_limits<Index>::max() / sizeof(std::complex<double>);
 
 bool fits(const Array& array, Layout layout) {
   if (!array.is_native) return false;
@@ -236,8 +239,22 @@ void Call::check_output(const Operand& output, Dtype holds) const {
   }
 }
 
+// Empty or broadcast operands take no memory, so they can ask for a result of any size.
+Index Call::count_of(const Shape& result) const {
+  Index elements = 1;
+  bool is_empty = false;
+  for (int axis = 0; axis < result.axes; ++axis) is_empty |= result[axis] == 0;
+  if (is_empty) return 0;
+  for (int axis = 0; axis < result.axes; ++axis) {
+    if (__builtin_mul_overflow(elements, result[axis], &elements) || elements > kMostElements) {
+      fail("the result", "would have shape " + result.text() + ", which is too large");
+    }
+  }
+  return elements;
+}
+
 void Call::open_context(Index elements) {
-  for (int i = 0; i < input_count_; ++i) elements += inputs_[i].count;
+  for (int i = 0; i < input_count_; ++i) elements += std::min(inputs_[i].count, kLongCall);
   const bool on_gpu = first_->device != kCpu;
   is_long_ = on_gpu || elements >= kLongCall;
   if (on_gpu) context_ = context_for(first_->device, first_->stream());
@@ -272,9 +289,7 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
            PyExc_TypeError);
     }
   }
-  Index elements = 1;
-  for (int axis = 0; axis < shape.axes; ++axis) elements *= shape[axis];
-  open_context(elements);
+  open_context(count_of(shape));
   // For BLAS, all that the library would check has been checked.
   if (!is_long_ && plan.narrow == Plan::Narrow::none) context_ = detail::ContextAccess::unchecked();
 

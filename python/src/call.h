@@ -118,6 +118,7 @@ class Call {
   void borrow(Operand& operand, const char* name, nb::handle source, bool is_output);
   void admit(const Operand& operand);
   void check_output(const Operand& output, Dtype holds) const;
+  Index count_of(const Shape& result) const;
   void open_context(Index elements);
   void round_scratch(Overflow overflow) const;
   nb::object finish();

@@ -28,6 +28,22 @@ def test_lists_buffers_and_dlpack():
     assert memory.tolist() == [3, 5]
 
 
+@pytest.mark.parametrize("order", [2**32, 2**32 + 1, 2**33, 2**62])
+def test_a_packed_size_that_overflows(order):
+    x = np.broadcast_to(np.int8(1), order)
+    a = np.broadcast_to(np.int8(1), order * (order + 1) % 2**64 // 2)  # What it would wrap to.
+    for function in (rb.symv, rb.trmv, rb.trsv, lambda a, x: rb.syr2(x, x, a)):
+        with pytest.raises(ValueError, match=f"a has shape .* order {order} is too large"):
+            function(a, x)
+
+
+def test_a_result_whose_size_overflows():
+    tall = np.empty((2**32, 0))
+    for call in (lambda: rb.gemm(tall, tall.T), lambda: rb.matmul(tall[:, None, None], tall.T)):
+        with pytest.raises(ValueError, match="the result would have shape .* too large"):
+            call()
+
+
 def test_a_factors_type_decides_whether_the_result_is_complex():
     x = np.ones(2, np.float32)
     for alpha in (2, 2.0, np.float64(2), np.int64(2), np.array(2.0), BF16(2)):
