@@ -251,15 +251,18 @@ bool Array::coincides(const Array& other) const {
 
 // In an array made by slicing and transposing, each stride clears all that the shorter ones reach.
 bool Array::repeats_elements() const {
+  // NumPy's strides need not be whole elements, so they are taken in bytes.
+  const Index* steps = is_numpy() ? PyArray_STRIDES(numpy_of(object)) : strides.sizes.data();
+  const Index element = is_numpy() ? element_bytes : 1;
   bool repeats = false;
   for (int axis = 0; axis < shape.axes; ++axis) {
-    const Index stride = std::abs(strides[axis]);
-    Index reach = 0;
-    for (int other = 0; is_native && other < shape.axes; ++other) {  // Else strides are rounded.
-      const Index step = std::abs(strides[other]);
+    const Index stride = std::abs(steps[axis]);
+    Index reach = element;
+    for (int other = 0; other < shape.axes; ++other) {
+      const Index step = std::abs(steps[other]);
       if (other != axis && step <= stride) reach += step * (shape[other] - 1);
     }
-    repeats |= shape[axis] > 1 && stride <= reach;
+    repeats |= shape[axis] > 1 && stride < reach;
   }
   return repeats && count > 0;
 }

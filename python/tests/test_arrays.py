@@ -28,6 +28,21 @@ def test_lists_buffers_and_dlpack():
     assert memory.tolist() == [3, 5]
 
 
+@pytest.mark.parametrize("dtype", ["=f8", ">f8", ">c8", ">f2"])
+@pytest.mark.parametrize("offset", [0, 1])
+def test_out_is_refused_exactly_if_its_bytes_overlap(dtype, offset):
+    size = np.dtype(dtype).itemsize
+    values = np.arange(6.0).reshape(2, 3)
+    for across in (0, 1, size - 1, size, size + 1, 2 * size):
+        for down in (0, across, 2 * across, 2 * across + size - 1, 2 * across + size):
+            out = np.ndarray((2, 3), dtype, bytearray(200), offset, (down, across))
+            if across >= size and down == 2 * across + size:
+                assert (rb.copy(values, out=out[::-1]) == values).all()
+            else:
+                with pytest.raises(ValueError, match="out overlaps itself"):
+                    rb.copy(values, out=out[::-1])
+
+
 @pytest.mark.parametrize("order", [2**32, 2**32 + 1, 2**33, 2**62])
 def test_a_packed_size_that_overflows(order):
     x = np.broadcast_to(np.int8(1), order)
