@@ -51,7 +51,7 @@ if(RIDGEBLAS_TESTS)
     set_tests_properties(python.${name} PROPERTIES LABELS "${label}"
                          ENVIRONMENT "${environment};${ARGN}")
   endfunction()
-  foreach(name blas mixed arrays package)
+  foreach(name blas mixed arrays plain package)
     ridgeblas_python_test(${name} python)
   endforeach()
   if(TARGET ridgeblas_cuda_emulated)

@@ -2,59 +2,95 @@
 whoever has one of their arrays has done that."""
 
 import sys
+import types
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-_DLPACK_CPU = 1
+from ._plain import expect_plain, framework
+
+# DLPack's ordinary memory, and that which CUDA or ROCm has pinned.
+_DLPACK_HOST = (1, 3, 11)
+# Slices of one array take a few steps, but arbitrary strides can take exponentially many.
+_MOST_OVERLAP_STEPS = 1_000_000
 
 
-def _framework(name: str, array_class: str, array: Any) -> Any:
-    module = sys.modules.get(name)
-    return module if module and isinstance(array, getattr(module, array_class)) else None
+def hidden_from_compiler() -> Any:
+    """This module's functions, such that torch.compile runs them as they are. It would otherwise
+    compile each one that the extension calls, and keep the answers about PyTorch's state."""
+    disable = sys.modules["torch"].compiler.disable
+    functions = {name: f for name, f in globals().items() if isinstance(f, types.FunctionType)}
+    return types.SimpleNamespace(**{name: disable(f) for name, f in functions.items()})
 
 
-def refuse_grad(value: Any) -> None:
-    torch = _framework("torch", "Tensor", value)
-    if torch and value.requires_grad and torch.is_grad_enabled():
-        raise ValueError("it requires grad, and none is recorded; detach it or use no_grad()")
-
-
-def is_complex(value: Any) -> bool:
-    return "complex" in str(getattr(value, "dtype", ""))
+def is_complex_factor(value: Any) -> bool:
+    expect_plain(value)
+    return isinstance(value, complex) or "complex" in str(getattr(value, "dtype", ""))
 
 
 def lend(array: Any, is_output: bool) -> tuple[Any, Any]:
     """A PyTorch or CuPy array and its DLPack capsule, or else a NumPy array and None."""
-    if torch := _framework("torch", "Tensor", array):
-        if array.requires_grad:
-            refuse_grad(array)
-        if array.is_conj() or array.is_neg():
-            if is_output:
-                raise ValueError("it is a conjugated or negated view")
-            array = array.resolve_conj().resolve_neg()
-        if is_output:  # So that a backward pass that saved the old values refuses to run.
-            torch.autograd.graph.increment_version(array)
-        return array, torch.to_dlpack(array)
-    if _framework("cupy", "ndarray", array):
+    expect_plain(array)
+    if torch := framework("torch", "Tensor", array):
+        return _lend_tensor(torch, array, is_output)
+    if framework("cupy", "ndarray", array):
         with array.device:
             return array, array.__dlpack__(stream=-1)  # The work goes on CuPy's own stream.
-    if hasattr(array, "__dlpack__"):
-        if array.__dlpack_device__()[0] != _DLPACK_CPU:
+    if isinstance(array, np.ndarray):
+        return np.asarray(array), None
+    if hasattr(array, "__dlpack__") and hasattr(array, "__dlpack_device__"):
+        if array.__dlpack_device__()[0] not in _DLPACK_HOST:
             raise TypeError("outside the CPU, only PyTorch's and CuPy's arrays are known")
-        if is_output or not hasattr(array, "__array__"):  # Which, unlike DLPack, carries bfloat16.
+        if is_output:
+            return _own_memory(_from_dlpack_uncopied, array), None
+        if not hasattr(array, "__array__"):  # Which, unlike DLPack, carries bfloat16.
             return np.from_dlpack(array), None
     if is_output:
-        try:
-            array = memoryview(array)
-        except TypeError:
-            raise TypeError(f"it must be an array, not {type(array).__name__}") from None
-    return np.asarray(array), None
+        return _own_memory(_from_buffer, array), None
+    values = np.asanyarray(array)
+    if type(values) is not np.ndarray:
+        expect_plain(values)
+    return np.asarray(values), None
+
+
+def _lend_tensor(torch: Any, tensor: Any, is_output: bool) -> tuple[Any, Any]:
+    if tensor.is_conj() or tensor.is_neg():
+        if is_output:
+            raise ValueError("it is a conjugated or negated view")
+        tensor = tensor.resolve_conj().resolve_neg()
+    if is_output:  # So that a backward pass that saved the old values refuses to run.
+        torch.autograd.graph.increment_version(tensor)
+    return tensor, torch.to_dlpack(tensor)
+
+
+def _own_memory(export: Callable[[Any], Any], array: Any) -> Any:
+    """Not every producer says that it has copied, but two live copies have two addresses."""
+    first, second = export(array), export(array)
+    if first.size and first.ctypes.data != second.ctypes.data:
+        raise ValueError("it lends only a copy of its memory, so the result would not reach it")
+    return first
+
+
+def _from_dlpack_uncopied(array: Any) -> Any:
+    try:
+        return np.from_dlpack(array, copy=False)
+    except TypeError:  # The producer, or NumPy, is older than that keyword.
+        return np.from_dlpack(array)
+    except BufferError as error:
+        raise ValueError(f"it cannot lend its memory without a copy: {error}") from None
+
+
+def _from_buffer(array: Any) -> Any:
+    try:
+        return np.asarray(memoryview(array))
+    except TypeError:
+        raise TypeError(f"it must be an array, not {type(array).__name__}") from None
 
 
 def empty(like: Any, shape: list[int], dtype: str, by_columns: bool) -> tuple[Any, Any]:
     """As lend, for a new array of like's framework on like's device."""
-    if torch := _framework("torch", "Tensor", like):
+    if torch := framework("torch", "Tensor", like):
         array = like.new_empty(shape[::-1] if by_columns else shape, dtype=getattr(torch, dtype))
         array = array.T if by_columns else array
         return array, torch.to_dlpack(array)
@@ -65,27 +101,30 @@ def empty(like: Any, shape: list[int], dtype: str, by_columns: bool) -> tuple[An
 
 def assign(to: Any, values: Any) -> None:
     """For arrays on a GPU. `values` may be a number, or the other framework's array."""
-    if torch := _framework("torch", "Tensor", to):
-        to[...] = torch.from_dlpack(values) if _framework("cupy", "ndarray", values) else values
+    if torch := framework("torch", "Tensor", to):
+        to[...] = torch.from_dlpack(values) if framework("cupy", "ndarray", values) else values
         return
     with to.device:
-        is_tensor = _framework("torch", "Tensor", values)
+        is_tensor = framework("torch", "Tensor", values)
         to[...] = sys.modules["cupy"].from_dlpack(values.detach()) if is_tensor else values
 
 
 def stream(array: Any) -> int:
     """The cudaStream_t on which the array's framework queues work."""
-    if torch := _framework("torch", "Tensor", array):
+    if torch := framework("torch", "Tensor", array):
         return int(torch.cuda.current_stream(array.device).cuda_stream)
     with array.device:
         return int(sys.modules["cupy"].cuda.get_current_stream().ptr)
 
 
-def share_memory(one: Any, other: Any) -> bool:
-    return bool(np.shares_memory(one, other))
+def may_share_memory(one: Any, other: Any) -> bool:
+    try:
+        return bool(np.shares_memory(one, other, _MOST_OVERLAP_STEPS))  # type: ignore[arg-type]
+    except RuntimeError:  # TooHardError, whose module depends on NumPy's version.
+        return True
 
 
 def name_of(dtype: Any) -> str:
-    if _framework("torch", "dtype", dtype):
+    if framework("torch", "dtype", dtype):
         return str(dtype).removeprefix("torch.")
     return str(np.dtype(dtype).name)

@@ -48,9 +48,38 @@ constexpr const char* kExpected =
 
 nb::handle frameworks;
 
+// Once PyTorch's compiler has been imported. Importing it ourselves would take seconds.
+void hide_from_compiler() {
+  static bool is_hidden = false;
+  if (is_hidden || PyDict_GetItemString(PyImport_GetModuleDict(), "torch._dynamo") == nullptr) {
+    return;
+  }
+  is_hidden = true;
+  frameworks = frameworks.attr("hidden_from_compiler")().release();
+}
+
 template <class... Arguments>
 nb::object call_frameworks(const char* function, const Arguments&... arguments) {
-  return retaking_gil([&] { return frameworks.attr(function)(arguments...); });
+  return retaking_gil([&] {
+    hide_from_compiler();
+    return frameworks.attr(function)(arguments...);
+  });
+}
+
+// The same for a function that judges an argument. Frameworks refuse with all of these errors.
+template <class... Arguments>
+nb::object call_complaining(const char* function, const Arguments&... arguments) {
+  try {
+    return call_frameworks(function, arguments...);
+  } catch (nb::python_error& error) {
+    for (PyObject* type :
+         {PyExc_TypeError, PyExc_ValueError, PyExc_BufferError, PyExc_RuntimeError}) {
+      if (!error.matches(type)) continue;
+      throw Complaint{type == PyExc_TypeError ? type : PyExc_ValueError,
+                      std::string("cannot be used: ") + nb::str(error.value()).c_str()};
+    }
+    throw;
+  }
 }
 
 PyArrayObject* numpy_of(nb::handle object) {
@@ -167,17 +196,8 @@ void Array::describe_capsule(nb::handle capsule) {
 
 void Array::borrow(nb::handle source, bool is_output) {
   object = nb::borrow(source);
-  if (PyArray_Check(source.ptr())) return describe_numpy();
-  nb::object lent;
-  try {
-    lent = call_frameworks("lend", source, is_output);
-  } catch (nb::python_error& error) {
-    for (PyObject* type : {PyExc_TypeError, PyExc_ValueError}) {
-      if (!error.matches(type)) continue;
-      throw Complaint{type, std::string("cannot be used: ") + nb::str(error.value()).c_str()};
-    }
-    throw;
-  }
+  if (PyArray_CheckExact(source.ptr())) return describe_numpy();
+  const nb::object lent = call_complaining("lend", source, is_output);
   object = lent[0];
   PyArray_Check(object.ptr()) ? describe_numpy() : describe_capsule(lent[1]);
 }
@@ -241,7 +261,7 @@ void Array::assign_zero() {
 bool Array::overlaps(const Array& other) const {
   if (count == 0 || other.count == 0 || begin_ >= other.end_ || other.begin_ >= end_) return false;
   // Two blocks of one matrix interleave without sharing anything.
-  return nb::cast<bool>(call_frameworks("share_memory", as_numpy(), other.as_numpy()));
+  return nb::cast<bool>(call_frameworks("may_share_memory", as_numpy(), other.as_numpy()));
 }
 
 bool Array::coincides(const Array& other) const {
@@ -279,12 +299,22 @@ nb::object Array::release() {
   return checked(PyArray_Return(numpy_of(object.release())));
 }
 
+void expect_plain(nb::handle value) {
+  if (!PyArray_CheckExact(value.ptr())) call_complaining("expect_plain", value);
+}
+
+bool is_plain_float(nb::handle number) {
+  return PyFloat_CheckExact(number.ptr()) || Py_IS_TYPE(number.ptr(), &PyDoubleArrType_Type);
+}
+
 bool is_complex_number(nb::handle number) {
-  if (!PyArray_IsAnyScalar(number.ptr())) {
-    call_frameworks("refuse_grad", number);
-    return nb::cast<bool>(call_frameworks("is_complex", number));
+  PyObject* const value = number.ptr();
+  if (PyComplex_CheckExact(value)) return true;
+  if (PyArray_CheckAnyScalarExact(value) && !PyArray_IsScalar(value, Timedelta) &&
+      !PyArray_IsScalar(value, Datetime)) {
+    return PyArray_IsScalar(value, ComplexFloating);
   }
-  return PyComplex_Check(number.ptr()) || PyArray_IsScalar(number.ptr(), ComplexFloating);
+  return nb::cast<bool>(call_complaining("is_complex_factor", number));
 }
 
 Dtype dtype_from(nb::handle dtype) {

@@ -153,7 +153,13 @@ class Array {
   std::uintptr_t begin_, end_;
 };
 
-/// By its type, not its value. Raises if it is a tensor whose gradient would be lost.
+/// Complains of whatever means more than its numbers: a mask, units, a derivative or a trace.
+void expect_plain(nb::handle value);
+
+/// Python's float or NumPy's float64, but no subclass.
+bool is_plain_float(nb::handle number);
+
+/// By its type, not its value. Complains as expect_plain does.
 bool is_complex_number(nb::handle number);
 
 /// A floating type, given as NumPy's or PyTorch's dtype or by its name.

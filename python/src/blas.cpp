@@ -156,6 +156,7 @@ nb::object rotm(handle first, handle second, handle param_in) {
   const Operand& x = call.overwritten("x", first);
   const Operand& y = call.overwritten("y", second);
   if (is_complex(call.arithmetic())) call.fail("x and y", "must be real", PyExc_TypeError);
+  call.expect_plain("param", param_in);
   std::vector<nb::object> entries;
   if (!nb::try_cast(param_in, entries) || entries.size() != 5) {
     call.fail("param", "must be five numbers: a flag, h11, h21, h12 and h22");

@@ -135,7 +135,7 @@ Operand* Call::addend(const char* name, nb::handle source, nb::handle beta, Numb
 }
 
 Number Call::number(const char* name, nb::handle source) {
-  if (PyFloat_Check(source.ptr())) return {PyFloat_AS_DOUBLE(source.ptr())};
+  if (is_plain_float(source)) return {PyFloat_AS_DOUBLE(source.ptr())};
   if (PyLong_CheckExact(source.ptr())) {
     const double value = PyLong_AsDouble(source.ptr());
     if (PyErr_Occurred() == nullptr) return {value};
@@ -143,8 +143,8 @@ Number Call::number(const char* name, nb::handle source) {
     bool is_complex = false;
     try {
       is_complex = is_complex_number(source);
-    } catch (const nb::python_error& error) {
-      fail(name, std::string("cannot be used: ") + nb::str(error.value()).c_str());
+    } catch (const Complaint& complaint) {
+      fail(name, complaint.text, complaint.type);
     }
     const Py_complex value = PyComplex_AsCComplex(source.ptr());
     is_complex |= value.imag != 0;
@@ -181,6 +181,14 @@ int Call::choice(const char* name, std::string_view word,
 void Call::expect(const Operand* operand, const Shape& shape) const {
   if (operand == nullptr || operand->shape == shape) return;
   fail(operand->name, "has shape " + operand->shape.text() + "; expected " + shape.text());
+}
+
+void Call::expect_plain(const char* name, nb::handle source) const {
+  try {
+    python::expect_plain(source);
+  } catch (const Complaint& complaint) {
+    fail(name, complaint.text, complaint.type);
+  }
 }
 
 void Call::expect_real(const char* name, const Number& number) const {

@@ -79,6 +79,8 @@ class Call {
              std::initializer_list<std::string_view> choices) const;
 
   void expect(const Operand* operand, const Shape& shape) const;
+  /// For an argument that is neither an operand nor one number.
+  void expect_plain(const char* name, nb::handle source) const;
   void expect_real(const char* name, const Number& number) const;
   [[noreturn]] void fail(const char* name, const std::string& complaint,
                          PyObject* type = PyExc_ValueError) const;

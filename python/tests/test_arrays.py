@@ -28,6 +28,44 @@ def test_lists_buffers_and_dlpack():
     assert memory.tolist() == [3, 5]
 
 
+class Producer:
+    """It passes on the keywords that it knows, and lends what `lent` makes of its values."""
+
+    def __init__(self, lent, keywords=("max_version", "copy")):
+        self.values, self.lent, self.keywords = np.zeros(2), lent, keywords
+
+    def __dlpack__(self, **options):
+        known = {name: options[name] for name in self.keywords if name in options}
+        return self.lent(self.values, known.get("copy")).__dlpack__(**known)
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+
+def test_an_out_that_lends_a_copy_is_written_or_refused():
+    staging = np.zeros(2)
+
+    def staged(values, copy):
+        if copy is False:
+            raise BufferError("a copy is needed")
+        return staging
+
+    willing = Producer(lambda values, copy: values if copy is False else values.copy())
+    rb.copy([1, 2], out=willing)
+    assert willing.values.tolist() == [1, 2]
+    for producer in (
+        Producer(staged),
+        Producer(lambda values, copy: values.copy()),
+        Producer(lambda values, copy: values.copy(), keywords=["max_version"]),
+        Producer(lambda values, copy: values.copy(), keywords=[]),
+    ):
+        with pytest.raises(ValueError, match="out cannot be used: .*copy"):
+            rb.copy([1, 2], out=producer)
+        with pytest.raises(ValueError, match="x cannot be used: .*copy"):
+            rb.swap(producer, np.ones(2))
+        assert rb.axpy(producer, [1, 2]).tolist() == [1, 2]
+
+
 @pytest.mark.parametrize("dtype", ["=f8", ">f8", ">c8", ">f2"])
 @pytest.mark.parametrize("offset", [0, 1])
 def test_out_is_refused_exactly_if_its_bytes_overlap(dtype, offset):
