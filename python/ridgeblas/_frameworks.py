@@ -109,6 +109,18 @@ def assign(to: Any, values: Any) -> None:
         to[...] = sys.modules["cupy"].from_dlpack(values.detach()) if is_tensor else values
 
 
+def clamp(array: Any, largest: float) -> None:
+    """In place, and each part of a complex number by itself. NaN stays."""
+    for part in (array.real, array.imag) if "complex" in str(array.dtype) else (array,):
+        if framework("torch", "Tensor", part):
+            part.clamp_(-largest, largest)
+        elif framework("cupy", "ndarray", part):
+            with part.device:
+                part.clip(-largest, largest, out=part)
+        else:
+            part.clip(-largest, largest, out=part)
+
+
 def stream(array: Any) -> int:
     """The cudaStream_t on which the array's framework queues work."""
     if torch := framework("torch", "Tensor", array):

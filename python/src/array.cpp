@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <limits>
 
 #include "gil.h"
 
@@ -256,6 +257,14 @@ void Array::assign_zero() {
       throw nb::python_error();
     }
   }
+}
+
+void Array::clamp(Dtype type) {
+  if (count == 0) return;
+  const bool is_single = type == Dtype::float32 || type == Dtype::complex64;
+  call_frameworks(
+      "clamp", device == kCpu ? as_numpy() : object,
+      is_single ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max());
 }
 
 bool Array::overlaps(const Array& other) const {

@@ -96,6 +96,8 @@ class Array {
   /// Both convert and broadcast as NumPy does.
   void assign(const Array& from);
   void assign_zero();
+  /// To the finite range of `type`, which has 32 or 64 bits a part.
+  void clamp(Dtype type);
 
   bool overlaps(const Array& other) const;
   bool coincides(const Array& other) const;

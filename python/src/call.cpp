@@ -326,17 +326,19 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
   }
 
   written = taken_as(result_.dtype, written);
-  if (is_narrow(result_.dtype) && result_.dtype != written) {
+  if (result_.dtype != written && real_part_of(result_.dtype) < real_part_of(written)) {
     if (result_.device != kCpu && plan.saturates) {
       fail("saturate",
            std::string("cannot be had on a GPU from ") + name_of(written) + " to " +
                name_of(result_.dtype),
            PyExc_TypeError);
     }
-    if (result_.device == kCpu && (plan.saturates || written == Dtype::float64)) {
+    if (result_.device == kCpu && is_narrow(result_.dtype) &&
+        (plan.saturates || written == Dtype::float64)) {
       narrowing_ = plan.saturates ? Overflow::saturate : Overflow::infinity;
     }
   }
+  clamps_ = plan.saturates && !is_narrow(result_.dtype);
   const bool is_direct = result_.dtype == written && fits(result_, plan.layout) &&
                          (!plan.is_dense || result_.is_dense());
   if (!is_direct) scratch_.allocate(home, shape, written, by_columns);
@@ -387,7 +389,13 @@ void Call::round_scratch(Overflow overflow) const {
 }
 
 nb::object Call::finish() {
-  if (scratch_.object.is_valid()) result_.assign(scratch_);
+  const bool has_scratch = scratch_.object.is_valid();
+  // In the wider of the two, which holds the limit, and before a cast could warn of overflow.
+  const bool clamps_scratch =
+      clamps_ && has_scratch && real_part_of(scratch_.dtype) >= real_part_of(result_.dtype);
+  if (clamps_scratch) scratch_.clamp(result_.dtype);
+  if (has_scratch) result_.assign(scratch_);
+  if (clamps_ && !clamps_scratch) result_.clamp(result_.dtype);
   return out_.is_valid() ? nb::borrow(out_) : result_.release();
 }
 

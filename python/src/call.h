@@ -138,6 +138,7 @@ class Call {
   Dtype arithmetic_ = Dtype::float32;
   bool has_complex_number_ = false;
   bool is_long_ = false;
+  bool clamps_ = false;  // The library saturates only narrow types.
 };
 
 void define_blas(nb::module_& module);

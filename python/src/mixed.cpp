@@ -315,10 +315,10 @@ void define_mixed(nb::module_& module) {
              saturate, out_dtype, out,
              "alpha r + beta c, for matrices, as one fused multiply-add and one rounding.\n\n"
              "Each of r, c and the result may be float32 or bfloat16. beta defaults to 1 if c is "
-             "given. With saturate, a narrow result is clamped to its largest finite value.");
+             "given. With saturate, the result is clamped to the finite range of its type.");
   module.def("convert", convert, "x"_a, out_dtype, keywords, alpha, saturate, out,
              "alpha x in another type, for a real x of any shape, rounded to nearest even.\n\n"
-             "With saturate, a narrow result is clamped to its largest finite value.");
+             "With saturate, the result is clamped to the finite range of its type.");
   module.def("matmul", matmul, "a"_a, "b"_a, keywords, "bias"_a = nb::none(),
              "activation"_a = nb::none(), alpha, saturate, out_dtype, out,
              "activation(alpha a @ b + bias), with numpy.matmul's rules for vectors and batches."

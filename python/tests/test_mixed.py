@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import ridgeblas as rb
 from hypothesis import given, settings
-from strategies import BF16, E4M3, E5M2, assert_holds, check, drawn, exact, promoted
+from strategies import BF16, E4M3, E5M2, assert_holds, check, drawn, exact, laid_out, promoted
 
 FUSED = [np.float32, BF16, np.float16, E4M3, E5M2]
 ROOT = math.sqrt(2 / math.pi)
@@ -154,3 +154,29 @@ def test_saturation():
     ]:
         assert np.isinf(function(out_dtype=dtype)).all()
         assert function(out_dtype=dtype, saturate=True) == ml_dtypes.finfo(dtype).max
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("source", [np.float64, *FUSED])
+@pytest.mark.parametrize("dtype", [np.float64, np.complex64, *FUSED])
+def test_with_saturate_no_type_overflows(source, dtype):
+    largest = float(ml_dtypes.finfo(dtype).max)
+    huge = np.array([[1], [-1], [np.nan], [0]]) * float(ml_dtypes.finfo(source).max)
+    huge, one = huge.astype(source), np.ones((1, 1), source)
+    expected = np.array([[largest], [-largest], [np.nan], [0]])
+    for function, operands in ((rb.add, [huge]), (rb.convert, [huge]), (rb.matmul, [huge, one])):
+        options = {"alpha": 1e38, "saturate": True, "out_dtype": dtype}
+        assert_holds(function(*operands, **options), expected, dtype)
+        for layout in ("every other", "swapped", "unaligned"):
+            out = laid_out(np.zeros((4, 1), dtype), layout)
+            assert_holds(function(*operands, **options, out=out), expected, out.dtype)
+
+
+@pytest.mark.filterwarnings("error")
+def test_saturation_of_float64_to_float32():
+    largest = float(np.finfo(np.float32).max)
+    assert rb.convert([1e300, -1e300, 3], "f4", saturate=True).tolist() == [largest, -largest, 3]
+    assert rb.convert(1e300, "f4", saturate=True) == largest
+    result = rb.add([[1e300 + 2j, 2 - 1e300j]], out_dtype="c8", saturate=True)
+    assert result.tolist() == [[complex(largest, 2), complex(2, -largest)]]
+    assert np.signbit(rb.convert(-0.0, "f4", saturate=True))

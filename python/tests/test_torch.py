@@ -126,6 +126,13 @@ def test_subclasses():
         rb.asum(torch.masked.masked_tensor(x, torch.tensor([True, False])))
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_saturation(device):
+    x, largest = torch.tensor([[3e38, -3e38, 1]], device=device), torch.finfo(torch.float32).max
+    assert rb.add(x, alpha=2, saturate=True).tolist() == [[largest, -largest, 2]]
+    assert rb.add(x, alpha=2j, saturate=True).imag.tolist() == [[largest, -largest, 2]]
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_a_tangent_is_never_lost():
     forward, x = torch.autograd.forward_ad, torch.ones(3)
