@@ -6,7 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas)
 nanobind_add_module(ridgeblas_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ridgeblas
-                    src/array.cpp src/blas.cpp src/call.cpp src/mixed.cpp src/module.cpp)
+                    src/array.cpp src/blas.cpp src/call.cpp src/contexts.cpp src/mixed.cpp
+                    src/module.cpp)
 target_link_libraries(ridgeblas_python PRIVATE ridgeblas)
 # First, because Debian links its own, older NumPy's headers into Python's directory.
 target_include_directories(ridgeblas_python SYSTEM BEFORE PRIVATE ${Python_NumPy_INCLUDE_DIRS})

@@ -15,6 +15,8 @@ _DLPACK_HOST = (1, 3, 11)
 # Slices of one array take a few steps, but arbitrary strides can take exponentially many.
 _MOST_OVERLAP_STEPS = 1_000_000
 
+_used_by_graphs: list[Any] = []
+
 
 def hidden_from_compiler() -> Any:
     """This module's functions, such that torch.compile runs them as they are. It would otherwise
@@ -127,6 +129,22 @@ def stream(array: Any) -> int:
         return int(torch.cuda.current_stream(array.device).cuda_stream)
     with array.device:
         return int(sys.modules["cupy"].cuda.get_current_stream().ptr)
+
+
+def is_capturing(array: Any) -> bool:
+    """Whether that work may be going into a graph."""
+    if torch := framework("torch", "Tensor", array):
+        with torch.cuda.device(array.device):
+            return bool(torch.cuda.is_current_stream_capturing())
+    with array.device:
+        current = sys.modules["cupy"].cuda.get_current_stream()
+        return not hasattr(current, "is_capturing") or bool(current.is_capturing())
+
+
+def keep_for_graph(array: Any) -> None:
+    """PyTorch reserves a graph's temporary arrays for it, but CuPy would hand them out again."""
+    if framework("cupy", "ndarray", array):
+        _used_by_graphs.append(array)
 
 
 def may_share_memory(one: Any, other: Any) -> bool:

@@ -303,6 +303,10 @@ std::string Array::dtype_text() const {
 
 void* Array::stream() const { return PyLong_AsVoidPtr(call_frameworks("stream", object).ptr()); }
 
+bool Array::is_capturing() const { return nb::cast<bool>(call_frameworks("is_capturing", object)); }
+
+void Array::keep_for_graph() const { call_frameworks("keep_for_graph", object); }
+
 nb::object Array::release() {
   if (!is_numpy() || shape.axes > 0) return std::move(object);
   return checked(PyArray_Return(numpy_of(object.release())));

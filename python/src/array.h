@@ -111,6 +111,10 @@ class Array {
   std::string dtype_text() const;
   /// The stream on which the array's framework would queue its next operation.
   void* stream() const;
+  /// Whether that stream's work goes into a graph.
+  bool is_capturing() const;
+  /// Keeps a temporary array's memory for the replays of a graph.
+  void keep_for_graph() const;
   /// The object, or a NumPy scalar in place of a NumPy array with no axes.
   nb::object release();
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
+
+#include "contexts.h"
 
 namespace ridge::python {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 // Below this many elements a call takes about a microsecond, and a thread that gave up the GIL
 // might wait 5 ms to get it back.
 constexpr Index kLongCall = 4096;
-constexpr std::size_t kMostContexts = 64;
 // So that the bytes of the widest type can be counted.
 constexpr Index kMostElements = std::numeric_limits<Index>::max() / sizeof(std::complex<double>);
 
@@ -47,21 +47,6 @@ float round_to_odd(double value) {
 
 std::string place_of(const Array& array) {
   return array.device == kCpu ? "the CPU" : "GPU " + std::to_string(array.device);
-}
-
-// A context owns a workspace, which is worth keeping. They are never destroyed at exit, when CUDA
-// may be gone already.
-Context context_for(int device, void* stream) {
-  static auto& contexts = *new std::map<std::pair<int, void*>, Context>;
-  if (const auto found = contexts.find({device, stream}); found != contexts.end()) {
-    return found->second;
-  }
-  if (contexts.size() == kMostContexts) contexts.clear();
-  try {
-    return contexts[{device, stream}] = Context::cuda(device, stream);
-  } catch (const Error& error) {
-    throw std::runtime_error(error.what());  // Not a ValueError: the arguments are right.
-  }
 }
 
 }  // namespace
@@ -265,7 +250,16 @@ void Call::open_context(Index elements) {
   for (int i = 0; i < input_count_; ++i) elements += std::min(inputs_[i].count, kLongCall);
   const bool on_gpu = first_->device != kCpu;
   is_long_ = on_gpu || elements >= kLongCall;
-  if (on_gpu) context_ = context_for(first_->device, first_->stream());
+  if (!on_gpu) return;
+  is_capturing_ = first_->is_capturing();
+  context_ = context_for(first_->device, first_->stream(), is_capturing_);
+}
+
+// On the CPU, it is NumPy's whatever the operands are.
+void Call::allocate_temporary(Array& array, const Shape& shape, Dtype dtype,
+                              bool by_columns) const {
+  array.allocate(first_->device == kCpu ? nullptr : &result_, shape, dtype, by_columns);
+  if (is_capturing_) array.keep_for_graph();
 }
 
 const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan) {
@@ -305,8 +299,6 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
   const bool by_columns = shape.axes == 2 && like != nullptr && is_stored_by_columns(*like);
   if (out.is_none()) result_.allocate(foreign_, shape, dtype, by_columns);
 
-  // On the CPU, copies are NumPy's whatever the operands are.
-  const Array* home = first_->device == kCpu ? nullptr : &result_;
   const auto taken_as = [&](Dtype own, Dtype wide) {
     const bool is_kept = plan.narrow == Plan::Narrow::all
                              ? is_narrow(own)
@@ -319,8 +311,8 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
     const Dtype wanted = is_too_narrow ? arithmetic_ : taken_as(input.dtype, arithmetic_);
     if (&input == plan.start || (input.dtype == wanted && fits(input, input.layout))) continue;
     Array copy;
-    copy.allocate(home, input.shape, wanted,
-                  input.layout == Layout::by_columns || is_stored_by_columns(input));
+    allocate_temporary(copy, input.shape, wanted,
+                       input.layout == Layout::by_columns || is_stored_by_columns(input));
     copy.assign(input);
     static_cast<Array&>(input) = std::move(copy);
   }
@@ -341,7 +333,7 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
   clamps_ = plan.saturates && !is_narrow(result_.dtype);
   const bool is_direct = result_.dtype == written && fits(result_, plan.layout) &&
                          (!plan.is_dense || result_.is_dense());
-  if (!is_direct) scratch_.allocate(home, shape, written, by_columns);
+  if (!is_direct) allocate_temporary(scratch_, shape, written, by_columns);
   Array& target = is_direct ? result_ : scratch_;
   if (plan.start != nullptr) {
     if (target.coincides(*plan.start)) return target;

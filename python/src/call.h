@@ -122,6 +122,7 @@ class Call {
   void check_output(const Operand& output, Dtype holds) const;
   Index count_of(const Shape& result) const;
   void open_context(Index elements);
+  void allocate_temporary(Array& array, const Shape& shape, Dtype dtype, bool by_columns) const;
   void round_scratch(Overflow overflow) const;
   nb::object finish();
 
@@ -138,6 +139,7 @@ class Call {
   Dtype arithmetic_ = Dtype::float32;
   bool has_complex_number_ = false;
   bool is_long_ = false;
+  bool is_capturing_ = false;
   bool clamps_ = false;  // The library saturates only narrow types.
 };
 

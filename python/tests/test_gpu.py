@@ -4,7 +4,10 @@ import contextlib
 import ctypes
 import os
 import sys
+import threading
 import types
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,10 +15,35 @@ import ridgeblas as rb
 
 memory = ctypes.CDLL(os.environ["RIDGEBLAS_EMULATED_MEMORY"])
 memory.adopt.argtypes = [ctypes.c_void_p, ctypes.c_int64]
+memory.finish.restype = memory.is_capturing.restype = ctypes.c_bool
+memory.free_bytes.restype = ctypes.c_int64
+memory.create_stream.restype = memory.end_capture.restype = ctypes.c_void_p
+for each in (memory.is_capturing, memory.begin_capture, memory.end_capture):
+    each.argtypes = [ctypes.c_void_p]
+memory.replay.argtypes = [ctypes.c_void_p, ctypes.c_void_p]
 capsule_pointer = ctypes.pythonapi.PyCapsule_GetPointer
 capsule_pointer.argtypes = [ctypes.py_object, ctypes.c_char_p]
 capsule_pointer.restype = ctypes.c_void_p
 alive = []  # A real framework's allocator keeps memory until the stream is done with it.
+PER_THREAD = 2  # cudaStreamPerThread.
+
+
+class CurrentStream(threading.local):
+    ptr = 0
+
+    def is_capturing(self):
+        return memory.is_capturing(self.ptr)
+
+    @contextlib.contextmanager
+    def using(self, stream):
+        before, self.ptr = self.ptr, stream
+        try:
+            yield
+        finally:
+            self.ptr = before
+
+
+current = CurrentStream()
 
 
 class DeviceArray:
@@ -35,11 +63,14 @@ class DeviceArray:
         return DeviceArray(self.values[key])
 
     def __setitem__(self, key, values):
-        memory.finish()
-        self.values[key] = getattr(values, "values", values)
+        if not current.is_capturing():  # The stand-in cannot put a copy in a graph.
+            self.get()[key] = getattr(values, "values", values)
+
+    def clip(self, least, most, out):
+        self.get().clip(least, most, out=out.values)
 
     def get(self):
-        memory.finish()
+        assert memory.finish()
         return self.values
 
 
@@ -52,7 +83,7 @@ def on_gpu(values):
 sys.modules["cupy"] = types.SimpleNamespace(
     ndarray=DeviceArray,
     empty=lambda shape, dtype, order: on_gpu(np.full(shape, 77, dtype, order)),
-    cuda=types.SimpleNamespace(get_current_stream=lambda: types.SimpleNamespace(ptr=0)),
+    cuda=types.SimpleNamespace(get_current_stream=lambda: current),
 )
 
 random = np.random.default_rng(0)
@@ -106,6 +137,127 @@ def test_what_only_the_cpu_does_is_refused():
         lambda: rb.matmul(wide, wide, activation="relu"),
         lambda: rb.convert(wide, np.float16),
         lambda: rb.add(wide, out_dtype=np.float16, saturate=True),
+        lambda: rb.add(wide, out_dtype=np.float32, saturate=True),
     ):
         with pytest.raises(TypeError, match="on a GPU"):
             call()
+
+
+def test_float32_saturates():
+    result = rb.add(on_gpu(np.float32([[3e38, -3e38, 1]])), alpha=2, saturate=True)
+    assert result.get().tolist() == [[np.finfo("f4").max, np.finfo("f4").min, 2]]
+
+
+def test_a_subclass_that_redefines_arithmetic_is_refused():
+    x = on_gpu(A[0])
+    assert rb.dot(type("Bare", (DeviceArray,), {})(x.values), x).get() == A[0] @ A[0]
+    with pytest.raises(TypeError, match="Length redefines arithmetic"):
+        rb.dot(type("Length", (DeviceArray,), {"__add__": None})(x.values), x)
+
+
+class Product:
+    """A gemv that is long enough to leave partial sums in the workspace."""
+
+    def __init__(self):
+        a, x = (random.integers(-3, 4, shape).astype("f4") for shape in [(300, 300), 300])
+        self.a, self.x, self.out, self.expected = on_gpu(a), on_gpu(x), on_gpu(0 * x), a @ x
+
+    def queue(self, stream):
+        with current.using(stream):
+            rb.gemv(self.a, self.x, out=self.out)
+
+    def capture(self, stream, meanwhile=lambda: None):
+        memory.begin_capture(stream)
+        try:
+            self.queue(stream)
+            meanwhile()
+        finally:
+            graph = memory.end_capture(stream)
+        assert graph
+        return graph
+
+    def check(self):
+        np.testing.assert_array_equal(self.out.get(), self.expected)
+
+
+def in_a_new_thread(function, *arguments):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+@pytest.mark.parametrize("during_the_capture", [False, True])
+def test_a_graph_outlives_calls_on_many_streams(during_the_capture):
+    product, x = Product(), on_gpu(A[0])
+
+    def use_many_streams():
+        for _ in range(70):
+            free_bytes = memory.free_bytes()
+            with current.using(memory.create_stream()):
+                rb.scal(x, 1, out=x)
+            # A replay alone may not tell, since the next allocation can have the same address.
+            assert memory.free_bytes() <= free_bytes
+
+    if during_the_capture:
+        graph = product.capture(memory.create_stream(), use_many_streams)
+    else:
+        graph = product.capture(memory.create_stream())
+        use_many_streams()
+    memory.replay(None, graph)
+    product.check()
+
+
+def test_a_graph_may_run_beside_calls_on_the_stream_that_captured_it():
+    captured, other, stream = Product(), Product(), memory.create_stream()
+    memory.replay(memory.create_stream(), captured.capture(stream))
+    other.queue(stream)
+    captured.check(), other.check()
+
+
+def test_a_graph_keeps_its_temporary_arrays(monkeypatch):
+    x, out, copy = on_gpu(np.int8([1, 2])), on_gpu(np.zeros(2)), on_gpu(np.float64([1, 2]))
+    pool, watched = [copy], weakref.ref(copy)
+    del copy
+    monkeypatch.setattr(sys.modules["cupy"], "empty", lambda *description: pool.pop())
+    a, stream = on_gpu(np.eye(2)), memory.create_stream()
+    memory.begin_capture(stream)
+    with current.using(stream):
+        rb.gemv(a, x, out=out)
+    memory.replay(stream, memory.end_capture(stream))
+    assert watched() is not None and out.get().tolist() == [1, 2]
+
+
+def test_each_thread_has_its_own_per_thread_stream():
+    first, second = Product(), Product()
+    first.queue(PER_THREAD)
+    free_bytes = memory.free_bytes()
+    for _ in range(3):
+        in_a_new_thread(second.queue, PER_THREAD)
+    first.check(), second.check()
+    assert memory.free_bytes() == free_bytes
+
+
+def test_a_graph_outlives_the_thread_that_captured_it():
+    Product().capture(PER_THREAD)
+    product = Product()
+    memory.replay(None, in_a_new_thread(product.capture, PER_THREAD))
+    product.check()
+
+
+@pytest.mark.parametrize("device", [(3, 0), (11, 0)])
+def test_pinned_memory_is_the_cpus(device):
+    class Pinned:
+        def __init__(self, values):
+            self.values = values
+
+        def __dlpack__(self, **options):
+            capsule = self.values.__dlpack__(max_version=(1, 0))
+            tensor = capsule_pointer(capsule, b"dltensor_versioned") + 32
+            (ctypes.c_int32 * 2).from_address(tensor + 8)[:] = device
+            return capsule
+
+        def __dlpack_device__(self):
+            return device
+
+    out = Pinned(np.zeros(9, np.float32))
+    assert rb.gemv(Pinned(A), B[0], out=out) is out
+    np.testing.assert_array_equal(out.values, A @ B[0])
