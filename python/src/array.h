@@ -96,6 +96,8 @@ class Array {
   /// Both convert and broadcast as NumPy does.
   void assign(const Array& from);
   void assign_zero();
+  /// To the finite range of `type`, which has 32 or 64 bits a part.
+  void clamp(Dtype type);
 
   bool overlaps(const Array& other) const;
   bool coincides(const Array& other) const;
@@ -109,6 +111,10 @@ class Array {
   std::string dtype_text() const;
   /// The stream on which the array's framework would queue its next operation.
   void* stream() const;
+  /// Whether that stream's work goes into a graph.
+  bool is_capturing() const;
+  /// Keeps a temporary array's memory for the replays of a graph.
+  void keep_for_graph() const;
   /// The object, or a NumPy scalar in place of a NumPy array with no axes.
   nb::object release();
 
@@ -153,7 +159,13 @@ class Array {
   std::uintptr_t begin_, end_;
 };
 
-/// By its type, not its value. Raises if it is a tensor whose gradient would be lost.
+/// Complains of whatever means more than its numbers: a mask, units, a derivative or a trace.
+void expect_plain(nb::handle value);
+
+/// Python's float or NumPy's float64, but no subclass.
+bool is_plain_float(nb::handle number);
+
+/// By its type, not its value. Complains as expect_plain does.
 bool is_complex_number(nb::handle number);
 
 /// A floating type, given as NumPy's or PyTorch's dtype or by its name.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <limits>
+
+#include "contexts.h"
 
 namespace ridge::python {
 namespace {
@@ -10,7 +12,8 @@ namespace {
 // Below this many elements a call takes about a microsecond, and a thread that gave up the GIL
 // might wait 5 ms to get it back.
 constexpr Index kLongCall = 4096;
-constexpr std::size_t kMostContexts = 64;
+// So that the bytes of the widest type can be counted.
+constexpr Index kMostElements = std::numeric_limits<Index>::max() / sizeof(std::complex<double>);
 
 bool fits(const Array& array, Layout layout) {
   if (!array.is_native) return false;
@@ -44,21 +47,6 @@ float round_to_odd(double value) {
 
 std::string place_of(const Array& array) {
   return array.device == kCpu ? "the CPU" : "GPU " + std::to_string(array.device);
-}
-
-// A context owns a workspace, which is worth keeping. They are never destroyed at exit, when CUDA
-// may be gone already.
-Context context_for(int device, void* stream) {
-  static auto& contexts = *new std::map<std::pair<int, void*>, Context>;
-  if (const auto found = contexts.find({device, stream}); found != contexts.end()) {
-    return found->second;
-  }
-  if (contexts.size() == kMostContexts) contexts.clear();
-  try {
-    return contexts[{device, stream}] = Context::cuda(device, stream);
-  } catch (const Error& error) {
-    throw std::runtime_error(error.what());  // Not a ValueError: the arguments are right.
-  }
 }
 
 }  // namespace
@@ -132,7 +120,7 @@ Operand* Call::addend(const char* name, nb::handle source, nb::handle beta, Numb
 }
 
 Number Call::number(const char* name, nb::handle source) {
-  if (PyFloat_Check(source.ptr())) return {PyFloat_AS_DOUBLE(source.ptr())};
+  if (is_plain_float(source)) return {PyFloat_AS_DOUBLE(source.ptr())};
   if (PyLong_CheckExact(source.ptr())) {
     const double value = PyLong_AsDouble(source.ptr());
     if (PyErr_Occurred() == nullptr) return {value};
@@ -140,8 +128,8 @@ Number Call::number(const char* name, nb::handle source) {
     bool is_complex = false;
     try {
       is_complex = is_complex_number(source);
-    } catch (const nb::python_error& error) {
-      fail(name, std::string("cannot be used: ") + nb::str(error.value()).c_str());
+    } catch (const Complaint& complaint) {
+      fail(name, complaint.text, complaint.type);
     }
     const Py_complex value = PyComplex_AsCComplex(source.ptr());
     is_complex |= value.imag != 0;
@@ -178,6 +166,14 @@ int Call::choice(const char* name, std::string_view word,
 void Call::expect(const Operand* operand, const Shape& shape) const {
   if (operand == nullptr || operand->shape == shape) return;
   fail(operand->name, "has shape " + operand->shape.text() + "; expected " + shape.text());
+}
+
+void Call::expect_plain(const char* name, nb::handle source) const {
+  try {
+    python::expect_plain(source);
+  } catch (const Complaint& complaint) {
+    fail(name, complaint.text, complaint.type);
+  }
 }
 
 void Call::expect_real(const char* name, const Number& number) const {
@@ -236,11 +232,34 @@ void Call::check_output(const Operand& output, Dtype holds) const {
   }
 }
 
+// Empty or broadcast operands take no memory, so they can ask for a result of any size.
+Index Call::count_of(const Shape& result) const {
+  Index elements = 1;
+  bool is_empty = false;
+  for (int axis = 0; axis < result.axes; ++axis) is_empty |= result[axis] == 0;
+  if (is_empty) return 0;
+  for (int axis = 0; axis < result.axes; ++axis) {
+    if (__builtin_mul_overflow(elements, result[axis], &elements) || elements > kMostElements) {
+      fail("the result", "would have shape " + result.text() + ", which is too large");
+    }
+  }
+  return elements;
+}
+
 void Call::open_context(Index elements) {
-  for (int i = 0; i < input_count_; ++i) elements += inputs_[i].count;
+  for (int i = 0; i < input_count_; ++i) elements += std::min(inputs_[i].count, kLongCall);
   const bool on_gpu = first_->device != kCpu;
   is_long_ = on_gpu || elements >= kLongCall;
-  if (on_gpu) context_ = context_for(first_->device, first_->stream());
+  if (!on_gpu) return;
+  is_capturing_ = first_->is_capturing();
+  context_ = context_for(first_->device, first_->stream(), is_capturing_);
+}
+
+// On the CPU, it is NumPy's whatever the operands are.
+void Call::allocate_temporary(Array& array, const Shape& shape, Dtype dtype,
+                              bool by_columns) const {
+  array.allocate(first_->device == kCpu ? nullptr : &result_, shape, dtype, by_columns);
+  if (is_capturing_) array.keep_for_graph();
 }
 
 const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan) {
@@ -272,9 +291,7 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
            PyExc_TypeError);
     }
   }
-  Index elements = 1;
-  for (int axis = 0; axis < shape.axes; ++axis) elements *= shape[axis];
-  open_context(elements);
+  open_context(count_of(shape));
   // For BLAS, all that the library would check has been checked.
   if (!is_long_ && plan.narrow == Plan::Narrow::none) context_ = detail::ContextAccess::unchecked();
 
@@ -282,8 +299,6 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
   const bool by_columns = shape.axes == 2 && like != nullptr && is_stored_by_columns(*like);
   if (out.is_none()) result_.allocate(foreign_, shape, dtype, by_columns);
 
-  // On the CPU, copies are NumPy's whatever the operands are.
-  const Array* home = first_->device == kCpu ? nullptr : &result_;
   const auto taken_as = [&](Dtype own, Dtype wide) {
     const bool is_kept = plan.narrow == Plan::Narrow::all
                              ? is_narrow(own)
@@ -296,27 +311,29 @@ const Array& Call::prepare(nb::handle out, const Shape& shape, const Plan& plan)
     const Dtype wanted = is_too_narrow ? arithmetic_ : taken_as(input.dtype, arithmetic_);
     if (&input == plan.start || (input.dtype == wanted && fits(input, input.layout))) continue;
     Array copy;
-    copy.allocate(home, input.shape, wanted,
-                  input.layout == Layout::by_columns || is_stored_by_columns(input));
+    allocate_temporary(copy, input.shape, wanted,
+                       input.layout == Layout::by_columns || is_stored_by_columns(input));
     copy.assign(input);
     static_cast<Array&>(input) = std::move(copy);
   }
 
   written = taken_as(result_.dtype, written);
-  if (is_narrow(result_.dtype) && result_.dtype != written) {
+  if (result_.dtype != written && real_part_of(result_.dtype) < real_part_of(written)) {
     if (result_.device != kCpu && plan.saturates) {
       fail("saturate",
            std::string("cannot be had on a GPU from ") + name_of(written) + " to " +
                name_of(result_.dtype),
            PyExc_TypeError);
     }
-    if (result_.device == kCpu && (plan.saturates || written == Dtype::float64)) {
+    if (result_.device == kCpu && is_narrow(result_.dtype) &&
+        (plan.saturates || written == Dtype::float64)) {
       narrowing_ = plan.saturates ? Overflow::saturate : Overflow::infinity;
     }
   }
+  clamps_ = plan.saturates && !is_narrow(result_.dtype);
   const bool is_direct = result_.dtype == written && fits(result_, plan.layout) &&
                          (!plan.is_dense || result_.is_dense());
-  if (!is_direct) scratch_.allocate(home, shape, written, by_columns);
+  if (!is_direct) allocate_temporary(scratch_, shape, written, by_columns);
   Array& target = is_direct ? result_ : scratch_;
   if (plan.start != nullptr) {
     if (target.coincides(*plan.start)) return target;
@@ -364,7 +381,13 @@ void Call::round_scratch(Overflow overflow) const {
 }
 
 nb::object Call::finish() {
-  if (scratch_.object.is_valid()) result_.assign(scratch_);
+  const bool has_scratch = scratch_.object.is_valid();
+  // In the wider of the two, which holds the limit, and before a cast could warn of overflow.
+  const bool clamps_scratch =
+      clamps_ && has_scratch && real_part_of(scratch_.dtype) >= real_part_of(result_.dtype);
+  if (clamps_scratch) scratch_.clamp(result_.dtype);
+  if (has_scratch) result_.assign(scratch_);
+  if (clamps_ && !clamps_scratch) result_.clamp(result_.dtype);
   return out_.is_valid() ? nb::borrow(out_) : result_.release();
 }
 

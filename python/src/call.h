@@ -79,6 +79,8 @@ class Call {
              std::initializer_list<std::string_view> choices) const;
 
   void expect(const Operand* operand, const Shape& shape) const;
+  /// For an argument that is neither an operand nor one number.
+  void expect_plain(const char* name, nb::handle source) const;
   void expect_real(const char* name, const Number& number) const;
   [[noreturn]] void fail(const char* name, const std::string& complaint,
                          PyObject* type = PyExc_ValueError) const;
@@ -118,7 +120,9 @@ class Call {
   void borrow(Operand& operand, const char* name, nb::handle source, bool is_output);
   void admit(const Operand& operand);
   void check_output(const Operand& output, Dtype holds) const;
+  Index count_of(const Shape& result) const;
   void open_context(Index elements);
+  void allocate_temporary(Array& array, const Shape& shape, Dtype dtype, bool by_columns) const;
   void round_scratch(Overflow overflow) const;
   nb::object finish();
 
@@ -135,6 +139,8 @@ class Call {
   Dtype arithmetic_ = Dtype::float32;
   bool has_complex_number_ = false;
   bool is_long_ = false;
+  bool is_capturing_ = false;
+  bool clamps_ = false;  // The library saturates only narrow types.
 };
 
 void define_blas(nb::module_& module);

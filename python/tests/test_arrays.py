@@ -28,6 +28,75 @@ def test_lists_buffers_and_dlpack():
     assert memory.tolist() == [3, 5]
 
 
+class Producer:
+    """It passes on the keywords that it knows, and lends what `lent` makes of its values."""
+
+    def __init__(self, lent, keywords=("max_version", "copy")):
+        self.values, self.lent, self.keywords = np.zeros(2), lent, keywords
+
+    def __dlpack__(self, **options):
+        known = {name: options[name] for name in self.keywords if name in options}
+        return self.lent(self.values, known.get("copy")).__dlpack__(**known)
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+
+def test_an_out_that_lends_a_copy_is_written_or_refused():
+    staging = np.zeros(2)
+
+    def staged(values, copy):
+        if copy is False:
+            raise BufferError("a copy is needed")
+        return staging
+
+    willing = Producer(lambda values, copy: values if copy is False else values.copy())
+    rb.copy([1, 2], out=willing)
+    assert willing.values.tolist() == [1, 2]
+    for producer in (
+        Producer(staged),
+        Producer(lambda values, copy: values.copy()),
+        Producer(lambda values, copy: values.copy(), keywords=["max_version"]),
+        Producer(lambda values, copy: values.copy(), keywords=[]),
+    ):
+        with pytest.raises(ValueError, match="out cannot be used: .*copy"):
+            rb.copy([1, 2], out=producer)
+        with pytest.raises(ValueError, match="x cannot be used: .*copy"):
+            rb.swap(producer, np.ones(2))
+        assert rb.axpy(producer, [1, 2]).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", ["=f8", ">f8", ">c8", ">f2"])
+@pytest.mark.parametrize("offset", [0, 1])
+def test_out_is_refused_exactly_if_its_bytes_overlap(dtype, offset):
+    size = np.dtype(dtype).itemsize
+    values = np.arange(6.0).reshape(2, 3)
+    for across in (0, 1, size - 1, size, size + 1, 2 * size):
+        for down in (0, across, 2 * across, 2 * across + size - 1, 2 * across + size):
+            out = np.ndarray((2, 3), dtype, bytearray(200), offset, (down, across))
+            if across >= size and down == 2 * across + size:
+                assert (rb.copy(values, out=out[::-1]) == values).all()
+            else:
+                with pytest.raises(ValueError, match="out overlaps itself"):
+                    rb.copy(values, out=out[::-1])
+
+
+@pytest.mark.parametrize("order", [2**32, 2**32 + 1, 2**33, 2**62])
+def test_a_packed_size_that_overflows(order):
+    x = np.broadcast_to(np.int8(1), order)
+    a = np.broadcast_to(np.int8(1), order * (order + 1) % 2**64 // 2)  # What it would wrap to.
+    for function in (rb.symv, rb.trmv, rb.trsv, lambda a, x: rb.syr2(x, x, a)):
+        with pytest.raises(ValueError, match=f"a has shape .* order {order} is too large"):
+            function(a, x)
+
+
+def test_a_result_whose_size_overflows():
+    tall = np.empty((2**32, 0))
+    for call in (lambda: rb.gemm(tall, tall.T), lambda: rb.matmul(tall[:, None, None], tall.T)):
+        with pytest.raises(ValueError, match="the result would have shape .* too large"):
+            call()
+
+
 def test_a_factors_type_decides_whether_the_result_is_complex():
     x = np.ones(2, np.float32)
     for alpha in (2, 2.0, np.float64(2), np.int64(2), np.array(2.0), BF16(2)):
