@@ -82,7 +82,7 @@ endif()
 
 # The suites that take their context and memory from support/device.h run on a GPU too. The emulator
 # is slow, so it gets a part of each sweep.
-set(device_suites EveryRoutine.* EverySolve.* LongAndThin.* *Argument.* Add.* ZeroStrideOutput.*
+set(device_suites EveryRoutine.* EveryMatrixRoutine.* EverySolve.* LongAndThin.* *Argument.* Add.* ZeroStrideOutput.*
                   Scal* Search.* Nrm2.* LongSums.* Rotg.* Rotmg.*)
 list(APPEND device_suites Batch* HalfVectors.*)
 list(APPEND device_suites Matmul.* Convert.*)

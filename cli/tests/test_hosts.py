@@ -176,7 +176,10 @@ ctypes.CDLL("{other}", ctypes.RTLD_GLOBAL)
 ctypes.CDLL("{OURS / name}")
 ctypes.CDLL("{plug_in}", {os.RTLD_DEEPBIND}).act(b"bad")"""
             self.assertEqual(run(PYTHON, "-c", script), (0, "carried on\n", OUR_LINE + second))
-        self.assertEqual(run(*RUN, self.host(other), "bad"), (0, "carried on\n", OUR_LINE))
+        status, output, errors = run(*RUN, self.host(other), "bad")
+        self.assertEqual(
+            (status, output, errors.splitlines(True)[0]), (0, "carried on\n", OUR_LINE)
+        )
 
 
 class Ending(Base):

@@ -35,6 +35,7 @@ struct Members {
   Index stride = 0;
   Index offset = 0;  ///< Of element (0, 0), which is not the lowest if a step is negative.
   bool conjugated = false;
+  bool by_rows = false;  ///< The steps do not say so for a single line, where both may be 1.
 
   constexpr T* start(Index member) const {
     return (pointers != nullptr ? pointers[member] : shape.data + member * stride) + offset;
@@ -43,7 +44,7 @@ struct Members {
     return {start(member), shape.rows, shape.cols, shape.row_step, shape.col_step};
   }
   constexpr Members transposed() const {
-    return {shape.transposed(), pointers, stride, offset, conjugated};
+    return {shape.transposed(), pointers, stride, offset, conjugated, !by_rows};
   }
 };
 

@@ -39,10 +39,10 @@ void multiply_members(const Context& ctx, const Products<T>& p, Range members) {
   }
   if constexpr (!kComplex<T>) {
     const bool is_small = std::max({c.rows, c.cols, a.cols}) <= ShallowKernels<T>::kLargestSide;
-    if (is_small && kernels<ShallowKernels<T>>().multiply(p, members)) return;
+    if (is_small && !p.a.by_rows && kernels<ShallowKernels<T>>().multiply(p, members)) return;
   }
   if (p.is_gemv) {
-    const bool down = a.row_step == 1;
+    const bool down = !p.a.by_rows;
     const Block<const T> stored = down ? a : a.transposed();
     VectorProduct<T> product{
         {{{stored.rows, stored.cols, stored.cols, stored.rows}, nullptr, stored.col_step},
@@ -66,6 +66,8 @@ void multiply_members(const Context& ctx, const Products<T>& p, Range members) {
                        {nullptr, p.b.shape.row_step, p.b.shape.col_step, p.b.conjugated},
                        alpha,
                        beta};
+    product.a.by_rows = p.a.by_rows;
+    product.b.by_rows = p.b.by_rows;
     for (Index i = members.begin; i < members.end; ++i) {
       product.a.data = p.a.start(i);
       product.b.data = p.b.start(i);

@@ -129,12 +129,13 @@ __attribute__((noinline)) void plan_and_multiply(const Context& ctx, const Produ
   if (is_tiny(p) && multiply_tiny(p)) return;
   const bool general = p.c.above > 0 && p.c.below > 0;
   if (general && p.c.cols == 1 && p.b.is_general()) {
-    return multiply_vector(ctx, p, p.a, p.c.rows, {p.b.data, p.b.row_step, p.b.conjugated},
-                           {p.c.base, 1});
+    return multiply_vector(ctx, p, p.a, p.c.rows,
+                           {p.b.data, p.b.row_step, p.b.conjugated, p.b.by_rows}, {p.c.base, 1});
   }
   if (general && p.c.rows == 1 && p.a.is_general()) {
     return multiply_vector(ctx, p, p.b.transposed(), p.c.cols,
-                           {p.a.data, p.a.col_step, p.a.conjugated}, {p.c.base, p.c.step});
+                           {p.a.data, p.a.col_step, p.a.conjugated, !p.a.by_rows},
+                           {p.c.base, p.c.step, false, true});
   }
   if (p.a.is_general() && p.b.is_general()) {
     // A row or two past the last whole vector would cost as much as all of it.

@@ -13,13 +13,17 @@ struct Strided {
   T* first;
   Index step;
   bool conjugated = false;
+  /// A row of a matrix is never plain, so that its bits do not depend on the leading dimension.
+  bool is_row = false;
 
   T& operator[](Index i) const { return first[i * step]; }
   auto value(Index i) const { return conjugate_if(conjugated, (*this)[i]); }
-  Strided from(Index i) const { return {first + i * step, step, conjugated}; }
-  Strided conjugated_if(bool condition) const { return {first, step, conjugated != condition}; }
-  Strided<const T> read_only() const { return {first, step, conjugated}; }
-  bool is_plain() const { return step == 1 && !(kParts<T> == 2 && conjugated); }
+  Strided from(Index i) const { return {first + i * step, step, conjugated, is_row}; }
+  Strided conjugated_if(bool condition) const {
+    return {first, step, conjugated != condition, is_row};
+  }
+  Strided<const T> read_only() const { return {first, step, conjugated, is_row}; }
+  bool is_plain() const { return step == 1 && !is_row && !(kParts<T> == 2 && conjugated); }
 };
 
 template <class T>

@@ -179,7 +179,7 @@ void apply_to_vector(const Context& ctx, const TriangularJob<T>& job) {
                        down ? Pass::down : Pass::across,
                        a.conjugated,
                        a.conjugated};
-  const Strided<T> x{job.b.base, left ? 1 : job.b.step};
+  const Strided<T> x{job.b.base, left ? 1 : job.b.step, false, !left};
   combine<T>(order, 0, {}, job.alpha, x);
   if (job.solve) return solve<T>(ctx, {sweep, job.unit, x});
   multiply(ctx, VectorProduct<T>{sweep, 1, x.read_only(), job.unit ? T{1} : T{0}, x});

@@ -194,7 +194,7 @@ void multiply_on_gpu(ops::OnGpu gpu, const Factor<T>& alpha, const Factor<T>& be
     return gpu.run(cuda::SmallProducts<G>{job, p.c.shape.row_step});
   }
   if (!p.is_gemv) return gpu.run(job);
-  const bool down = p.a.shape.row_step == 1;
+  const bool down = !p.a.by_rows;
   const auto a = down ? p.a.shape : p.a.shape.transposed();
   gpu.run(cuda::VectorProduct<G>{{{job.a.data, a.rows, a.cols, a.cols, a.rows, a.col_step},
                                   down ? cuda::Pass::down : cuda::Pass::across,

@@ -74,8 +74,8 @@ TEST_P(EveryMatrixRoutine, GivesTheSameBitsAtAnyLeadingDimension) {
 
 // There both steps of a matrix may be 1, and do not tell how it lies.
 TEST_P(EveryMatrixRoutine, GivesTheSameBitsOnASingleRowOrColumn) {
-  const Shapes shapes = {{1, 1, 1},   {1, 1, 70},  {1, 70, 1},  {70, 1, 1},
-                         {1, 70, 50}, {70, 1, 50}, {50, 40, 1}, {130, 70, 1}};
+  const Shapes shapes = {{1, 1, 1},   {1, 1, 70},  {1, 70, 1},   {70, 1, 1},  {1, 70, 50},
+                         {70, 1, 50}, {50, 40, 1}, {130, 70, 1}, {512, 1, 40}};
   for (const Case& c : cases(GetParam(), shapes, kShapes | kLayouts, 2)) {
     const Problem problem(c, Data::random);
     EXPECT_TRUE(output_at_steps_of(1, problem) == output_at_steps_of(3, problem)) << describe(c);
