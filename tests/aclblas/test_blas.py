@@ -76,6 +76,19 @@ def nulls(name):
     return dict.fromkeys(pointers[1:])
 
 
+def is_rotation(given, d1, d2, x1, param):
+    """Whether H takes (x, y) to (x1, 0), and the new weights back to the old."""
+    flag, h11, h21, h12, h22 = map(float, param)
+    h = np.array(
+        {-1: [[h11, h12], [h21, h22]], 0: [[1, h12], [h21, 1]], 1: [[h11, 1], [-1, h22]]}[flag]
+    )
+    weights, before = np.diag([float(d1), float(d2)]), np.array(given[2:], float)
+    slack = 8 * np.finfo(np.float32).eps
+    return np.all(abs(h @ before - [x1, 0]) <= slack * abs(h) @ abs(before)) and np.all(
+        abs(h.T @ weights @ h - np.diag(given[:2])) <= slack * abs(h.T) @ abs(weights) @ abs(h)
+    )
+
+
 class Results(unittest.TestCase):
     def test_every_function_has_a_case(self):
         declared = [
@@ -172,15 +185,30 @@ class Results(unittest.TestCase):
         ]:
             check("Srotg", dict(a=float(a), b=float(b)), a=r, b=z, c=c, s=s, tolerance=2e-7)
 
-    def test_rotmg_has_the_bits_of_reference_blas(self):
+    def test_rotmg_has_the_bits_of_reference_blas_where_that_is_right(self):
         reference = ctypes.CDLL(f"{REFERENCE}/blas/libblas.so.3").srotmg_
         weights = -1, 0, 2**-24, 0.3, 1, 16777208, 1e15
         for given in product(weights, weights, (0, 0.7), (0, -1.3, 0.01)):
             scalars, param = np.array(given, np.float32), np.zeros(5, np.float32)
             reference(*(ctypes.c_void_p(x.ctypes.data) for x in [*scalars[:, None], param]))
             changes = dict(zip(["d1", "d2", "x1", "y1"], map(float, given), strict=True))
+            after = attempt("Srotmg", FIRST["Srotmg"] | changes)[2]
+            is_cleared = not param[1:].any()
+            if not is_cleared and not is_rotation(given, *scalars[:3], param):
+                self.assertTrue(is_rotation(given, *scalars[:3], after["param"]), given)
+                param = after["param"]
             check("Srotmg", changes, d1=scalars[0], d2=scalars[1], x1=scalars[2], param=param)
         self.assertEqual(attempt("Srotmg", FIRST["Srotmg"] | dict(d1=INF))[0], OK)  # It must end.
+
+    def test_rotmg_is_right_after_any_number_of_rescalings(self):
+        weights = 1e-30, 1e-16, 3e-9, 1, 8e8, 1.6e9, 1e16, 1e30
+        for d1, d2, (x, y) in product(weights, weights, [(8, 7), (-3, 11)]):
+            given = d1, d2, x, y
+            changes = dict(zip(["d1", "d2", "x1", "y1"], map(float, given), strict=True))
+            status, _, after = attempt("Srotmg", FIRST["Srotmg"] | changes)
+            found = *(after[name][0] for name in ("d1", "d2", "x1")), after["param"]
+            if 1e-30 < d1 / d2 < 1e30:  # Beyond that, an entry of H underflows.
+                self.assertTrue(status == OK and is_rotation(given, *found), (given, found))
 
     def test_infinities_spread_through_triangles_as_in_reference_blas(self):
         reference = ctypes.CDLL(f"{REFERENCE}/blas/libblas.so.3")

@@ -107,7 +107,7 @@ void require_one_side(std::initializer_list<Named<const float*>> pointers) {
 }
 
 // The interface fixes the arithmetic of the two rotations, step by step. The core's are more
-// careful, and so differ in the last bits, for infinities and in repeated rescaling.
+// careful, and so differ in the last bits, for infinities and at the very thresholds of rescaling.
 
 struct Givens {
   float r = 0;
@@ -149,10 +149,11 @@ std::array<float, 5> modified_givens(float& d1, float& d2, float& x, float y) {
   const auto rescale = [&](float& d, std::initializer_list<float*> row) {
     while (d != 0 && std::isfinite(d) &&
            (std::abs(d) <= 5.96046e-8F || std::abs(d) >= 1.67772e7F)) {
-      // Reference BLAS does this at every step, though only the first should.
+      // The implied entries are written out once. Reference BLAS 3.11 does so at every step, which
+      // undoes the steps before.
       if (flag == 0) {
         param[1] = param[4] = 1;
-      } else {
+      } else if (flag == 1) {
         param[2] = -1;
         param[3] = 1;
       }
