@@ -315,9 +315,16 @@ def gelu(z):
 
 class Matmul(Base):
     def problem(
-        self, types=(K.FLOAT,) * 4, ops=(K.OP_N, K.OP_N), order=None, count=1, **attributes
+        self,
+        types=(K.FLOAT,) * 4,
+        ops=(K.OP_N, K.OP_N),
+        order=None,
+        count=1,
+        mx_ld=lambda length: 1,
+        **attributes,
     ):
-        """Its arguments. self.z is 2 A B - 3 C, and self.stored lays that out as D."""
+        """Its arguments. self.z is 2 A B - 3 C, and self.stored lays that out as D. An MX operand
+        is dense, with the LD that `mx_ld` makes of a line's length, or padded if that is None."""
         self.stored = cols if order == K.ORDER_COL else rows
         self.a, self.b, self.c = real(count, M, DEPTH), real(count, DEPTH, N), real(count, M, N)
         arguments = dict(alpha=2.0, beta=-3.0, algo=None, workspace=None, workspaceSizeInBytes=0)
@@ -326,10 +333,9 @@ class Matmul(Base):
             members = np.array([self.stored(OPS[op](one)) for one in x])
             ld = members.shape[2]
             if name in "AB" and kind in (E4M3, E5M2, FP4):
-                members, ld = (
-                    self.scale(name, kind, op, order, x, members[:, :, :-PAD], attributes),
-                    1,
-                )
+                dense = self.scale(name, kind, op, order, x, members[:, :, :-PAD], attributes)
+                if mx_ld is not None:
+                    members, ld = dense, mx_ld(ld - PAD)
             layout = dict(BATCH_COUNT=count, STRIDED_BATCH_OFFSET=members[0].size)
             layout |= {} if order is None else dict(ORDER=order)
             arguments[name + "desc"] = self.layout(kind, OPS[op](x[0]).shape, ld, **layout)
@@ -358,6 +364,28 @@ class Matmul(Base):
         for types, (order, count), *ops in product(inputs, orders, *[(K.OP_N, K.OP_T)] * 2):
             with self.subTest(types=types, order=order, ops=ops):
                 self.check(self.problem((*types, K.BF16, K.FLOAT), ops, order, count), self.z)
+
+    def test_padded_fp8_lines_are_honoured(self):
+        orders = (None, 1), (K.ORDER_ROW, 2), (K.ORDER_COL, 2)
+        for (order, count), *ops in product(orders, *[(K.OP_N, K.OP_T)] * 2):
+            with self.subTest(order=order, ops=ops):
+                types = E4M3, E5M2, K.FLOAT, K.FLOAT
+                self.check(self.problem(types, ops, order, count, mx_ld=None), self.z)
+
+    def test_an_ld_of_zero_is_dense_until_it_is_set(self):
+        types = E4M3, E4M3, K.FLOAT, K.FLOAT  # B's LD reads back as its rows, which are the more.
+        self.check(self.problem(types, mx_ld=lambda length: 0), self.z)
+        arguments = self.problem(types, mx_ld=None) | dict(Bdesc=self.layout(E4M3, (DEPTH, N), 0))
+        self.assertEqual(LAYOUT.set(arguments["Bdesc"], "LD", N + PAD), OK)
+        self.check(arguments, self.z)
+
+    def test_fp4_is_dense_in_bytes_or_elements_and_otherwise_refused(self):
+        types = FP4, FP4, K.FLOAT, K.FLOAT
+        for ld in (lambda n: (n + 1) // 2), (lambda n: n), (lambda n: n + n % 2):
+            self.check(self.problem(types, mx_ld=ld), self.z)
+        for ld in (lambda n: (n + 1) // 2 + 1), (lambda n: n + 2):
+            expect("LtMatmul", self.problem(types, mx_ld=ld), NS)
+            self.assertRegex(message(), "[AB]desc's LD")
 
     def test_c_may_be_d_or_absent(self):
         arguments = self.problem()

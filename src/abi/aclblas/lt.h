@@ -21,6 +21,7 @@ struct Layout {
   std::uint64_t rows;
   std::uint64_t cols;
   std::int64_t ld;
+  bool has_ld;  // It was given, and is not the default for a 0.
   std::int32_t order = ACLBLASLT_ORDER_COL;
   bool has_order = false;
   std::int32_t batch_count = 1;

@@ -101,12 +101,25 @@ Operand row_major_by_default(Named<aclblasLtMatrixLayout_t> layout, const void* 
 bool is_mx(Index type) { return is_fp8(type) || is_fp4(type); }
 bool is_output(Index type) { return is_float_or_half(type) || is_fp8(type); }
 
-// An MX operand is dense whatever its `ld`. Its scales come in pairs along k: line by line if k
+// In bytes. Programs leave any small number in the `ld` of a dense operand. For FP4 some count
+// bytes and others elements, so nothing says where the lines of a padded one start.
+Index mx_ld(const Operand& x) {
+  const Index length = x.least_ld();
+  const Index dense = ceil_div(length, is_fp4(x.type) ? 2 : 1);
+  const bool has_one_line = (x.order == ACLBLASLT_ORDER_ROW ? x.rows : x.cols) == 1;
+  if (!x.has_ld || x.ld <= dense || has_one_line || length == 0) return dense;
+  if (!is_fp4(x.type)) return x.ld;
+  x.expect(x.ld == length || x.ld == 2 * dense, "LD", x.ld,
+           "that of a dense matrix, in bytes or in elements, for FP4", kNotSupported);
+  return dense;
+}
+
+// The scales are dense whatever the operand's `ld`. They come in pairs along k: line by line if k
 // runs along its lines, and otherwise as one panel for each pair.
 MatrixIn mx_view(Operand x, Index trans, const void* scale_data, bool is_a) {
   const bool is_plain = x.order == ACLBLASLT_ORDER_ROW || x.order == ACLBLASLT_ORDER_COL;
   x.expect(is_plain, "ORDER", x.order, "ROW or COL for FP8 and FP4", kNotSupported);
-  x.ld = ceil_div(x.least_ld(), is_fp4(x.type) ? 2 : 1);
+  x.ld = mx_ld(x);
   MatrixIn view = x.view(trans);
 
   const bool k_is_across = is_a == (trans == ACLBLAS_OP_N);

@@ -222,7 +222,8 @@ Status aclblasLtMatrixLayoutCreate(aclblasLtMatrixLayout_t* matLayout, aclDataTy
                                    uint64_t rows, uint64_t cols, int64_t ld) {
   return lt_call([&] {
     at_least(ARG(ld), 0);
-    create(ARG(matLayout), Layout{type, rows, cols, ld != 0 ? ld : static_cast<int64_t>(rows)});
+    create(ARG(matLayout),
+           Layout{type, rows, cols, ld != 0 ? ld : static_cast<int64_t>(rows), ld != 0});
   });
 }
 
@@ -237,6 +238,7 @@ Status aclblasLtMatrixLayoutSetAttribute(aclblasLtMatrixLayout_t matLayout,
     auto& layout = opened<Layout>(ARG(matLayout));
     layout = with_attribute(layout, attr, buf, sizeInBytes);
     if (attr == ACLBLASLT_MATRIX_LAYOUT_ORDER) layout.has_order = true;
+    if (attr == ACLBLASLT_MATRIX_LAYOUT_LD) layout.has_ld = true;
   });
 }
 
