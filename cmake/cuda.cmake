@@ -16,4 +16,8 @@ if(RIDGEBLAS_CUDA)
   set(CMAKE_CUDA_STANDARD 20)
   set(CMAKE_CUDA_EXTENSIONS OFF)
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake knows it only from 3.25.2.
+  # Not in a user's build, which another nvcc should not fail.
+  if(RIDGEBLAS_TESTS)
+    list(PREPEND CMAKE_CUDA_COMPILER_LAUNCHER ${PROJECT_SOURCE_DIR}/scripts/refuse-spills)
+  endif()
 endif()

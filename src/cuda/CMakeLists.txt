@@ -18,13 +18,13 @@ endif()
 
 # Links the CUDA runtime statically, so that the driver is all that a machine needs.
 add_library(ridgeblas_nvcc INTERFACE)
-target_link_libraries(ridgeblas_nvcc INTERFACE ridgeblas_cuda_options CUDA::cudart_static)
+target_link_libraries(ridgeblas_nvcc INTERFACE ridgeblas_cuda_options CUDA::cudart_static
+                      ${CMAKE_DL_LIBS})
 target_link_options(ridgeblas_nvcc INTERFACE LINKER:--exclude-libs,ALL)
-# One pass of the front end serves every architecture. A register that spills, or an array that is
-# left in local memory, fails a build with tests; another nvcc should not fail a user's build.
+# One pass of the front end serves every architecture. There is no -Xptxas, as those options are
+# stored with the PTX and bind the driver's compiler on every later GPU.
 set(nvcc --generate-code=arch=compute_80$<COMMA>code=[${RIDGEBLAS_CUDA_CODE}] --fmad=false
-         --expt-relaxed-constexpr -Xfatbin=-compress-all -Xptxas=--warn-on-spills
-         -Xptxas=--warn-on-local-memory-usage $<$<BOOL:${RIDGEBLAS_TESTS}>:-Xptxas=-Werror>)
+         --expt-relaxed-constexpr -Xfatbin=-compress-all)
 target_compile_options(ridgeblas_nvcc INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc}>")
 
 add_library(ridgeblas_cuda SHARED runtime.cpp ${host} ${kernels})
