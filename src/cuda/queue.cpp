@@ -32,8 +32,8 @@ Queue::Queue(int device, Stream stream, void* workspace, std::size_t bytes)
     : device_(device), stream_(stream), workspace_(workspace), bytes_(bytes) {
   const int devices = runtime().device_count();
   if (device >= devices) {
-    throw Error("Context::cuda: device is " + std::to_string(device) + "; expected less than " +
-                std::to_string(devices) + ", the number of GPUs");
+    throw NoSuchDevice("Context::cuda: device is " + std::to_string(device) +
+                       "; expected less than " + std::to_string(devices) + ", the number of GPUs");
   }
   const DeviceScope scope(runtime(), device);
   if (workspace == nullptr) {
@@ -50,10 +50,13 @@ Queue::Queue(int device, Stream stream, void* workspace, std::size_t bytes)
   if (std::align(kAlignment, 0, workspace_, bytes_) == nullptr) bytes_ = 0;
 }
 
-// It does not touch the stream, which its owner may have destroyed.
+// It waits for the whole device: the stream's owner may have destroyed it with work still queued,
+// and a graph may be using the workspace on another.
 Queue::~Queue() {
+  if (owned_.empty()) return;
   try {
     const DeviceScope scope(runtime(), device_);
+    runtime().synchronize_device();
     for (void* block : owned_) runtime().release(block);
   } catch (const Error&) {  // The device has failed, or CUDA has shut down and taken its memory.
   }

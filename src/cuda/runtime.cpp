@@ -1,6 +1,8 @@
 #include "cuda/runtime.h"
 
+#include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 
 #include <climits>
 
@@ -48,6 +50,23 @@ bool is_ready(cudaError_t status, const char* action) {
   return status == cudaSuccess;
 }
 
+// CUDA's runtime can neither tell that a thread has no context nor return it to that state. The
+// driver is not linked, so that this library loads, and explains itself, where there is none.
+template <class Function>
+Function* driver_function(const char* name) {
+  runtime().device_count();  // Loads and starts the driver.
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW);
+  void* symbol = driver != nullptr ? dlsym(driver, name) : nullptr;
+  if (symbol == nullptr) throw Error(std::string("CUDA: cannot find ") + name + " in the driver");
+  return reinterpret_cast<Function*>(symbol);
+}
+
+void check(CUresult status, const char* action) {
+  if (status == CUDA_SUCCESS) return;
+  throw Error(std::string("CUDA: cannot ") + action + ": the driver's error " +
+              std::to_string(status));
+}
+
 cudaStream_t as_stream(Stream stream) { return static_cast<cudaStream_t>(stream); }
 cudaEvent_t as_event(Event event) { return static_cast<cudaEvent_t>(event); }
 cudaGraphExec_t as_graph(Graph graph) { return static_cast<cudaGraphExec_t>(graph); }
@@ -62,6 +81,16 @@ class CudaRuntime final : public Runtime {
     int device = 0;
     check(cudaGetDevice(&device), "find the current device");
     return device;
+  }
+  Binding binding() const override {
+    static const auto get = driver_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+    CUcontext context = nullptr;
+    check(get(&context), "find the current context");
+    return context;
+  }
+  void rebind(Binding binding) const override {
+    static const auto set = driver_function<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent");
+    check(set(static_cast<CUcontext>(binding)), "restore the current context");
   }
   void set_device(int device) const override {
     const cudaError_t status = cudaSetDevice(device);

@@ -12,6 +12,8 @@ namespace ridge::cuda {
 using Stream = void*;
 using Event = void*;
 using Graph = void*;
+/// The driver's context that a thread has current. Null until the thread first uses a device.
+using Binding = void*;
 
 /// cudaStreamPerThread, which names another stream in each thread.
 inline bool is_per_thread(Stream stream) { return reinterpret_cast<std::uintptr_t>(stream) == 2; }
@@ -32,6 +34,11 @@ struct DeviceInfo {
   Index free_bytes;
 };
 
+/// The back end works and there are GPUs, but none has the number that was asked for.
+struct RIDGE_API NoSuchDevice : Error {
+  using Error::Error;
+};
+
 struct Launch {
   const void* function;
   const void* argument;  ///< Copied before the call returns.
@@ -45,17 +52,23 @@ struct Launch {
 /// Every failure is an Error. Whatever takes a stream is asynchronous and can be captured, unless
 /// it says otherwise; a kernel's fault surfaces in a later call. Memory, streams and events belong
 /// to the calling thread's current device.
+///
+/// Opening a device takes hundreds of MiB of its memory for good. The first four functions open
+/// none. Any other opens device 0 if the thread has no binding, so it belongs in a DeviceScope.
 class Runtime {
  public:
   /// At least 1: with no driver or no device, throws an Error that says which.
   virtual int device_count() const = 0;
   virtual int current_device() const = 0;
+  virtual Binding binding() const = 0;
+  virtual void rebind(Binding binding) const = 0;
   virtual void set_device(int device) const = 0;
   virtual DeviceInfo device_info() const = 0;
   /// Unlike device_info, cheap enough for every call.
   virtual int multiprocessors() const = 0;
 
-  // These may wait for the device, and all but the first are errors during a capture.
+  // These may or may not wait for the device, so memory is released only after an explicit wait.
+  // All but the first are errors during a capture.
   /// Aligned to 256 bytes, and not cleared. A graph that is being captured does not own the memory.
   virtual void* allocate(Index bytes) const = 0;
   virtual void release(void* address) const = 0;
@@ -65,7 +78,8 @@ class Runtime {
   virtual Location locate(const void* address) const = 0;
 
   virtual void launch(Stream stream, const Launch& launch) const = 0;
-  /// Between any kinds of memory. Pageable memory is done with on return, and cannot be captured.
+  /// Between any kinds of memory. Even pageable memory is in use until the stream has been waited
+  /// for, and a copy of it cannot be captured.
   virtual void copy(Stream stream, void* to, const void* from, Index bytes) const = 0;
   virtual void fill(Stream stream, void* to, int byte, Index bytes) const = 0;
 
@@ -103,27 +117,31 @@ extern "C" RIDGE_API const Runtime* ridge_cuda_runtime();
 
 inline const Runtime& runtime() { return *ridge_cuda_runtime(); }
 
-/// Makes a device current for a while, and then the one that was.
+/// Makes a device current for a while. It restores the binding and not the device's number: a
+/// thread that has none reports device 0, and setting that again would open it.
 class DeviceScope {
  public:
-  DeviceScope(const Runtime& runtime, int device) : runtime_(runtime) {
-    const int current = runtime.current_device();
-    if (current == device) return;
-    runtime.set_device(device);
-    previous_ = current;
+  DeviceScope(const Runtime& runtime, int device)
+      : runtime_(runtime),
+        previous_(runtime.binding()),
+        has_switched_(previous_ == nullptr || runtime.current_device() != device) {
+    if (has_switched_) runtime.set_device(device);
   }
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
   ~DeviceScope() {
     try {
-      if (previous_ >= 0) runtime_.set_device(previous_);
+      if (has_switched_) runtime_.rebind(previous_);
     } catch (const Error&) {  // A device that has failed says so again in the next call.
     }
   }
 
+  const Runtime* operator->() const { return &runtime_; }
+
  private:
   const Runtime& runtime_;
-  int previous_ = -1;
+  Binding previous_;
+  bool has_switched_;
 };
 
 }  // namespace ridge::cuda

@@ -5,7 +5,9 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 add_executable(aclblas_runtime_test runtime_test.cpp)
-target_link_libraries(aclblas_runtime_test PRIVATE ridgeblas_aclblas GTest::gtest ${CMAKE_DL_LIBS})
+target_link_libraries(aclblas_runtime_test PRIVATE ridgeblas_aclblas ridgeblas GTest::gtest
+                      ${CMAKE_DL_LIBS})
+target_include_directories(aclblas_runtime_test PRIVATE .. ../../src)
 target_compile_options(aclblas_runtime_test PRIVATE -O0 -fno-sanitize=enum)
 target_compile_definitions(aclblas_runtime_test PRIVATE
   RIDGE_EMULATED_LIBRARY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulated/libridgeblas_cuda.so")
@@ -48,6 +50,12 @@ set(unittest /usr/bin/python3 -B -m unittest)
 ridgeblas_aclblas_test(interface host "" ${unittest} test_interface)
 ridgeblas_aclblas_test(runtime "" "" aclblas_runtime_test --gtest_brief=1)
 ridgeblas_aclblas_test(functions "" "" ${unittest} test_blas test_lt)
+if(TARGET ridgeblas_cuda)
+  add_dependencies(aclblas_runtime_test ridgeblas_cuda)
+  ridgeblas_aclblas_test(runtime.cuda cuda RIDGEBLAS_TEST_DEVICE=cuda
+                         aclblas_runtime_test --gtest_brief=1 --gtest_filter=*)
+  set_tests_properties(aclblas.runtime.cuda PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 if(TARGET ridgeblas_cuda_emulated)
   add_dependencies(aclblas_runtime_test ridgeblas_cuda_emulated)
   set(emulated cuda-emulated RIDGEBLAS_TEST_DEVICE=emulated)

@@ -3,12 +3,15 @@
 #include <cann_ops_blasLt.h>
 #include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <ridge/context.h>
 
 #include <climits>
 #include <fstream>
 #include <functional>
 #include <thread>
 #include <utility>
+
+#include "emulator/emulator.h"
 
 // Counts the calling thread's allocations and locks, and passes each on.
 thread_local int allocations_and_locks = 0;
@@ -51,8 +54,8 @@ bool is_emulated() {
 
 // A handle on a stream, and four floats on the device.
 struct Session {
-  Session() {
-    EXPECT_OK(aclrtSetDevice(0));
+  explicit Session(int device = 0) : device(device) {
+    EXPECT_OK(aclrtSetDevice(device));
     EXPECT_OK(aclrtCreateStream(&stream));
     EXPECT_OK(aclblasCreate(&handle));
     EXPECT_OK(aclblasSetStream(handle, stream));
@@ -66,7 +69,7 @@ struct Session {
     EXPECT_OK(aclblasDestroy(handle));
     EXPECT_OK(aclrtFree(x));
     aclrtDestroyStream(stream);
-    aclrtResetDevice(0);
+    aclrtResetDevice(device);
   }
 
   int twice(int n = 4) const {
@@ -79,6 +82,7 @@ struct Session {
     return result;
   }
 
+  int device;
   aclrtStream stream = nullptr;
   aclblasHandle_t handle = nullptr;
   float* x = nullptr;
@@ -162,7 +166,9 @@ TEST(Runtime, KnowsWhereMemoryIs) {
   void* host = nullptr;
   EXPECT_OK(aclrtMallocHost(&host, 16));
   EXPECT_TRUE(is_device(session.x) && is_device(session.x + 3));
-  EXPECT_FALSE(is_device(session.x + 4) || is_device(host) || is_device(&host));
+  EXPECT_FALSE(is_device(host) || is_device(&host));
+  // CUDA does not say whose the bytes just past a block are.
+  EXPECT_FALSE((!is_gpu() || is_emulated()) && is_device(session.x + 4));
   EXPECT_ERROR(aclrtFree(host));
   EXPECT_ERROR(aclrtFreeHost(session.x));
   EXPECT_ERROR(aclrtFree(session.x + 1));
@@ -197,6 +203,25 @@ TEST(Runtime, CopiesAndFillsInTheOrderOfTheStream) {
   EXPECT_ERROR(aclrtMemcpyAsync(s.x, 4, s.x + 1, 8, kind, s.stream));
   EXPECT_OK(aclrtMemcpy(nullptr, 0, nullptr, 0, kind));
   EXPECT_EQ(s.sum(), 6);
+}
+
+TEST(Runtime, HasDoneWithPageableMemoryWhenACopyReturns) {
+  const Session s;
+  float value = 7;
+  EXPECT_OK(aclrtMemcpyAsync(s.x, 4, &value, 4, ACL_MEMCPY_HOST_TO_DEVICE, s.stream));
+  value = 0;
+  EXPECT_OK(aclrtMemcpyAsync(&value, 4, s.x, 4, ACL_MEMCPY_DEVICE_TO_HOST, s.stream));
+  EXPECT_EQ(value, 7);
+}
+
+TEST(Runtime, FreesMemoryOnlyWhenQueuedCallsHaveDoneWithIt) {
+  const Session s;
+  void* zeros = nullptr;
+  EXPECT_OK(aclrtMalloc(&zeros, 8, kPolicy));
+  EXPECT_OK(aclrtMemset(zeros, 8, 0, 8));
+  EXPECT_OK(aclblasScopy(s.handle, 2, static_cast<float*>(zeros), 1, s.x, 1));
+  EXPECT_OK(aclrtFree(zeros));
+  EXPECT_EQ(s.sum(), 2);
 }
 
 TEST(Runtime, OrdersAndTimesStreamsByEvents) {
@@ -560,6 +585,51 @@ TEST(Logger, OfLtStartsFromTheEnvironment) {
       "ignoring ACLBLASLT_LOG_MASK=all");
 }
 
+// What a thread that has set no device may do with another's stream, handle and memory.
+void use_in_helper_thread(const Session& s, aclrtEvent event) {
+  void* pinned = nullptr;
+  float value = 0;
+  aclrtPtrAttributes found;
+  aclrtStreamStatus idle = ACL_STREAM_STATUS_RESERVED;
+  aclrtEventRecordedStatus recorded = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  EXPECT_OK(s.twice());
+  EXPECT_OK(aclrtRecordEvent(event, s.stream));
+  EXPECT_OK(aclrtStreamWaitEvent(s.stream, event));
+  EXPECT_OK(aclrtStreamQuery(s.stream, &idle));
+  EXPECT_OK(aclrtQueryEventStatus(event, &recorded));
+  EXPECT_OK(aclrtSynchronizeEvent(event));
+  EXPECT_OK(aclrtEventElapsedTime(&value, event, event));
+  EXPECT_OK(aclrtDestroyEvent(event));
+  EXPECT_OK(aclrtSynchronizeDevice());
+  EXPECT_OK(aclrtMemcpy(&value, 4, s.x, 4, ACL_MEMCPY_DEVICE_TO_HOST));
+  EXPECT_EQ(value, 2);
+  EXPECT_OK(aclblasSrotg(s.handle, s.x, s.x + 1, s.x + 2, s.x + 3));
+  EXPECT_OK(aclrtPointerGetAttributes(s.x, &found));
+  EXPECT_EQ(found.location.id, s.device);
+  EXPECT_OK(aclrtMallocHost(&pinned, 4));
+  EXPECT_OK(aclrtFreeHost(pinned));
+}
+
+TEST(Device, TheSecondGpuIsUsedWithoutOpeningTheFirst) {
+  if (!is_emulated()) GTEST_SKIP() << "Only the emulator lists the devices used";
+  in_new_process([] {
+    uint32_t count = 0;
+    aclrtEvent event = nullptr;
+    EXPECT_OK(aclInit(nullptr));
+    EXPECT_OK(aclrtGetDeviceCount(&count));
+    auto s = std::make_unique<Session>(1);
+    square_by_lt(*s, Session(1));
+    EXPECT_OK(aclrtCreateEvent(&event));
+    std::thread(use_in_helper_thread, std::cref(*s), event).join();
+    std::thread([&] { s.reset(); }).join();
+    EXPECT_OK(aclrtSynchronizeDevice());
+    EXPECT_OK(aclFinalize());
+    const auto emulator = reinterpret_cast<decltype(&ridge::emulator::ridge_cuda_emulator)>(
+        dlsym(dlopen(RIDGE_EMULATED_LIBRARY, RTLD_NOW), "ridge_cuda_emulator"));
+    EXPECT_EQ(emulator()->take_counts().devices, std::set{1});
+  });
+}
+
 TEST(Device, IsTheCpuIfTheSettingCannotBeUsed) {
   in_new_process(
       [] {
@@ -579,5 +649,11 @@ int main(int argc, char** argv) {
   setenv("RIDGEBLAS_DEVICE", is_gpu() ? "cuda" : "cpu", 1);
   // The core takes a CUDA library that is already loaded.
   if (is_emulated() && dlopen(RIDGE_EMULATED_LIBRARY, RTLD_NOW) == nullptr) return 1;
+  try {
+    if (is_gpu() && !is_emulated()) ridge::Context::cuda();
+  } catch (const ridge::Error& error) {
+    std::puts(error.what());
+    return 77;  // Skipped.
+  }
   return RUN_ALL_TESTS();
 }

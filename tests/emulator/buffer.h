@@ -19,6 +19,7 @@ class Buffer {
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() {
     try {
+      runtime_.synchronize_device();
       runtime_.release(data_);
     } catch (const Error&) {  // After a fault, which the test has been told of.
     }
@@ -31,6 +32,7 @@ class Buffer {
     std::vector<T> values(size_);
     runtime_.synchronize_device();
     runtime_.copy(nullptr, values.data(), data_, bytes());
+    runtime_.synchronize(nullptr);
     return values;
   }
 

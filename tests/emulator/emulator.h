@@ -2,9 +2,12 @@
 //
 // As on a GPU, the host cannot touch device memory, kernels cannot touch pageable memory, and work
 // is done only when something waits for it. A kernel's fault is an Error from the call that waited.
+// It promises no more than CUDA's manual: neither releasing memory nor copying pageable memory
+// waits.
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "cuda/runtime.h"
@@ -14,6 +17,8 @@ namespace ridge::emulator {
 /// Of the lanes in a warp, the warps in a block, and the blocks. In a shuffle, several blocks are
 /// live at once and take turns at their atomics, fences and flags.
 enum class Order : std::uint8_t { forwards, backwards, shuffled };
+
+inline constexpr int kDevices = 2;
 
 struct Settings {
   Order order = Order::forwards;
@@ -33,6 +38,8 @@ struct Counts {
   Index allocations = 0;
   /// How often the host waited for the device, for whatever reason.
   Index synchronizations = 0;
+  /// Those that CUDA would have opened, had they not been open.
+  std::set<int> devices;
   Index fmas = 0;         ///< By fma(), one for each lane.
   Index tensor_fmas = 0;  ///< By mma(), 2048 for each warp.
 

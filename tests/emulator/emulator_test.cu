@@ -9,6 +9,7 @@
 #include <numeric>
 #include <random>
 #include <set>
+#include <thread>
 
 #include "cuda/dialect.h"
 #include "emulator/buffer.h"
@@ -201,6 +202,7 @@ TEST(Emulator, PoisonsMemory) {
   void* fresh = runtime().allocate(sizeof(float));
   float value = 0;
   runtime().copy(nullptr, &value, fresh, sizeof value);
+  runtime().synchronize(nullptr);
   runtime().release(fresh);
   EXPECT_TRUE(std::isnan(value));
 }
@@ -321,6 +323,31 @@ TEST(Emulator, WorksOnlyWhenWaitedFor) {
   runtime().synchronize(nullptr);
   EXPECT_EQ(*pinned, 1);
   runtime().release_pinned(pinned);
+}
+
+TEST(Emulator, WaitsNeitherToCopyPageableMemoryNorToRelease) {
+  const Buffer memory(runtime(), Ints{5});
+  int pageable = 0;
+  runtime().copy(nullptr, &pageable, memory.data(), sizeof pageable);
+  EXPECT_EQ(pageable, 0);
+  runtime().synchronize(nullptr);
+  EXPECT_EQ(pageable, 5);
+
+  int* brief = static_cast<int*>(runtime().allocate(sizeof(int)));
+  launch(nullptr, 1, Kernel<32>{kIncrement, brief});
+  runtime().release(brief);
+  EXPECT_TRUE(says("not device memory", [] { runtime().synchronize(nullptr); }));
+}
+
+TEST(Emulator, OpensTheFirstDeviceForAThreadThatHasNone) {
+  emulator().take_counts();
+  std::thread([] {
+    const Stream stream = DeviceScope(runtime(), 1)->create_stream();
+    EXPECT_EQ(emulator().take_counts().devices, std::set{1});
+    EXPECT_TRUE(says("another device", [&] { launch(stream, 1, Kernel<32>{kIncrement, {}}); }));
+    EXPECT_EQ(emulator().take_counts().devices, std::set{0});
+    runtime().destroy_stream(stream);
+  }).join();
 }
 
 TEST(Emulator, OrdersStreamsByEventsAlone) {

@@ -28,7 +28,7 @@ Address reserve(Index bytes) {
   return number(mapped);
 }
 
-void* GlobalMemory::allocate(Kind kind, Index bytes) {
+void* GlobalMemory::allocate(Kind kind, Index bytes, int device) {
   if (bytes < 0 || bytes > free_bytes()) {
     throw Error("CUDA: cannot allocate " + std::to_string(bytes) + " bytes: out of memory");
   }
@@ -36,7 +36,8 @@ void* GlobalMemory::allocate(Kind kind, Index bytes) {
   auto* real = static_cast<std::byte*>(operator new(bytes, kAlignment));
   std::memset(real, 0xFF, std::min(bytes, kMostPoisoned));  // NaN in every floating type.
   const Address begin = kind == Kind::device ? reserve(bytes + 2 * kGap) + kGap : number(real);
-  regions_.insert_or_assign(begin, Region{kind, {begin, begin + bytes, real}});
+  regions_.insert_or_assign(
+      begin, Region{.kind = kind, .whole = {begin, begin + bytes, real}, .device = device});
   used_ += bytes;
   return pointer(begin);
 }

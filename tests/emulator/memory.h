@@ -35,9 +35,10 @@ class GlobalMemory {
     Window whole;
     Window usable = whole;
     bool is_writable = true;
+    int device = 0;
   };
 
-  void* allocate(Kind kind, Index bytes);
+  void* allocate(Kind kind, Index bytes, int device);
   void release(Kind kind, const void* address);
   void adopt(const void* address, Index bytes);
   void confine(const void* address, Index bytes, bool is_writable);

@@ -1,4 +1,5 @@
 // The emulated runtime: queues work as a driver does, and refuses what a driver refuses.
+#include <bit>
 #include <chrono>
 #include <climits>
 #include <deque>
@@ -39,21 +40,40 @@ struct Queue {
     Step step;
     std::shared_ptr<Moment> after;
   };
-  std::deque<Work> work;
-  std::shared_ptr<Capture> capture;
+  int device;
+  std::deque<Work> work{};
+  std::shared_ptr<Capture> capture{};
+};
+
+struct Marker {
+  int device;
+  std::shared_ptr<Moment> moment;  ///< Its last recording.
 };
 
 std::mutex mutex;
-using Lock = std::lock_guard<std::mutex>;
 
-// Handles count up, so that the order of streams is reproducible and none is used again. The first
-// is cudaStreamPerThread.
-Address handles = 1;
+// A binding is the address of its device's number.
+std::array<int, kDevices> device_numbers{0, 1};
+thread_local int* bound = nullptr;
+
+// Held by every call that needs a context. As in CUDA, a thread that has none gets device 0's.
+struct Lock {
+  Lock() {
+    if (bound == nullptr) bound = device_numbers.data();
+    machine.counts.devices.insert(*bound);
+  }
+  std::lock_guard<std::mutex> guard{mutex};
+};
+
+// Handles count up, so that the order of streams is reproducible and none is used again. The null
+// stream and cudaStreamPerThread name another on each device, so they come first.
+constexpr Address kNamedStreams = 3;
+Address handles = kNamedStreams * kDevices;
 void* new_handle() {
   return reinterpret_cast<void*>(++handles);  // NOLINT(performance-no-int-to-ptr)
 }
-auto& streams = *new std::map<Stream, Queue>{{nullptr, {}}, {new_handle(), {}}};
-auto& events = *new std::map<Event, std::shared_ptr<Moment>>;
+auto& streams = *new std::map<Stream, Queue>;
+auto& events = *new std::map<Event, Marker>;
 auto& graphs = *new std::map<Graph, std::vector<Step>>;
 
 [[noreturn]] void refuse(const std::string& action, const std::string& reason) {
@@ -65,6 +85,13 @@ auto& lookup(Handles& known, void* handle) {
   const auto found = known.find(handle);
   if (found == known.end()) refuse("use a stream, event or graph", "there is no such handle");
   return found->second;
+}
+
+Queue& queue_of(Stream stream) {
+  const auto name = reinterpret_cast<Address>(stream);
+  if (name >= kNamedStreams) return lookup(streams, stream);
+  return streams.try_emplace(std::bit_cast<Stream>(name + kNamedStreams * *bound), Queue{*bound})
+      .first->second;
 }
 
 // Streams take turns, step by step, unless the order is a shuffle.
@@ -87,7 +114,7 @@ void drain() {
     }
   } catch (...) {
     for (auto& [handle, queue] : streams) queue.work.clear();
-    for (auto& [handle, moment] : events) moment->has_happened = true;
+    for (auto& [handle, event] : events) event.moment->has_happened = true;
     throw;
   }
 }
@@ -107,7 +134,7 @@ void wait_for_device(const char* action) {
 }
 
 void submit(Stream stream, Step step, std::shared_ptr<Moment> after = nullptr) {
-  Queue& queue = lookup(streams, stream);
+  Queue& queue = queue_of(stream);
   if (queue.capture != nullptr) return queue.capture->steps.push_back(std::move(step));
   queue.work.push_back({std::move(step), std::move(after)});
   if (queue.work.size() > kMostQueued) drain();
@@ -124,26 +151,32 @@ std::byte* resolve(const void* pointer, Index bytes, const char* action) {
 }
 
 void* allocate_as(Kind kind, Index bytes) {
-  const Lock lock(mutex);
+  const Lock lock;
   if (kind == Kind::pinned) forbid_in_capture("pin memory");
   ++machine.counts.allocations;
-  return machine.memory.allocate(kind, bytes);
+  return machine.memory.allocate(kind, bytes, *bound);
 }
 
 void release_as(Kind kind, const void* address) {
-  const Lock lock(mutex);
-  wait_for_device("release memory");
+  const Lock lock;
+  forbid_in_capture("release memory");
   machine.memory.release(kind, address);
 }
 
 class EmulatedRuntime final : public cuda::Runtime {
-  int device_count() const override { return 1; }
-  int current_device() const override { return 0; }
+  int device_count() const override { return kDevices; }
+  int current_device() const override { return bound != nullptr ? *bound : 0; }
+  cuda::Binding binding() const override { return bound; }
+  void rebind(cuda::Binding binding) const override { bound = static_cast<int*>(binding); }
   void set_device(int device) const override {
-    if (device != 0) refuse("use device " + std::to_string(device), "invalid device ordinal");
+    if (device < 0 || device >= kDevices) {
+      refuse("use device " + std::to_string(device), "invalid device ordinal");
+    }
+    bound = &device_numbers[device];
+    const Lock lock;
   }
   cuda::DeviceInfo device_info() const override {
-    const Lock lock(mutex);
+    const Lock lock;
     return {"emulator",
             90,
             machine.settings.multiprocessors,
@@ -158,10 +191,11 @@ class EmulatedRuntime final : public cuda::Runtime {
   void* allocate_pinned(Index bytes) const override { return allocate_as(Kind::pinned, bytes); }
   void release_pinned(void* address) const override { release_as(Kind::pinned, address); }
   cuda::Location locate(const void* address) const override {
-    const Lock lock(mutex);
+    const Lock lock;
     const GlobalMemory::Region* region = machine.memory.find(reinterpret_cast<Address>(address));
     if (region == nullptr) return {cuda::Memory::pageable, -1};
-    return {region->kind == Kind::pinned ? cuda::Memory::pinned : cuda::Memory::device, 0};
+    return {region->kind == Kind::pinned ? cuda::Memory::pinned : cuda::Memory::device,
+            region->device};
   }
 
   void launch(Stream stream, const cuda::Launch& launch) const override {
@@ -178,14 +212,16 @@ class EmulatedRuntime final : public cuda::Runtime {
 
     std::vector<std::max_align_t> argument(launch.argument_bytes / sizeof(std::max_align_t) + 1);
     std::memcpy(argument.data(), launch.argument, launch.argument_bytes);
-    const Lock lock(mutex);
+    const Lock lock;
+    if (queue_of(stream).device != *bound)
+      refuse("launch a kernel", "it is another device's stream");
     submit(stream, [launch = launch, argument = std::move(argument)]() mutable {
       launch.argument = argument.data();
       run(launch);
     });
   }
   void copy(Stream stream, void* to, const void* from, Index bytes) const override {
-    const Lock lock(mutex);
+    const Lock lock;
     if (bytes == 0) return;
     const auto step = [=] {
       std::byte* target = resolve(to, bytes, "copy memory");
@@ -193,13 +229,13 @@ class EmulatedRuntime final : public cuda::Runtime {
       std::memmove(target != nullptr ? target : to, source != nullptr ? source : from, bytes);
     };
     const bool to_pageable = resolve(to, bytes, "copy memory") == nullptr;
-    const bool is_pageable = resolve(from, bytes, "copy memory") == nullptr || to_pageable;
-    if (is_pageable) forbid_in_capture("copy pageable memory");
+    const bool from_pageable = resolve(from, bytes, "copy memory") == nullptr;
+    if (to_pageable || from_pageable) forbid_in_capture("copy pageable memory");
     submit(stream, step);
-    if (is_pageable) wait_for_device("copy pageable memory");
+    if (to_pageable && from_pageable) wait_for_device("copy pageable memory");
   }
   void fill(Stream stream, void* to, int byte, Index bytes) const override {
-    const Lock lock(mutex);
+    const Lock lock;
     if (bytes == 0) return;
     const auto target = [=] {
       std::byte* real = resolve(to, bytes, "fill memory");
@@ -211,48 +247,55 @@ class EmulatedRuntime final : public cuda::Runtime {
   }
 
   Stream create_stream() const override {
-    const Lock lock(mutex);
-    return streams.try_emplace(new_handle()).first->first;
+    const Lock lock;
+    return streams.try_emplace(new_handle(), Queue{*bound}).first->first;
   }
   void destroy_stream(Stream stream) const override {
-    const Lock lock(mutex);
+    const Lock lock;
     if (stream == nullptr) refuse("destroy a stream", "it is the default stream");
-    if (!lookup(streams, stream).work.empty()) drain();
+    // Its work goes on, under a handle that nobody has.
+    Queue& queue = queue_of(stream);
+    if (!queue.work.empty()) streams.emplace(new_handle(), std::move(queue));
     streams.erase(stream);
   }
   void synchronize(Stream stream) const override {
-    const Lock lock(mutex);
-    lookup(streams, stream);
+    const Lock lock;
+    queue_of(stream);
     wait_for_device("finish the stream's work");
   }
   void synchronize_device() const override { synchronize(nullptr); }
   // Both queries answer first and then let the work run, or polling would never end.
   bool is_finished(Stream stream) const override {
-    const Lock lock(mutex);
-    const bool answer = lookup(streams, stream).work.empty();
+    const Lock lock;
+    const bool answer = queue_of(stream).work.empty();
     return drain(), answer;
   }
 
   Event create_event() const override {
-    const Lock lock(mutex);
-    return events.emplace(new_handle(), std::make_shared<Moment>(Moment{true, {}, {}}))
+    const Lock lock;
+    return events
+        .emplace(new_handle(), Marker{*bound, std::make_shared<Moment>(Moment{true, {}, {}})})
         .first->first;
   }
   void destroy_event(Event event) const override {
-    const Lock lock(mutex);
+    const Lock lock;
     lookup(events, event);
     events.erase(event);
   }
   void record(Stream stream, Event event) const override {
-    const Lock lock(mutex);
-    const auto moment = lookup(events, event) = std::make_shared<Moment>();
-    moment->capture = lookup(streams, stream).capture;
+    const Lock lock;
+    Marker& marker = lookup(events, event);
+    if (marker.device != queue_of(stream).device) {
+      refuse("record an event", "it is another device's stream");
+    }
+    const auto moment = marker.moment = std::make_shared<Moment>();
+    moment->capture = queue_of(stream).capture;
     if (moment->capture == nullptr) submit(stream, [=] { *moment = {true, Clock::now(), {}}; });
   }
   void wait(Stream stream, Event event) const override {
-    const Lock lock(mutex);
-    const std::shared_ptr<Moment> moment = lookup(events, event);
-    Queue& queue = lookup(streams, stream);
+    const Lock lock;
+    const std::shared_ptr<Moment> moment = lookup(events, event).moment;
+    Queue& queue = queue_of(stream);
     if (moment->capture != nullptr) {
       queue.capture = moment->capture;  // The stream joins the capture.
     } else if (queue.capture != nullptr) {
@@ -263,19 +306,19 @@ class EmulatedRuntime final : public cuda::Runtime {
     }
   }
   void synchronize_event(Event event) const override {
-    const Lock lock(mutex);
+    const Lock lock;
     lookup(events, event);
     wait_for_device("wait for an event");
   }
   bool has_happened(Event event) const override {
-    const Lock lock(mutex);
-    const bool answer = lookup(events, event)->has_happened;
+    const Lock lock;
+    const bool answer = lookup(events, event).moment->has_happened;
     return drain(), answer;
   }
   double seconds_between(Event start, Event stop) const override {
-    const Lock lock(mutex);
+    const Lock lock;
     const auto time = [](Event event) {
-      const Clock::time_point when = lookup(events, event)->time;
+      const Clock::time_point when = lookup(events, event).moment->time;
       if (when == Clock::time_point{}) refuse("time two events", "one has not happened");
       return when;
     };
@@ -283,35 +326,35 @@ class EmulatedRuntime final : public cuda::Runtime {
   }
 
   bool is_capturing(Stream stream) const override {
-    const Lock lock(mutex);
-    return lookup(streams, stream).capture != nullptr;
+    const Lock lock;
+    return queue_of(stream).capture != nullptr;
   }
   void begin_capture(Stream stream) const override {
-    const Lock lock(mutex);
-    if (stream == nullptr || lookup(streams, stream).capture != nullptr) {
+    const Lock lock;
+    if (stream == nullptr || queue_of(stream).capture != nullptr) {
       refuse("begin a capture", "it is the default stream, or is being captured");
     }
-    streams[stream].capture = std::make_shared<Capture>();
+    queue_of(stream).capture = std::make_shared<Capture>();
   }
   Graph end_capture(Stream stream) const override {
-    const Lock lock(mutex);
-    const std::shared_ptr<Capture> capture = lookup(streams, stream).capture;
+    const Lock lock;
+    const std::shared_ptr<Capture> capture = queue_of(stream).capture;
     if (capture == nullptr) refuse("end a capture", "none has begun");
     for (auto& [handle, queue] : streams) {
       if (queue.capture == capture) queue.capture = nullptr;
     }
-    for (auto& [handle, moment] : events) {
-      if (moment->capture == capture) *moment = {true, {}, {}};
+    for (auto& [handle, event] : events) {
+      if (event.moment->capture == capture) *event.moment = {true, {}, {}};
     }
     if (capture->is_broken) refuse("end a capture", "a forbidden call has invalidated it");
     return graphs.emplace(new_handle(), std::move(capture->steps)).first->first;
   }
   void replay(Stream stream, Graph graph) const override {
-    const Lock lock(mutex);
+    const Lock lock;
     for (const Step& step : lookup(graphs, graph)) submit(stream, step);
   }
   void destroy_graph(Graph graph) const override {
-    const Lock lock(mutex);
+    const Lock lock;
     lookup(graphs, graph);
     graphs.erase(graph);
   }

@@ -208,6 +208,45 @@ TEST_F(GpuContext, OnThePerThreadStreamServesOnlyItsMaker) {
   std::thread([&] { EXPECT_PRED2(contains, error_of(count), "cudaStreamPerThread"); }).join();
 }
 
+TEST_F(GpuContext, LeavesAThreadBoundAsItWas) {
+  std::thread([] {
+    const int last = runtime().device_count() - 1;
+    for (const bool has_device : {false, true}) {
+      if (has_device) runtime().set_device(last);
+      const cuda::Binding before = runtime().binding();
+      EXPECT_EQ(before != nullptr, has_device);
+      Context::cuda(0).wait();
+      EXPECT_EQ(runtime().binding(), before);
+    }
+  }).join();
+}
+
+TEST_F(GpuContext, OnTheSecondGpuNeverOpensTheFirst) {
+  if (emulator() == nullptr) GTEST_SKIP() << "only the emulator lists the devices used";
+  emulator()->take_counts();
+  std::thread([] {
+    const auto second = [] { return cuda::DeviceScope(runtime(), 1); };
+    auto* const x = static_cast<float*>(second()->allocate(1024));
+    second()->fill(nullptr, x, 0, 1024);
+    EXPECT_EQ(asum(Context::cuda(1), vector(x, 9)), 0);
+    EXPECT_EQ(asum(Context::cuda(1, nullptr, x + 64, 768), vector(x, 9)), 0);
+    second()->release(x);
+  }).join();
+  EXPECT_EQ(emulator()->take_counts().devices, std::set{1});
+}
+
+TEST_F(GpuContext, KeepsItsWorkspaceUntilItsWorkIsDoneEvenIfTheStreamHasGone) {
+  const DeviceArray ones(Floats(50'000, 1));
+  const DeviceArray sum(Floats{0});
+  const cuda::Stream stream = runtime().create_stream();
+  {
+    const Context brief = Context::cuda(0, stream);
+    asum(brief, vector(ones.data(), 50'000), sum.data());
+    runtime().destroy_stream(stream);
+  }
+  EXPECT_EQ(sum.values()[0], 50'000);
+}
+
 TEST_F(GpuContext, OutlivesAFailedAllocation) {
   EXPECT_PRED2(contains, error_of([] { runtime().allocate(Index{1} << 50); }), "out of memory");
   const DeviceArray ones(Floats(9, 1));

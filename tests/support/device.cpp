@@ -57,8 +57,10 @@ const emulator::Emulator* emulator() {
 std::shared_ptr<std::byte> allocate(Index bytes) {
   bytes = std::max<Index>(bytes, 1);
   if (!on_gpu()) return {new std::byte[bytes], std::default_delete<std::byte[]>()};
-  return {static_cast<std::byte*>(runtime().allocate(bytes)),
-          [](std::byte* address) { runtime().release(address); }};
+  return {static_cast<std::byte*>(runtime().allocate(bytes)), [](std::byte* address) {
+            runtime().synchronize_device();
+            runtime().release(address);
+          }};
 }
 
 void copy_bytes(void* to, const void* from, Index bytes) {

@@ -4,6 +4,7 @@
 #include <ridge/context.h>
 #include <strings.h>
 
+#include <climits>
 #include <cstdio>
 
 #include "cpu/settings.h"
@@ -13,18 +14,25 @@ namespace {
 
 constexpr const char* kVariable = "RIDGEBLAS_DEVICE";
 
+// Throws the reason if there is no GPU. It asks for one that cannot exist, so as to open none
+// before the program has said which it wants.
+const cuda::Runtime* load_back_end() {
+  try {
+    Context::cuda(INT_MAX);
+  } catch (const cuda::NoSuchDevice&) {
+  }
+  void* library = dlopen("libridgeblas_cuda.so", RTLD_NOW | RTLD_NOLOAD);
+  void* symbol = dlsym(library, "ridge_cuda_runtime");
+  return reinterpret_cast<decltype(&cuda::ridge_cuda_runtime)>(symbol)();
+}
+
 Choice choose() {
   const std::string value(cpu::environment(kVariable));
   if (value.empty()) return {nullptr, "the default"};
   if (strcasecmp(value.c_str(), "cpu") == 0) return {nullptr, kVariable};
   std::string problem = "expected cpu or cuda";
   try {
-    if (strcasecmp(value.c_str(), "cuda") == 0) {
-      Context::cuda();  // Loads the back end, or says why not.
-      void* library = dlopen("libridgeblas_cuda.so", RTLD_NOW | RTLD_NOLOAD);
-      void* symbol = dlsym(library, "ridge_cuda_runtime");
-      return {reinterpret_cast<decltype(&cuda::ridge_cuda_runtime)>(symbol)(), kVariable};
-    }
+    if (strcasecmp(value.c_str(), "cuda") == 0) return {load_back_end(), kVariable};
   } catch (const Error& error) {
     problem = std::string("there is no GPU to use: ") + error.what();
   }

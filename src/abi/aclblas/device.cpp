@@ -16,6 +16,7 @@ struct Blocks {
   struct Block {
     std::size_t bytes;
     Memory kind;
+    int device;
   };
   std::mutex mutex;
   std::map<const void*, Block> by_address;
@@ -29,7 +30,7 @@ Blocks& blocks() {
 
 }  // namespace
 
-void* allocate(Memory kind, std::size_t bytes) {
+void* allocate(Memory kind, std::size_t bytes, int device) {
   if (bytes == 0) return nullptr;
   const cuda::Runtime* gpu = chosen_device().gpu;
   // The kernel might promise more than there is, and kill the process later.
@@ -38,12 +39,13 @@ void* allocate(Memory kind, std::size_t bytes) {
     throw std::bad_alloc();
   }
   // The entry comes first, since failing to make it later would lose the block.
-  auto entry = decltype(Blocks::by_address){{nullptr, {bytes, kind}}}.extract(nullptr);
+  auto entry = decltype(Blocks::by_address){{nullptr, {bytes, kind, device}}}.extract(nullptr);
   Blocks& all = blocks();
   void* address = nullptr;
   if (gpu != nullptr) {
     const auto size = static_cast<Index>(bytes);
-    address = kind == Memory::device ? gpu->allocate(size) : gpu->allocate_pinned(size);
+    const auto scope = on_gpu(device);
+    address = kind == Memory::device ? scope->allocate(size) : scope->allocate_pinned(size);
   } else if (posix_memalign(&address, kAlignment, bytes) != 0) {
     throw std::bad_alloc();
   }
@@ -55,14 +57,18 @@ void* allocate(Memory kind, std::size_t bytes) {
 
 bool release(Memory kind, void* address) {
   if (address == nullptr) return true;
+  int device = 0;
   {
     const std::lock_guard lock(blocks().mutex);
     const auto found = blocks().by_address.find(address);
     if (found == blocks().by_address.end() || found->second.kind != kind) return false;
+    device = found->second.device;
     blocks().by_address.erase(found);
   }
-  if (const cuda::Runtime* gpu = chosen_device().gpu) {
-    kind == Memory::device ? gpu->release(address) : gpu->release_pinned(address);
+  if (chosen_device().gpu != nullptr) {
+    const auto scope = on_gpu(device);
+    scope->synchronize_device();
+    kind == Memory::device ? scope->release(address) : scope->release_pinned(address);
   } else {
     std::free(address);
   }
@@ -74,11 +80,11 @@ void Release::operator()(void* address) const noexcept try {
 } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): CUDA has failed or shut down.
 }
 
-aclrtMemLocation locate(const void* address) {
+aclrtMemLocation locate(const void* address, int asked) {
   constexpr aclrtMemLocation kHost{0, ACL_MEM_LOCATION_TYPE_HOST};
   constexpr aclrtMemLocation kUnknown{0, ACL_MEM_LOCATION_TYPE_UNREGISTERED};
-  if (const cuda::Runtime* gpu = chosen_device().gpu) {
-    const auto [memory, device] = gpu->locate(address);
+  if (chosen_device().gpu != nullptr) {
+    const auto [memory, device] = on_gpu(asked)->locate(address);
     if (memory == cuda::Memory::pageable) return kUnknown;
     if (memory == cuda::Memory::pinned) return kHost;
     return {static_cast<std::uint32_t>(device), ACL_MEM_LOCATION_TYPE_DEVICE};
@@ -99,19 +105,19 @@ std::string device_message() {
 Stream::Stream(int device, bool is_default)
     : gpu_(chosen_device().gpu), device_(device), context_(detail::ContextAccess::unchecked()) {
   if (gpu_ == nullptr) return;
-  const cuda::DeviceScope scope(*gpu_, device);
-  if (!is_default) native_ = gpu_->create_stream();
+  const auto scope = on_gpu(device);
+  if (!is_default) native_ = scope->create_stream();
   try {
     context_ = Context::cuda(device, native_);
   } catch (...) {
-    if (!is_default) gpu_->destroy_stream(native_);
+    if (!is_default) scope->destroy_stream(native_);
     throw;
   }
 }
 
 Stream::~Stream() {
   try {
-    if (native_ != nullptr) gpu_->destroy_stream(native_);
+    if (native_ != nullptr) on_gpu(device_)->destroy_stream(native_);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): CUDA has failed or shut down.
   }
 }
@@ -121,8 +127,13 @@ void Stream::copy(void* to, const void* from, std::size_t bytes) const {
     std::memmove(to, from, bytes);
     return;
   }
-  const cuda::DeviceScope scope(*gpu_, device_);
-  gpu_->copy(native_, to, from, static_cast<Index>(bytes));
+  const auto scope = on_gpu(device_);
+  scope->copy(native_, to, from, static_cast<Index>(bytes));
+  // Callers take ordinary memory to be done with on return, which CUDA does not promise.
+  const auto is_pageable = [&](const void* address) {
+    return scope->locate(address).memory == cuda::Memory::pageable;
+  };
+  if (is_pageable(to) || is_pageable(from)) scope->synchronize(native_);
 }
 
 void Stream::fill(void* to, int byte, std::size_t bytes) const {
@@ -131,8 +142,7 @@ void Stream::fill(void* to, int byte, std::size_t bytes) const {
     std::memset(to, byte, bytes);
     return;
   }
-  const cuda::DeviceScope scope(*gpu_, device_);
-  gpu_->fill(native_, to, byte, static_cast<Index>(bytes));
+  on_gpu(device_)->fill(native_, to, byte, static_cast<Index>(bytes));
 }
 
 }  // namespace ridge::acl

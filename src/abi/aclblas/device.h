@@ -13,9 +13,12 @@ namespace ridge::acl {
 
 enum class Memory : std::uint8_t { device, host };
 
+/// The way to every call of CUDA, which would otherwise use the thread's device, or open GPU 0.
+inline cuda::DeviceScope on_gpu(int device) { return {*chosen_device().gpu, device}; }
+
 /// Null if `bytes` is 0.
-void* allocate(Memory kind, std::size_t bytes);
-/// False if `address` is neither null nor a live block of that kind.
+void* allocate(Memory kind, std::size_t bytes, int device);
+/// Waits for the block's device. False if `address` is neither null nor a live block of that kind.
 bool release(Memory kind, void* address);
 
 struct Release {
@@ -23,15 +26,15 @@ struct Release {
 };
 using DeviceBlock = std::unique_ptr<void, Release>;
 
-/// Where any address is. Even on the CPU, only a block from allocate() counts as the device's.
-aclrtMemLocation locate(const void* address);
-
-inline bool is_on_device(const void* address) {
-  return locate(address).type == ACL_MEM_LOCATION_TYPE_DEVICE;
-}
+/// Where any address is, asked of a device that is in use. Even on the CPU, only a block from
+/// allocate() counts as a device's.
+aclrtMemLocation locate(const void* address, int asked);
 
 /// The calling thread's, or -1.
 int current_device();
+
+/// The device for something new that belongs to one: the thread's, or else the first.
+int claim_device();
 
 /// Which device calls run on, and why, for the loggers.
 std::string device_message();
@@ -54,11 +57,14 @@ class Stream {
   cuda::Stream native() const { return native_; }
   int device() const { return device_; }
 
+  bool is_on_device(const void* address) const {
+    return locate(address, device_).type == ACL_MEM_LOCATION_TYPE_DEVICE;
+  }
   /// Whether only kernels and copies can follow this address.
   bool is_remote(const void* address) const { return gpu_ != nullptr && is_on_device(address); }
 
   void wait() const { context_.wait(); }
-  /// In the stream's order, between any kinds of memory.
+  /// In the stream's order, between any kinds of memory. It waits if either is pageable.
   void copy(void* to, const void* from, std::size_t bytes) const;
   void fill(void* to, int byte, std::size_t bytes) const;
 
@@ -68,7 +74,6 @@ class Stream {
     if (!is_remote(address)) return *address;
     T value;
     copy(&value, address, sizeof value);
-    wait();
     return value;
   }
   template <class T>

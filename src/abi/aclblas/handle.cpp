@@ -30,8 +30,8 @@ Status aclblasCreate(aclblasHandle_t* handle) {
       fail(kInvalidValue, "*handle", "is set already; expected a null pointer");
     }
     auto created = std::make_unique<_aclblas_handle>();
-    created->device = std::max(current_device(), 0);
-    created->own_workspace.reset(allocate(Memory::device, kWorkspaceBytes));
+    created->device = claim_device();
+    created->own_workspace.reset(allocate(Memory::device, kWorkspaceBytes, created->device));
     bind(*created, nullptr);
     log("aclblasCreate", device_message().c_str());
     *handle = created.release();

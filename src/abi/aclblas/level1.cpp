@@ -98,10 +98,10 @@ void check_untyped(Named<Void*> data, Index size, Number inc) {
   vector_at(as<char>(data), size, inc);
 }
 
-void require_one_side(std::initializer_list<Named<const float*>> pointers) {
+void require_one_side(const Stream& on, std::initializer_list<Named<const float*>> pointers) {
   for (const auto& pointer : pointers) non_null(pointer);
   for (const auto& [name, address] : pointers) {
-    if (is_on_device(address) == is_on_device(pointers.begin()->value)) continue;
+    if (on.is_on_device(address) == on.is_on_device(pointers.begin()->value)) continue;
     fail(kInvalidValue, name, "is not with the first pointer; expected all on the host or device");
   }
 }
@@ -276,7 +276,7 @@ Status aclblasSrotm(aclblasHandle_t handle, int n, float* x, int incx, float* y,
 
 Status aclblasSrotg(aclblasHandle_t handle, float* a, float* b, float* c, float* s) {
   return call(handle, [&](const Stream& on) {
-    require_one_side({{"a", a}, {"b", b}, {"c", c}, {"s", s}});
+    require_one_side(on, {{"a", a}, {"b", b}, {"c", c}, {"s", s}});
     const Givens rotation = givens(on.read(a), on.read(b));
     on.write(a, rotation.r);
     on.write(b, rotation.z);
@@ -288,7 +288,7 @@ Status aclblasSrotg(aclblasHandle_t handle, float* a, float* b, float* c, float*
 Status aclblasSrotmg(aclblasHandle_t handle, float* d1, float* d2, float* x1, const float* y1,
                      float* param) {
   return call(handle, [&](const Stream& on) {
-    require_one_side({{"d1", d1}, {"d2", d2}, {"x1", x1}, {"y1", y1}, {"param", param}});
+    require_one_side(on, {{"d1", d1}, {"d2", d2}, {"x1", x1}, {"y1", y1}, {"param", param}});
     float new_d1 = on.read(d1);
     float new_d2 = on.read(d2);
     float new_x1 = on.read(x1);

@@ -152,8 +152,9 @@ DeviceBlock upload_arrays(const _aclblas_handle& handle, Groups& groups) {
   void* room = handle.workspace;
   std::size_t space = handle.workspace_bytes;
   DeviceBlock spare;
-  if (std::align(alignof(float*), bytes, room, space) == nullptr || !is_on_device(room)) {
-    spare.reset(allocate(Memory::device, bytes));
+  if (std::align(alignof(float*), bytes, room, space) == nullptr ||
+      !handle.bound->is_on_device(room)) {
+    spare.reset(allocate(Memory::device, bytes, handle.bound->device()));
     room = spare.get();
   }
   handle.bound->copy(room, static_cast<const void*>(pageable.data()), bytes);

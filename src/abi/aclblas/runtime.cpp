@@ -4,6 +4,7 @@
 #include <chrono>
 #include <map>
 #include <mutex>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -17,17 +18,18 @@ const cuda::Runtime* gpu() { return chosen_device().gpu; }
 struct Event {
   using Clock = std::chrono::steady_clock;
 
-  Event() = default;
+  explicit Event(int device) : device(device) {}
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
   ~Event() {
     try {
-      if (native != nullptr) gpu()->destroy_event(native);
+      if (native != nullptr) on_gpu(device)->destroy_event(native);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): CUDA has failed or shut down.
     }
   }
 
-  cuda::Event native = gpu() != nullptr ? gpu()->create_event() : nullptr;
+  int device;
+  cuda::Event native = gpu() != nullptr ? on_gpu(device)->create_event() : nullptr;
   std::atomic<bool> is_recorded = false;
   std::atomic<Clock::time_point> time = Clock::time_point();  // On the CPU.
 };
@@ -44,6 +46,7 @@ struct State {
   bool is_initialised = false;
   std::uintptr_t handles = 0;
   std::map<int, Device> devices;
+  std::set<int> opened;  // Ever.
   std::map<int, std::shared_ptr<Stream>>
       default_streams;  // Kept for good, as any call may use one.
   std::map<aclrtContext, int> contexts;
@@ -101,8 +104,13 @@ T look_up(std::map<void*, T> State::*table, Named<void*> handle, bool removes = 
   return value;
 }
 
-// A thread that has chosen no device uses the first.
-int device_in_use() { return std::max(current_device(), 0); }
+// For a call that leaves nothing on a device. A thread that has chosen none takes the first that is
+// open, so that a copy in a helper thread, or a wait after a reset, opens no other.
+int device_in_use() {
+  if (const int chosen = current_device(); chosen >= 0) return chosen;
+  const Locked now = state();
+  return now->opened.empty() ? 0 : *now->opened.begin();
+}
 
 std::shared_ptr<Stream> stream_of(Named<aclrtStream> stream) {
   auto found = find_stream(stream.value, device_in_use());
@@ -122,6 +130,7 @@ void check_device(Number id) {
 void make_current(aclrtContext context) {
   const int device = look_up(&State::contexts, ARG(context));
   if (gpu() != nullptr) gpu()->set_device(device);
+  state()->opened.insert(device);
   current_context = context;
 }
 
@@ -134,8 +143,9 @@ int required_device() {
 
 void create_event(aclrtEvent* event) {
   non_null(ARG(event));
+  auto created = std::make_shared<Event>(claim_device());
   const Locked now = state();
-  *event = now->add(now->events, std::make_shared<Event>());
+  *event = now->add(now->events, std::move(created));
 }
 
 void free_block(Memory kind, Named<void*> address) {
@@ -162,6 +172,12 @@ int current_device() {
   const Locked now = state();
   const auto found = now->contexts.find(current_context);
   return found != now->contexts.end() ? found->second : -1;
+}
+
+int claim_device() {
+  const int device = std::max(current_device(), 0);
+  state()->opened.insert(device);
+  return device;
 }
 
 std::shared_ptr<Stream> find_stream(aclrtStream stream, int device) {
@@ -265,7 +281,7 @@ aclError aclrtResetDevice(int32_t deviceId) {
 
 aclError aclrtSynchronizeDevice() {
   return runtime_call([] {
-    if (gpu() != nullptr) gpu()->synchronize_device();
+    if (gpu() != nullptr) on_gpu(device_in_use())->synchronize_device();
   });
 }
 
@@ -309,7 +325,7 @@ aclError aclrtGetCurrentContext(aclrtContext* context) {
 aclError aclrtCreateStream(aclrtStream* stream) {
   return runtime_call([&] {
     non_null(ARG(stream));
-    auto created = std::make_shared<Stream>(device_in_use(), false);
+    auto created = std::make_shared<Stream>(claim_device(), false);
     const Locked now = state();
     *stream = now->add(now->streams, std::move(created));
   });
@@ -332,7 +348,7 @@ aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
   return runtime_call([&] {
     const auto on = stream_of(ARG(stream));
     non_null(ARG(status));
-    const bool is_busy = gpu() != nullptr && !gpu()->is_finished(on->native());
+    const bool is_busy = gpu() != nullptr && !on_gpu(on->device())->is_finished(on->native());
     *status = is_busy ? ACL_STREAM_STATUS_NOT_READY : ACL_STREAM_STATUS_COMPLETE;
   });
 }
@@ -341,7 +357,8 @@ aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
   return runtime_call([&] {
     const auto on = stream_of(ARG(stream));
     const auto awaited = event_of(ARG(event));
-    if (gpu() != nullptr && awaited->is_recorded) gpu()->wait(on->native(), awaited->native);
+    if (gpu() != nullptr && awaited->is_recorded)
+      on_gpu(on->device())->wait(on->native(), awaited->native);
   });
 }
 
@@ -362,7 +379,7 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
   return runtime_call([&] {
     const auto on = stream_of(ARG(stream));
     const auto recorded = event_of(ARG(event));
-    if (gpu() != nullptr) gpu()->record(on->native(), recorded->native);
+    if (gpu() != nullptr) on_gpu(on->device())->record(on->native(), recorded->native);
     recorded->time = Event::Clock::now();
     recorded->is_recorded = true;
   });
@@ -379,8 +396,8 @@ aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* statu
   return runtime_call([&] {
     const auto queried = event_of(ARG(event));
     non_null(ARG(status));
-    const bool is_pending =
-        gpu() != nullptr && queried->is_recorded && !gpu()->has_happened(queried->native);
+    const bool is_pending = gpu() != nullptr && queried->is_recorded &&
+                            !on_gpu(queried->device)->has_happened(queried->native);
     *status = is_pending ? ACL_EVENT_RECORDED_STATUS_NOT_READY : ACL_EVENT_RECORDED_STATUS_COMPLETE;
   });
 }
@@ -388,7 +405,8 @@ aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* statu
 aclError aclrtSynchronizeEvent(aclrtEvent event) {
   return runtime_call([&] {
     const auto awaited = event_of(ARG(event));
-    if (gpu() != nullptr && awaited->is_recorded) gpu()->synchronize_event(awaited->native);
+    if (gpu() != nullptr && awaited->is_recorded)
+      on_gpu(awaited->device)->synchronize_event(awaited->native);
   });
 }
 
@@ -403,7 +421,7 @@ aclError aclrtEventElapsedTime(float* ms, aclrtEvent startEvent, aclrtEvent endE
     const auto end = recorded(ARG(endEvent));
     const double seconds =
         gpu() != nullptr
-            ? gpu()->seconds_between(start->native, end->native)
+            ? on_gpu(end->device)->seconds_between(start->native, end->native)
             : std::chrono::duration<double>(end->time.load() - start->time.load()).count();
     *non_null(ARG(ms)) = static_cast<float>(seconds * 1000);
   });
@@ -412,7 +430,7 @@ aclError aclrtEventElapsedTime(float* ms, aclrtEvent startEvent, aclrtEvent endE
 aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy) {
   return runtime_call([&] {
     non_null(ARG(devPtr));
-    *devPtr = allocate(Memory::device, size);
+    *devPtr = allocate(Memory::device, size, claim_device());
   });
 }
 
@@ -423,7 +441,7 @@ aclError aclrtFree(void* devPtr) {
 aclError aclrtMallocHost(void** hostPtr, size_t size) {
   return runtime_call([&] {
     non_null(ARG(hostPtr));
-    *hostPtr = allocate(Memory::host, size);
+    *hostPtr = allocate(Memory::host, size, device_in_use());
   });
 }
 
@@ -465,7 +483,7 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t* free, size_t* total) {
     non_null(ARG(free));
     non_null(ARG(total));
     if (gpu() != nullptr) {
-      const ridge::cuda::DeviceInfo info = gpu()->device_info();
+      const ridge::cuda::DeviceInfo info = on_gpu(claim_device())->device_info();
       *free = info.free_bytes;
       *total = info.total_bytes;
     } else {
@@ -477,6 +495,7 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t* free, size_t* total) {
 
 aclError aclrtPointerGetAttributes(const void* ptr, aclrtPtrAttributes* attributes) {
   return runtime_call([&] {
-    *non_null(ARG(attributes)) = {locate(ptr), static_cast<uint32_t>(getpagesize()), {}};
+    *non_null(ARG(attributes)) = {
+        locate(ptr, device_in_use()), static_cast<uint32_t>(getpagesize()), {}};
   });
 }
