@@ -13,6 +13,7 @@ add_executable(
   ridgeblas_tests
   gpu/context_test.cpp
   gpu/counters_test.cpp
+  gpu/factors_test.cpp
   gpu/offsets_test.cpp
   gpu/routines_test.cpp
   ops/add_test.cpp

@@ -6,6 +6,7 @@
 #include <typeinfo>
 #include <vector>
 
+#include "cuda/factors.h"
 #include "cuda/jobs.h"
 #include "cuda/runtime.h"
 
@@ -32,6 +33,7 @@ class Queue {
   template <class Job>
   static void enter(Queue& queue, const void* job) {
     queue.check_thread();
+    check_factors(*static_cast<const Job*>(job));
     const std::lock_guard lock(queue.mutex_);
     const DeviceScope scope(runtime(), queue.device_);
     run(queue, *static_cast<const Job*>(job));
