@@ -7,7 +7,8 @@ ridgeblas_dependency(nlohmann_json nlohmann/json v3.11.3)
 set(hot batches.cpp calls.cpp check.cpp roofline.cpp)
 set(cold bench.cpp cases.cpp cublas.cpp gpu_bench.cpp gpu_calls.cpp main.cpp peers.cpp report.cpp
          worker.cpp)
-list(APPEND cold layer.cpp matmul_bench.cpp run.cpp run_report.cpp)
+list(APPEND hot gpu_batches.cpp gpu_matmul.cpp)
+list(APPEND cold gpu_contest.cpp layer.cpp matmul_bench.cpp run.cpp run_report.cpp)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(check.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # One function type stands for every BLAS signature, which Clang's sanitizer would report.
@@ -16,7 +17,8 @@ set_source_files_properties(batches.cpp calls.cpp PROPERTIES COMPILE_OPTIONS
 set_source_files_properties(cublas.cpp PROPERTIES COMPILE_OPTIONS
                             "-O0;$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")
 # A short call's time is that of launching it, so making the views must not add to it.
-set_source_files_properties(gpu_calls.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(gpu_batches.cpp gpu_calls.cpp gpu_matmul.cpp PROPERTIES
+                            COMPILE_OPTIONS -O1)
 set_source_files_properties(roofline.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
 add_executable(ridgeblas_cli ${hot} ${cold} $<TARGET_OBJECTS:ridgeblas_device_choice>)

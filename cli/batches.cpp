@@ -8,7 +8,9 @@
 #include <algorithm>
 #include <list>
 
+#include "batch_operands.h"
 #include "calls.h"
+#include "gpu_batches.h"
 #include "report.h"
 #include "worker.h"
 
@@ -16,7 +18,6 @@ namespace ridge::cli {
 namespace {
 
 constexpr double kMostElements = 1 << 27;
-constexpr Index kMembersChecked = 50;
 
 std::vector<std::string> words_of(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
@@ -27,9 +28,6 @@ std::vector<std::string> words_of(std::string text) {
   }
   return words;
 }
-
-bool is_gemm(const std::string& name) { return name.ends_with("gemm_batch"); }
-bool is_gemm(const Case& c) { return is_gemm(c.name); }
 
 double number(const std::string& word, const std::string& text, double least, double most) {
   char* end = nullptr;
@@ -91,30 +89,24 @@ std::vector<Case> parse_batches(const std::string& text) {
   return cases;
 }
 
-// One library's operands for one case. The output C starts as a copy of A.
+// One library's calls for one case.
 template <class T>
 class Trial {
  public:
   Trial(const Case& c, void* library, bool ours)
       : case_(c),
-        n_(static_cast<int>(c.sizes[0])),
-        count_(static_cast<int>(c.sizes[1])),
-        a_(c.sizes[0] * c.sizes[0] * c.sizes[1]),
-        b_(a_),
-        pivots_(c.sizes[0] * c.sizes[1]),
-        info_(count_) {
+        data_(c),
+        n_(static_cast<int>(data_.order)),
+        count_(static_cast<int>(data_.count)) {
     const std::string name = (is_gemm(c) ? "cblas_" : "") + c.name + "_strided";
     routine_ = dlsym(library, name.c_str());
     if (routine_ == nullptr && (is_gemm(c) || !ours)) throw std::runtime_error("lacks " + name);
-    srand48(n_);
-    for (std::size_t i = 0; i < a_.size(); ++i) a_[i] = drand48() - 0.5, b_[i] = drand48() - 0.5;
-    c_ = a_;
   }
 
   double time(Index calls) {
     double seconds = 0;
     for (Index done = 0; done < calls;) {
-      if (!is_gemm(case_)) c_ = a_;
+      if (!is_gemm(case_)) data_.c = data_.a;
       const double start = now();
       do call();
       while (++done < calls && is_gemm(case_));
@@ -123,71 +115,33 @@ class Trial {
     return seconds;
   }
 
-  // After one call. It looks at members from the first to the last.
-  bool is_right() const {
-    for (Index k = 0; k < std::min<Index>(kMembersChecked, count_); ++k) {
-      const Index member = count_ <= kMembersChecked ? k : k * (count_ - 1) / (kMembersChecked - 1);
-      if (!is_right(member)) return false;
-    }
-    return true;
-  }
+  bool is_right() const { return data_.is_right(); }
 
  private:
-  bool flips(int operand) const { return case_.flags[operand] == 'T'; }
-
   void call() {
     const int stride = n_ * n_;
     if (is_gemm(case_)) {
       using Gemm = void(int, int, int, int, int, int, T, const T*, int, int, const T*, int, int, T,
                         T*, int, int, int);
       constexpr int kColMajor = 102, kNoTrans = 111;
-      reinterpret_cast<Gemm*>(routine_)(kColMajor, kNoTrans + flips(0), kNoTrans + flips(1), n_, n_,
-                                        n_, 1, a_.data(), n_, stride, b_.data(), n_, stride,
-                                        case_.beta.real(), c_.data(), n_, stride, count_);
+      reinterpret_cast<Gemm*>(routine_)(kColMajor, kNoTrans + data_.flips(0),
+                                        kNoTrans + data_.flips(1), n_, n_, n_, 1, data_.a.data(),
+                                        n_, stride, data_.b.data(), n_, stride, case_.beta.real(),
+                                        data_.c.data(), n_, stride, count_);
     } else if (routine_ != nullptr) {
       using Getrf = void(const int*, const int*, T*, const int*, const int*, int*, const int*,
                          const int*, int*);
-      reinterpret_cast<Getrf*>(routine_)(&n_, &n_, c_.data(), &n_, &stride, pivots_.data(), &n_,
-                                         &count_, info_.data());
+      reinterpret_cast<Getrf*>(routine_)(&n_, &n_, data_.c.data(), &n_, &stride,
+                                         data_.pivots.data(), &n_, &count_, data_.info.data());
     } else {
-      getrf(Context(), batch(col_major(c_.data(), n_, n_), count_, stride), pivots_.data(),
-            info_.data());
+      getrf(Context(), batch(col_major(data_.c.data(), n_, n_), count_, stride),
+            data_.pivots.data(), data_.info.data());
     }
-  }
-
-  // C = A B + beta A, or P A = L U with no multiplier above 1, within the bound for any order of
-  // summation.
-  bool is_right(Index member) const {
-    const Index n = n_;
-    const T* b = &b_[member * n * n];
-    const T* c = &c_[member * n * n];
-    std::vector<T> a(a_.begin() + member * n * n, a_.begin() + (member + 1) * n * n);
-    const double epsilon = std::numeric_limits<T>::epsilon();
-    for (Index i = 0; i < n && !is_gemm(case_); ++i) {
-      const Index other = pivots_[member * n + i] - 1;
-      if (other < i || other >= n || info_[member] != 0) return false;
-      for (Index j = 0; j < n; ++j) std::swap(a[i + j * n], a[other + j * n]);
-    }
-    for (Index e = 0; e < n * n; ++e) {
-      const Index i = e % n, j = e / n;
-      long double error = is_gemm(case_) ? case_.beta.real() * a[e] - c[e] : -a[e];
-      long double size = std::abs(a[e]);
-      for (Index k = 0; k < (is_gemm(case_) ? n : std::min(i, j) + 1); ++k) {
-        const Index at = flips(0) ? k + i * n : i + k * n;
-        const long double left = is_gemm(case_) ? a[at] : k == i ? 1 : c[at];
-        const long double term = left * (is_gemm(case_) ? b : c)[flips(1) ? j + k * n : k + j * n];
-        error += term, size += std::abs(term);
-      }
-      if (!(std::abs(error) <= (n + 2) * epsilon * size)) return false;
-      if (!is_gemm(case_) && i > j && std::abs(c[e]) > 1 + epsilon) return false;
-    }
-    return true;
   }
 
   const Case& case_;
+  BatchOperands<T> data_;
   int n_, count_;
-  std::vector<T> a_, b_, c_;
-  std::vector<std::int32_t> pivots_, info_;
   void* routine_;
 };
 
@@ -208,8 +162,12 @@ bool names_batches(const BenchOptions& options) {
 }
 
 bool bench_batches(const BenchOptions& options) {
-  if (options.device != "cpu") throw std::invalid_argument("batches are timed on the CPU only");
   const std::vector<Case> cases = parse_batches(options.cases);
+  if (options.device == "cuda") {
+    return contest_on_gpu(options, cases, [&](const Gpu& gpu, std::size_t index) {
+      return batch_on_gpu(gpu, cases[index]);
+    });
+  }
   const std::vector<Library> peers = find_peers(options.peers, !options.no_search, options.threads);
   std::vector<Library> libraries{our_library()};
   std::ranges::copy_if(peers, std::back_inserter(libraries), &std::string::empty,

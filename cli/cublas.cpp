@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <memory>
 
 #include "gpu_calls.h"
 
@@ -11,16 +12,26 @@ namespace ridge::cli {
 namespace {
 
 using Word = std::intptr_t;
-using Words = std::array<Word, 16>;
+using Words = std::array<Word, 20>;
 
 Word word(const void* address) { return reinterpret_cast<Word>(address); }
 
-void invoke(void* routine, const Words& w) {
-  using W = Word;
-  const int status = reinterpret_cast<int (*)(W, W, W, W, W, W, W, W, W, W, W, W, W, W, W, W)>(
-      routine)(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8], w[9], w[10], w[11], w[12],
-               w[13], w[14], w[15]);
+void invoke(void* routine, const Words& words) {
+  const auto pass = [&](auto... all) {
+    return reinterpret_cast<int (*)(decltype(all)...)>(routine)(all...);
+  };
+  const int status = std::apply(pass, words);
   if (status != 0) throw std::runtime_error(fmt::format("returned status {}", status));
+}
+
+// `offsets` are the words that count from the device's memory. Others point into `scalars`.
+GpuCall bound(void* routine, const Words& words, const std::vector<int>& offsets,
+              const std::shared_ptr<void>& scalars) {
+  return [routine, words, offsets, scalars](char* memory) {
+    Words placed = words;
+    for (const int at : offsets) placed[at] += word(memory);
+    invoke(routine, placed);
+  };
 }
 
 // The letters of a flag, in the order of cuBLAS's enumerators.
@@ -100,7 +111,7 @@ GpuCall Cublas::call(const Case& c) const {
   std::copy(scalars->wide.begin(), scalars->wide.end(), scalars->narrow.begin());
 
   Words words{word(handle_)};
-  std::vector<int> operands;  // The words that are offsets into the device's memory.
+  std::vector<int> operands;
   int count = 1, next_flag = 0, next_size = 0;
   for (const char argument : arguments) {
     if (std::strchr("ABC", argument) != nullptr) {
@@ -117,11 +128,26 @@ GpuCall Cublas::call(const Case& c) const {
       words[count++] = enumerator(argument, flags[next_flag++]);
     }
   }
-  return [routine = find(name), words, operands, scalars](char* memory) {
-    Words placed = words;
-    for (const int at : operands) placed[at] += word(memory);
-    invoke(routine, placed);
-  };
+  return bound(find(name), words, operands, scalars);
+}
+
+GpuCall Cublas::call(const std::string& name, const std::vector<Argument>& arguments) const {
+  invoke(find("cublasSetPointerMode_v2"), {word(handle_), false});
+  const auto kept = std::make_shared<std::vector<Argument>>(arguments);
+  Words words{word(handle_)};
+  std::vector<int> offsets;
+  int count = 1;
+  for (const Argument& argument : *kept) {
+    if (const auto* offset = std::get_if<Offset>(&argument)) {
+      offsets.push_back(count);
+      words.at(count++) = offset->bytes;
+    } else if (const auto* integer = std::get_if<Index>(&argument)) {
+      words.at(count++) = *integer;
+    } else {
+      words.at(count++) = std::visit([](const auto& scalar) { return word(&scalar); }, argument);
+    }
+  }
+  return bound(find(name), words, offsets, kept);
 }
 
 }  // namespace ridge::cli

@@ -4,6 +4,7 @@
 #include <ridge/context.h>
 
 #include <functional>
+#include <variant>
 
 #include "cases.h"
 #include "peers.h"
@@ -18,6 +19,11 @@ using GpuCall = std::function<void(char* memory)>;
 // These throw std::runtime_error if the library lacks the routine.
 GpuCall our_call(const Case& c, const Context& context);
 
+// An address, in bytes from the memory that a GpuCall is given.
+struct Offset {
+  Index bytes;
+};
+
 class Cublas {
  public:
   // Loads `file`, or else the installed cuBLAS. If that fails, library() has a problem.
@@ -28,6 +34,9 @@ class Cublas {
 
   const Library& library() const { return library_; }
   GpuCall call(const Case& c) const;
+  // Any routine, with the arguments after its handle. A float or a double is passed by address.
+  using Argument = std::variant<Index, Offset, float, double>;
+  GpuCall call(const std::string& name, const std::vector<Argument>& arguments) const;
 
  private:
   void* find(const std::string& name) const;

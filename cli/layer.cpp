@@ -85,7 +85,8 @@ Layer::Array::Array(Type type, Index rows, Index cols, bool transposed, bool blo
 
   const Index m = blocks_down ? (rows + 31) / 32 : rows;
   const Index n = blocks_down ? cols : (cols + 31) / 32;
-  scales = allocate(m * n);
+  scale_bytes = m * n;
+  scales = allocate(scale_bytes);
   auto* data = reinterpret_cast<Float8E8M0*>(scales.get());
   for (Index i = 0; i < m * n; ++i) {
     const Index block =
@@ -114,13 +115,15 @@ Layer::Layer(const LayerShape& shape)
   weights_ = prepack(alone, b_.view, packed_.get(), bytes);
 }
 
+MatmulOptions Layer::options(const MatrixIn& bias) const {
+  return {.bias = shape_.activation != Activation::none ? bias : MatrixIn(),
+          .activation = shape_.activation,
+          .overflow = Overflow::saturate};
+}
+
 void Layer::multiply(bool with_epilogue) const {
-  MatmulOptions options{.overflow = Overflow::saturate};
-  if (with_epilogue && shape_.activation != Activation::none) {
-    options.bias = bias_.view;
-    options.activation = shape_.activation;
-  }
-  matmul({}, a_.view, weights_, d_.view, options);
+  matmul({}, a_.view, weights_, d_.view,
+         with_epilogue ? options(bias_.view) : MatmulOptions{.overflow = Overflow::saturate});
 }
 
 void Layer::activate() const {

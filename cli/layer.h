@@ -26,7 +26,27 @@ struct LayerShape {
 
 class Layer {
  public:
+  using Memory = std::shared_ptr<char>;
+
+  // Its values repeat, so that it is quick to fill, and are exact in every type.
+  struct Array {
+    Array(Type type, Index rows, Index cols, bool transposed, bool blocks_down);
+    double value(Index i, Index j) const;
+
+    Index ld, bytes, scale_bytes = 0;
+    bool transposed, blocks_down;
+    Memory elements, scales;
+    MatrixOut view;
+  };
+
   explicit Layer(const LayerShape& shape);
+
+  const Array& a() const { return a_; }
+  const Array& b() const { return b_; }
+  const Array& d() const { return d_; }
+  const Array& bias() const { return bias_; }
+  // With the shape's activation, if it has one, and then this copy of the bias.
+  MatmulOptions options(const MatrixIn& bias) const;
 
   void multiply(bool with_epilogue = true) const;
   // Bias and activation alone, over D.
@@ -40,19 +60,6 @@ class Layer {
   bool is_right(bool with_epilogue = true) const;
 
  private:
-  using Memory = std::shared_ptr<char>;
-
-  // Its values repeat, so that it is quick to fill, and are exact in every type.
-  struct Array {
-    Array(Type type, Index rows, Index cols, bool transposed, bool blocks_down);
-    double value(Index i, Index j) const;
-
-    Index ld, bytes;
-    bool transposed, blocks_down;
-    Memory elements, scales;
-    MatrixOut view;
-  };
-
   LayerShape shape_;
   Array a_, b_, d_, bias_;
   Memory packed_;

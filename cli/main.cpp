@@ -76,6 +76,8 @@ int run(int argc, char** argv) {
   bench
       ->add_option("--rounds", options.rounds, "Turns for each library (default: 5); 0 only checks")
       ->check(CLI::Range(0, 1000));
+  bench->add_option("--save", ridge::cli::saved_report, "Write the JSON here after every case")
+      ->type_name("FILE");
   int turn_microseconds = 8000;
   bench->add_option("--turn", turn_microseconds, "Microseconds that a turn times (default: 8000)")
       ->check(CLI::Range(10, 10'000'000));

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "calls.h"
+#include "gpu_matmul.h"
 #include "layer.h"
 #include "report.h"
 #include "worker.h"
@@ -25,7 +26,7 @@ constexpr const char* kUsualCases =
     "matmul fp32 mxfp4 1x16384x16384 packed";
 
 constexpr double kMostElements = 1 << 29;
-constexpr double kMostFlops = 1e12;
+constexpr double kMostFlops = 1e12;  // On the CPU.
 // Sums of the operands' values are exact up to this depth.
 constexpr Index kLargestSize = 1 << 18;
 
@@ -94,7 +95,7 @@ std::vector<LayerShape> parse_shapes(const std::string& text) {
   return shapes;
 }
 
-Case case_of(const LayerShape& s) {
+Case case_of(const LayerShape& s, bool on_gpu) {
   const auto name = [](Type type) { return kTypeNames[static_cast<int>(type)]; };
   const auto m = static_cast<double>(s.m), n = static_cast<double>(s.n),
              k = static_cast<double>(s.k);
@@ -108,7 +109,7 @@ Case case_of(const LayerShape& s) {
   c.flops = 2 * m * n * k;
   c.bytes = m * k * bytes_per_element(s.a) + k * n * bytes_per_element(s.b) +
             m * n * bytes_per_element(s.d);
-  if (std::max({m * n, m * k, n * k}) > kMostElements || c.flops > kMostFlops)
+  if (std::max({m * n, m * k, n * k}) > kMostElements || (c.flops > kMostFlops && !on_gpu))
     throw std::invalid_argument(c.text + ": over 2^29 elements in a matrix, or 10^12 operations");
   return c;
 }
@@ -240,10 +241,16 @@ bool names_matmul(const BenchOptions& options) {
 }
 
 bool bench_matmul(const BenchOptions& options) {
-  if (options.device != "cpu") throw std::invalid_argument("matmul is timed on the CPU only");
+  const bool on_gpu = options.device == "cuda";
   const std::vector<LayerShape> shapes = parse_shapes(options.cases);
   std::vector<Case> cases;
-  std::ranges::transform(shapes, std::back_inserter(cases), case_of);
+  cases.reserve(shapes.size());
+  for (const LayerShape& shape : shapes) cases.push_back(case_of(shape, on_gpu));
+  if (on_gpu) {
+    return contest_on_gpu(options, cases, [&](const Gpu& gpu, std::size_t index) {
+      return matmul_on_gpu(gpu, shapes[index]);
+    });
+  }
   std::vector<Library> others = our_other_ways();
   std::ranges::copy(find_peers(options.peers, !options.no_search, options.threads),
                     std::back_inserter(others));

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -28,8 +29,21 @@ std::string cpu_model() {
   return model.empty() ? "unknown" : model;
 }
 
-void print(const Json& json) {
-  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+std::string text_of(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+void print(const Json& json) { fmt::print("{}", text_of(json)); }
+
+// In one step, so that the file is whole whenever the process is killed.
+void replace_file(const std::string& path, const std::string& text) {
+  namespace fs = std::filesystem;
+  const fs::file_status found = fs::symlink_status(path);
+  const bool can_rename = !fs::exists(found) || fs::is_regular_file(found);  // Unlike /dev/null.
+  const std::string written = can_rename ? path + ".part" : path;
+  if (!(std::ofstream(written) << text << std::flush))
+    throw std::runtime_error("cannot write " + path);
+  if (can_rename) fs::rename(written, path);
 }
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
@@ -105,6 +119,7 @@ Report::Report(const BenchOptions& options, const std::vector<Case>& cases,
       peers_(peers),
       peak_flops_(peak_flops),
       gpu_(std::move(gpu)) {
+  if (!saved_report.empty()) replace_file(saved_report, as_json());
   if (options.json) return;
   if (!gpu_.empty())
     fmt::print("ridgeblas {} on {}\n", info().version, gpu_);
@@ -134,6 +149,7 @@ void Report::progress(std::size_t index, const std::string& step) const {
 
 void Report::add(const Row& row) {
   rows_.push_back(row);
+  if (!saved_report.empty()) replace_file(saved_report, as_json());
   show_status("");
   if (options_.json) return;
   const Case& c = *row.subject;
@@ -163,6 +179,11 @@ void Report::finish() const {
           summary.count, summary.geomean, summary.worst);
     return;
   }
+  fmt::print("{}", as_json());
+}
+
+std::string Report::as_json() const {
+  const Summary summary(rows_);
   Json peers = Json::array(), cases = Json::array();
   for (const Library& peer : peers_)
     peers.push_back({{"name", peer.name},
@@ -171,16 +192,16 @@ void Report::finish() const {
                      {"correction", or_null(peer.correction)},
                      {"problem", or_null(peer.problem)}});
   for (const Row& row : rows_) cases.push_back(row_as_json(row));
-  print({{"version", info().version},
-         {"cpu", cpu_model()},
-         {"gpu", or_null(gpu_)},
-         {"isa", info().isa},
-         {"threads", options_.threads},
-         {"peak_gflops", peak_flops_ / 1e9},
-         {"peers", peers},
-         {"cases", cases},
-         {"geomean", summary.geomean},
-         {"worst", summary.worst}});
+  return text_of({{"version", info().version},
+                  {"cpu", cpu_model()},
+                  {"gpu", or_null(gpu_)},
+                  {"isa", info().isa},
+                  {"threads", options_.threads},
+                  {"peak_gflops", peak_flops_ / 1e9},
+                  {"peers", peers},
+                  {"cases", cases},
+                  {"geomean", summary.geomean},
+                  {"worst", summary.worst}});
 }
 
 }  // namespace ridge::cli

@@ -24,6 +24,9 @@ struct Row {
 
 void print_info(bool json);
 
+// If it names a file, each row rewrites the JSON there, so a run that is killed loses only one.
+inline std::string saved_report;
+
 // Text appears row by row, and JSON at the end.
 class Report {
  public:
@@ -35,6 +38,8 @@ class Report {
   void finish() const;
 
  private:
+  std::string as_json() const;
+
   const BenchOptions& options_;
   const std::vector<Case>& cases_;
   const std::vector<Library>& peers_;

@@ -22,7 +22,10 @@ if(TARGET ridgeblas_cuda_emulated)
   endif()
   add_test(NAME cli.Gpu COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_cli.py
                                 $<TARGET_FILE:ridgeblas_cli> "${mock}" Gpu)
-  set_tests_properties(cli.Gpu PROPERTIES LABELS "cli;cuda-emulated")
+  add_test(NAME cli.GpuProducts
+           COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_gpu_products.py
+                   $<TARGET_FILE:ridgeblas_cli> "${mock}")
+  set_tests_properties(cli.Gpu cli.GpuProducts PROPERTIES LABELS "cli;cuda-emulated")
 endif()
 
 add_executable(run_client run_client.c)

@@ -23,6 +23,19 @@ Uplo uplo_of(cublasFillMode_t fill) {
 }
 Diag diag_of(cublasDiagType_t diag) { return diag == CUBLAS_DIAG_UNIT ? Diag::unit : Diag::stored; }
 
+// By columns, as op(it) is `rows` x `cols`.
+MatrixOut typed(const void* data, cudaDataType type, cublasOperation_t op, int rows, int cols,
+                int ld) {
+  const auto view = [&]<class T>(T) {
+    T* const first = static_cast<T*>(const_cast<void*>(data));
+    return MatrixOut(op == CUBLAS_OP_N ? col_major(first, rows, cols, ld)
+                                       : row_major(first, rows, cols, ld));
+  };
+  if (type == CUDA_R_16F) return view(Float16{});
+  if (type == CUDA_R_16BF) return view(BFloat16{});
+  return type == CUDA_R_32F ? view(float{}) : MatrixOut();
+}
+
 cublasStatus_t status(cublasHandle_t handle, cublasPointerMode_t mode = CUBLAS_POINTER_MODE_HOST) {
   return handle->pointers == mode ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
 }
@@ -88,5 +101,42 @@ cublasStatus_t cublasSgeam(cublasHandle_t handle, cublasOperation_t op_a, cublas
                            const float* beta, const float* b, int ldb, float* c, int ldc) {
   add(handle->on, *alpha, with_op(op_a, col_major(a, m, n, lda)), *beta,
       with_op(op_b, col_major(b, m, n, ldb)), col_major(c, m, n, ldc));
+  return status(handle);
+}
+
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
+                            int m, int n, int k, const void* alpha, const void* a,
+                            cudaDataType a_type, int lda, const void* b, cudaDataType b_type,
+                            int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
+                            cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+  if (compute != CUBLAS_COMPUTE_32F || algorithm != CUBLAS_GEMM_DEFAULT)
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+  const MatrixOut out = typed(c, c_type, CUBLAS_OP_N, m, n, ldc);
+  matmul(handle->on, typed(a, a_type, op_a, m, k, lda), typed(b, b_type, op_b, k, n, ldb), out,
+         {.alpha = *static_cast<const float*>(alpha),
+          .beta = *static_cast<const float*>(beta),
+          .c = out});
+  return status(handle);
+}
+
+cublasStatus_t cublasDgemmStridedBatched(cublasHandle_t handle, cublasOperation_t op_a,
+                                         cublasOperation_t op_b, int m, int n, int k,
+                                         const double* alpha, const double* a, int lda,
+                                         long long stride_a, const double* b, int ldb,
+                                         long long stride_b, const double* beta, double* c, int ldc,
+                                         long long stride_c, int count) {
+  const auto all = [&](auto* data, cublasOperation_t op, int rows, int cols, int ld, Index stride) {
+    return batch(
+        op == CUBLAS_OP_N ? col_major(data, rows, cols, ld) : row_major(data, rows, cols, ld),
+        count, stride);
+  };
+  gemm(handle->on, *alpha, all(a, op_a, m, k, lda, stride_a), all(b, op_b, k, n, ldb, stride_b),
+       *beta, all(c, CUBLAS_OP_N, m, n, ldc, stride_c));
+  return status(handle);
+}
+
+cublasStatus_t cublasSgetrfBatched(cublasHandle_t handle, int n, float* const a[], int lda,
+                                   int* pivots, int* info, int count) {
+  getrf(handle->on, batch(a, count, col_major<float>(nullptr, n, n, lda)), pivots, info);
   return status(handle);
 }
