@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(ridgeblas VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "A fast, reproducible and small BLAS")
 
+option(RIDGEBLAS_ACLBLAS "Build the aclblas front, whose interface has a licence of its own" ON)
 option(RIDGEBLAS_CLI "Build the ridgeblas command" ${PROJECT_IS_TOP_LEVEL})
 option(RIDGEBLAS_PYTHON "Build the Python package" OFF)
 option(RIDGEBLAS_TESTS "Build the tests and examples" OFF)

@@ -21,7 +21,11 @@ set_source_files_properties(gpu_batches.cpp gpu_calls.cpp gpu_matmul.cpp PROPERT
                             COMPILE_OPTIONS -O1)
 set_source_files_properties(roofline.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
-add_executable(ridgeblas_cli ${hot} ${cold} $<TARGET_OBJECTS:ridgeblas_device_choice>)
+add_executable(ridgeblas_cli ${hot} ${cold})
+if(RIDGEBLAS_ACLBLAS)
+  target_sources(ridgeblas_cli PRIVATE $<TARGET_OBJECTS:ridgeblas_device_choice>)
+  set_property(SOURCE report.cpp PROPERTY COMPILE_DEFINITIONS RIDGE_ACLBLAS)
+endif()
 set_target_properties(ridgeblas_cli PROPERTIES OUTPUT_NAME ridgeblas INSTALL_RPATH "$ORIGIN/../lib")
 target_link_libraries(ridgeblas_cli PRIVATE ridgeblas CLI11::CLI11 fmt::fmt
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})

@@ -46,6 +46,18 @@ void replace_file(const std::string& path, const std::string& text) {
   if (can_rename) fs::rename(written, path);
 }
 
+struct Device {
+  std::string name, reason;
+};
+
+Device aclblas_device() {
+#ifdef RIDGE_ACLBLAS
+  return {acl::chosen_device().name(), acl::chosen_device().reason};
+#else
+  return {"none", "built without aclblas"};
+#endif
+}
+
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 // Replaces the last line of a terminal. It must not wrap, or it could not be erased.
@@ -96,7 +108,7 @@ Json row_as_json(const Row& row) {
 
 void print_info(bool json) {
   const Info found = info();
-  const acl::Choice& device = acl::chosen_device();
+  const Device device = aclblas_device();
   if (json)
     return print({{"version", found.version},
                   {"cpu", cpu_model()},
@@ -104,12 +116,12 @@ void print_info(bool json) {
                   {"isa_reason", found.isa_reason},
                   {"threads", found.threads},
                   {"threads_reason", found.threads_reason},
-                  {"device", device.name()},
+                  {"device", device.name},
                   {"device_reason", device.reason}});
   fmt::print("version          {}\ncpu              {}\n", found.version, cpu_model());
   fmt::print("instruction set  {} ({})\n", found.isa, found.isa_reason);
   fmt::print("threads          {} ({})\n", found.threads, found.threads_reason);
-  fmt::print("aclblas device   {} ({})\n", device.name(), device.reason);
+  fmt::print("aclblas device   {} ({})\n", device.name, device.reason);
 }
 
 Report::Report(const BenchOptions& options, const std::vector<Case>& cases,

@@ -123,4 +123,6 @@ if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/abi/CMakeLists.txt)
   add_subdirectory(abi)
 endif()
 
-add_subdirectory(aclblas)
+if(RIDGEBLAS_ACLBLAS)
+  add_subdirectory(aclblas)
+endif()

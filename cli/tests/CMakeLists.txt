@@ -10,6 +10,7 @@ foreach(group Info Routines Figures Faults Fairness Input Batches Matmul)
                    $<TARGET_FILE:ridgeblas_cli> $<TARGET_FILE:ridgeblas_mock_blas> ${group})
   set_tests_properties(cli.${group} PROPERTIES LABELS cli)
 endforeach()
+set_tests_properties(cli.Info PROPERTIES ENVIRONMENT HAS_ACLBLAS=$<BOOL:${RIDGEBLAS_ACLBLAS}>)
 
 # The GPU's benchmark runs on the emulator, beside a stand-in for cuBLAS if there is its header.
 if(TARGET ridgeblas_cuda_emulated)

@@ -46,4 +46,6 @@ foreach(target ridgeblas_abi_common ridgeblas_blas ridgeblas_blas64)
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endforeach()
 
-add_subdirectory(aclblas)
+if(RIDGEBLAS_ACLBLAS)
+  add_subdirectory(aclblas)
+endif()

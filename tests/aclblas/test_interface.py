@@ -93,6 +93,18 @@ class Interface(unittest.TestCase):
         listed = run("nm", "--dynamic", "--defined-only", "--just-symbols", LIBRARY).stdout
         self.assertEqual(set(listed.split()), {f["name"] for f in FUNCTIONS})
 
+    def test_an_option_leaves_it_out_of_the_build_the_tests_and_the_installation(self):
+        options = "-DRIDGEBLAS_ACLBLAS=OFF", "-DRIDGEBLAS_TESTS=ON", "-DRIDGEBLAS_CUDA=OFF"
+        run(os.environ["CMAKE"], "-S", ROOT, "-B", self.scratch, *options)
+        for name, kept in [
+            ("compile_commands.json", "cli/report.cpp"),
+            ("CTestTestfile.cmake", "cli.Info"),
+            ("cmake_install.cmake", "cblas.h"),
+        ]:
+            text = "".join(file.read_text() for file in self.scratch.rglob(name))
+            self.assertIn(kept, text)
+            self.assertNotRegex(text.replace(str(ROOT), ""), "aclblas|cann_ops")
+
     def test_pkg_config_and_cmake_find_an_installation(self):
         prefix, program = self.scratch / "prefix", self.scratch / "example"
         run(os.environ["CMAKE"], "--install", BUILD / "src", "--prefix", prefix)
