@@ -106,6 +106,12 @@ endif()
 ridgeblas_device_test(ops.cuda cuda 1 ${filter})
 ridgeblas_device_test(gpu.cuda cuda 1 Gpu*)
 
+if(NOT CMAKE_CROSSCOMPILING)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  add_test(NAME gpu.kit COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/gpu/test_kit.py)
+  set_tests_properties(gpu.kit PROPERTIES LABELS host)
+endif()
+
 # For scripts/check-mixed.
 add_library(convert_shim MODULE EXCLUDE_FROM_ALL ops/convert_shim.cpp)
 target_link_libraries(convert_shim PRIVATE ridgeblas)

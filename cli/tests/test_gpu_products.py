@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -77,6 +78,16 @@ class Batches(Base):
     def test_every_library_is_timed(self):
         self.assert_all_are_timed("dgemm_batch 8 count=50")
         self.assert_all_are_timed("sgetrf_batch 8 count=100")
+
+
+class FirstRun(unittest.TestCase):
+    def test_its_cases_are_all_understood(self):
+        """They are too large to emulate, but are read before the GPU is looked for."""
+        lists = runpy.run_path(Path(__file__).parents[2] / "scripts/gpu_kit/cases.py")
+        for cases in *lists["ON_GPU"].values(), lists["ON_CPU"]:
+            hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+            result = subprocess.run([*BENCH, *cases], env=hidden, capture_output=True, text=True)
+            self.assertRegex(result.stderr, "driver|back end is not installed|GB are free")
 
 
 class Saving(Base):
