@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -28,8 +29,33 @@ std::string cpu_model() {
   return model.empty() ? "unknown" : model;
 }
 
-void print(const Json& json) {
-  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+std::string text_of(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+void print(const Json& json) { fmt::print("{}", text_of(json)); }
+
+// In one step, so that the file is whole whenever the process is killed.
+void replace_file(const std::string& path, const std::string& text) {
+  namespace fs = std::filesystem;
+  const fs::file_status found = fs::symlink_status(path);
+  const bool can_rename = !fs::exists(found) || fs::is_regular_file(found);  // Unlike /dev/null.
+  const std::string written = can_rename ? path + ".part" : path;
+  if (!(std::ofstream(written) << text << std::flush))
+    throw std::runtime_error("cannot write " + path);
+  if (can_rename) fs::rename(written, path);
+}
+
+struct Device {
+  std::string name, reason;
+};
+
+Device aclblas_device() {
+#ifdef RIDGE_ACLBLAS
+  return {acl::chosen_device().name(), acl::chosen_device().reason};
+#else
+  return {"none", "built without aclblas"};
+#endif
 }
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
@@ -82,7 +108,7 @@ Json row_as_json(const Row& row) {
 
 void print_info(bool json) {
   const Info found = info();
-  const acl::Choice& device = acl::chosen_device();
+  const Device device = aclblas_device();
   if (json)
     return print({{"version", found.version},
                   {"cpu", cpu_model()},
@@ -90,12 +116,12 @@ void print_info(bool json) {
                   {"isa_reason", found.isa_reason},
                   {"threads", found.threads},
                   {"threads_reason", found.threads_reason},
-                  {"device", device.name()},
+                  {"device", device.name},
                   {"device_reason", device.reason}});
   fmt::print("version          {}\ncpu              {}\n", found.version, cpu_model());
   fmt::print("instruction set  {} ({})\n", found.isa, found.isa_reason);
   fmt::print("threads          {} ({})\n", found.threads, found.threads_reason);
-  fmt::print("aclblas device   {} ({})\n", device.name(), device.reason);
+  fmt::print("aclblas device   {} ({})\n", device.name, device.reason);
 }
 
 Report::Report(const BenchOptions& options, const std::vector<Case>& cases,
@@ -105,6 +131,7 @@ Report::Report(const BenchOptions& options, const std::vector<Case>& cases,
       peers_(peers),
       peak_flops_(peak_flops),
       gpu_(std::move(gpu)) {
+  if (!saved_report.empty()) replace_file(saved_report, as_json());
   if (options.json) return;
   if (!gpu_.empty())
     fmt::print("ridgeblas {} on {}\n", info().version, gpu_);
@@ -134,6 +161,7 @@ void Report::progress(std::size_t index, const std::string& step) const {
 
 void Report::add(const Row& row) {
   rows_.push_back(row);
+  if (!saved_report.empty()) replace_file(saved_report, as_json());
   show_status("");
   if (options_.json) return;
   const Case& c = *row.subject;
@@ -163,6 +191,11 @@ void Report::finish() const {
           summary.count, summary.geomean, summary.worst);
     return;
   }
+  fmt::print("{}", as_json());
+}
+
+std::string Report::as_json() const {
+  const Summary summary(rows_);
   Json peers = Json::array(), cases = Json::array();
   for (const Library& peer : peers_)
     peers.push_back({{"name", peer.name},
@@ -171,16 +204,16 @@ void Report::finish() const {
                      {"correction", or_null(peer.correction)},
                      {"problem", or_null(peer.problem)}});
   for (const Row& row : rows_) cases.push_back(row_as_json(row));
-  print({{"version", info().version},
-         {"cpu", cpu_model()},
-         {"gpu", or_null(gpu_)},
-         {"isa", info().isa},
-         {"threads", options_.threads},
-         {"peak_gflops", peak_flops_ / 1e9},
-         {"peers", peers},
-         {"cases", cases},
-         {"geomean", summary.geomean},
-         {"worst", summary.worst}});
+  return text_of({{"version", info().version},
+                  {"cpu", cpu_model()},
+                  {"gpu", or_null(gpu_)},
+                  {"isa", info().isa},
+                  {"threads", options_.threads},
+                  {"peak_gflops", peak_flops_ / 1e9},
+                  {"peers", peers},
+                  {"cases", cases},
+                  {"geomean", summary.geomean},
+                  {"worst", summary.worst}});
 }
 
 }  // namespace ridge::cli

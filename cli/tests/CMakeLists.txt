@@ -10,6 +10,7 @@ foreach(group Info Routines Figures Faults Fairness Input Batches Matmul)
                    $<TARGET_FILE:ridgeblas_cli> $<TARGET_FILE:ridgeblas_mock_blas> ${group})
   set_tests_properties(cli.${group} PROPERTIES LABELS cli)
 endforeach()
+set_tests_properties(cli.Info PROPERTIES ENVIRONMENT HAS_ACLBLAS=$<BOOL:${RIDGEBLAS_ACLBLAS}>)
 
 # The GPU's benchmark runs on the emulator, beside a stand-in for cuBLAS if there is its header.
 if(TARGET ridgeblas_cuda_emulated)
@@ -22,7 +23,10 @@ if(TARGET ridgeblas_cuda_emulated)
   endif()
   add_test(NAME cli.Gpu COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_cli.py
                                 $<TARGET_FILE:ridgeblas_cli> "${mock}" Gpu)
-  set_tests_properties(cli.Gpu PROPERTIES LABELS "cli;cuda-emulated")
+  add_test(NAME cli.GpuProducts
+           COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_gpu_products.py
+                   $<TARGET_FILE:ridgeblas_cli> "${mock}")
+  set_tests_properties(cli.Gpu cli.GpuProducts PROPERTIES LABELS "cli;cuda-emulated")
 endif()
 
 add_executable(run_client run_client.c)
