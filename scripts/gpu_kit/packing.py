@@ -16,7 +16,12 @@ PACKAGES = """g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev l
 # These belong to the machine, whose driver and cuBLAS use them too.
 SYSTEM_LIBRARIES = re.compile(r"lib(c|m|stdc\+\+|gcc_s)\.so")
 # No program is linked to these.
-LOADED = ("libridgeblas_cuda.so", "libridgeblas_probes.so", "ridgeblas/libblas.so.3")
+LOADED = (
+    "libridgeblas_cuda.so",
+    "libridgeblas_probes.so",
+    "ridgeblas/libblas.so.3",
+    "ridgeblas/libridgeblas_as_intel.so",
+)
 NO_BYTECODE = shutil.ignore_patterns("__pycache__")
 
 
