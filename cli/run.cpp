@@ -73,8 +73,8 @@ int run_program(const RunOptions& options) {
   if (options.command.empty()) throw std::invalid_argument("run: expected a program to run");
   append_to("LD_PRELOAD", installed("libridgeblas_profile.so"));
   append_to("LD_PRELOAD", installed("libridgeblas_run.so"));
-  // Whatever asks for the system's BLAS by name then never loads another.
-  append_to("LD_LIBRARY_PATH", std::filesystem::path(installed("libblas.so.3")).parent_path());
+  // ASan otherwise stops a program in which any library is preloaded ahead of its own.
+  append_to("ASAN_OPTIONS", "verify_asan_link_order=0");
   if (options.ilp64) setenv(loader::kWideVariable, "1", 1);
   const std::string witness = installed("signal-witness");
   const SharedRecord shared;

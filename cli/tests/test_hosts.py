@@ -99,6 +99,40 @@ class Conventions(Base):
         program = self.host("-DWIDE", SYSTEM / "blas/libblas.so.3")
         self.assertEqual(run(COMMAND, "run", "--ilp64", program), (0, TAKEN, ""))
 
+    def test_a_programs_own_libblas_keeps_its_convention(self):
+        for convention in CONVENTIONS[1:3]:
+            library = self.folder / "libblas.so.3"
+            self.other_blas(*convention, "-Wl,-soname,libblas.so.3").rename(library)
+            program = self.host(*convention, library, f"-Wl,-rpath,{self.folder}")
+            self.assertEqual(run(*RUN, program), (0, TAKEN, ""), convention)
+
+    def source(self, text):
+        path = self.folder / f"source{next(self.numbers)}.c"
+        path.write_text(text)
+        return path
+
+    def test_a_variable_with_a_routines_name_is_left(self):
+        text = "int srot_[2] = {1, 2}; int step(void) { return ++srot_[1]; }"
+        library = self.compile(self.source(text), shared=True)
+        program = self.compile(self.source("int step(); int main() { return step(); }"), library)
+        self.assertEqual(run(*RUN, program)[0], 3)
+
+    def test_a_program_with_the_address_sanitizer_runs(self):
+        program = self.host("-fsanitize=address", self.other_blas())
+        self.assertEqual(run(*RUN, program, ASAN_OPTIONS="detect_leaks=0"), (0, TAKEN, ""))
+
+    def test_a_constructor_may_wait_for_a_thread_that_makes_the_first_call(self):
+        library = self.host(self.other_blas(), shared=True)
+        text = """#include <pthread.h>
+            int act(const char*);
+            static void* work(void* none) { return act(""), none; }
+            __attribute__((constructor)) static void start(void) {
+              pthread_t thread;
+              pthread_create(&thread, 0, work, 0), pthread_join(thread, 0);
+            }"""
+        plug_in = self.compile(self.source(text), library, shared=True)
+        self.assertEqual(run(*RUN, *self.plug_in(library, plug_in)), (0, LEFT + 2 * TAKEN, ""))
+
     def test_what_is_not_known_is_left(self):
         program = self.host(self.other_blas())
         self.assertEqual(run(*RUN, program, "copy")[:2], (0, "-1\n"))

@@ -24,6 +24,9 @@ __attribute__((visibility("hidden"))) extern char ridge_gate_entries[];
 __attribute__((visibility("hidden"))) extern char ridge_gate_first_call[];
 
 __attribute__((used)) void* ridge_gate_decide(Gate* gate) {
+  // Deciding needs the loader's lock, and a constructor that holds it may be waiting for this
+  // thread.
+  if (openings > own_openings) return gate->original;
   const int error = errno;
   void* const destination = choose_destination(*gate);
   gate->destination = destination;

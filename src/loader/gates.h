@@ -17,6 +17,10 @@ struct Gate {
   std::array<void*, abi::kHandlers.size()> handlers;
 };
 
+/// Calls of dlopen in progress: in all threads, and in this one.
+inline constinit std::atomic<int> openings = 0;
+inline constinit thread_local int own_openings __attribute__((tls_model("initial-exec"))) = 0;
+
 /// Where a gate is to lead. takeover.cpp defines it.
 void* choose_destination(const Gate& gate);
 

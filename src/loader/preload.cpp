@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 
+#include "loader/gates.h"
 #include "loader/objects.h"
 #include "loader/takeover.h"
 
@@ -72,7 +73,9 @@ __attribute__((noinline)) bool depends_on_caller(const char* file, const void* c
 
 __attribute__((noinline)) void* open_and_take_over(Open* open, const char* file, int flags) {
   const unsigned long long before = objects_ever_loaded();
+  ++openings, ++own_openings;
   void* const handle = open(file, flags);
+  --openings, --own_openings;
   if (handle != nullptr && objects_ever_loaded() != before) take_over(handle);
   return handle;
 }

@@ -30,6 +30,15 @@ void* destination_of(const Object& object, const Slots& slots, const Slot& slot)
   return global == nullptr ? local : local == nullptr || local == global ? global : nullptr;
 }
 
+// A variable, such as a COMMON block, may have a routine's name.
+bool is_data(const void* address) {
+  Dl_info found{};
+  void* entry = nullptr;
+  if (dladdr1(address, &found, &entry, RTLD_DL_SYMENT) == 0 || entry == nullptr) return false;
+  const int type = ELF64_ST_TYPE(static_cast<const Elf64_Sym*>(entry)->st_info);
+  return type == STT_OBJECT || type == STT_COMMON;
+}
+
 // A drop-in that we load sees only the global scope. NumPy's handler, for one, is not there.
 void share_handlers(const Object& drop_in, const Gate& gate) {
   std::optional<Slots> slots;
@@ -86,7 +95,7 @@ void take_over(void* handle) {
     }
     return slots->any([&](const Slot& slot) {
       void* const original = is_routine(slot.name) ? destination_of(object, *slots, slot) : nullptr;
-      if (original == nullptr || is_gate(original)) return false;
+      if (original == nullptr || is_gate(original) || is_data(original)) return false;
       exclusively([&] {
         if (void* const gate = open_gate(original, slot.name, handlers)) slots->write(slot, gate);
       });
