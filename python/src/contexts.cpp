@@ -32,7 +32,7 @@ Context context_of_thread(int device, void* stream) {
   const nb::tuple key = nb::make_tuple("ridgeblas", device);
   if (!state.contains(key)) {
     state[key] = nb::capsule(new Context(open_context(device, stream)), [](void* owned) noexcept {
-      const WithoutGil released;  // Freeing waits for the device, whose callbacks may need the GIL.
+      const WithoutGil released;  // This waits for the stream, whose callbacks may need the GIL.
       delete static_cast<Context*>(owned);
     });
   }
@@ -42,13 +42,12 @@ Context context_of_thread(int device, void* stream) {
 }  // namespace
 
 // Nothing tells us when a graph or a stream has ended, and freeing memory spoils any capture that
-// is under way, so these are never destroyed. Graphs have a workspace apart from the stream's other
-// calls, because they are replayed on any stream.
+// is under way, so these are never destroyed. A graph may outlive the thread that captured it.
 Context context_for(int device, void* stream, bool is_capturing) {
   if (is_per_thread(stream) && !is_capturing) return context_of_thread(device, stream);
-  using Key = std::tuple<int, void*, bool, std::thread::id>;
+  using Key = std::tuple<int, void*, std::thread::id>;
   static auto& contexts = *new std::map<Key, Context>;
-  const Key key{device, stream, is_capturing,
+  const Key key{device, stream,
                 is_per_thread(stream) ? std::this_thread::get_id() : std::thread::id()};
   if (const auto found = contexts.find(key); found != contexts.end()) return found->second;
   return contexts.emplace(key, open_context(device, stream)).first->second;

@@ -26,7 +26,7 @@ bool finish() {
 
 ridge::Index free_bytes() { return runtime().device_info().free_bytes; }
 Stream create_stream() { return runtime().create_stream(); }
-bool is_capturing(Stream stream) { return runtime().is_capturing(stream); }
+bool is_capturing(Stream stream) { return runtime().capture_of(stream) != 0; }
 void begin_capture(Stream stream) { runtime().begin_capture(stream); }
 void replay(Stream stream, Graph graph) { runtime().replay(stream, graph); }
 

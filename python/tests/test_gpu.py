@@ -213,6 +213,22 @@ def test_a_graph_may_run_beside_calls_on_the_stream_that_captured_it():
     captured.check(), other.check()
 
 
+def test_graphs_from_one_stream_may_run_side_by_side():
+    products, stream = (Product(), Product()), memory.create_stream()
+    for graph in [product.capture(stream) for product in products]:
+        memory.replay(memory.create_stream(), graph)
+    for product in products:
+        product.check()
+
+
+def test_a_thread_may_end_during_anothers_capture():
+    captured, other = Product(), Product()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(other.queue, PER_THREAD).result()
+        memory.replay(None, captured.capture(memory.create_stream(), pool.shutdown))
+    captured.check(), other.check()
+
+
 def test_a_graph_keeps_its_temporary_arrays(monkeypatch):
     x, out, copy = on_gpu(np.int8([1, 2])), on_gpu(np.zeros(2)), on_gpu(np.float64([1, 2]))
     pool, watched = [copy], weakref.ref(copy)
@@ -229,6 +245,7 @@ def test_a_graph_keeps_its_temporary_arrays(monkeypatch):
 def test_each_thread_has_its_own_per_thread_stream():
     first, second = Product(), Product()
     first.queue(PER_THREAD)
+    in_a_new_thread(second.queue, PER_THREAD)
     free_bytes = memory.free_bytes()
     for _ in range(3):
         in_a_new_thread(second.queue, PER_THREAD)

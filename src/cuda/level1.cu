@@ -280,7 +280,7 @@ void run(Queue& queue, const Reduction<S, T>& job) {
   const Index blocks = within(ceil_div(job.size, Index{kBlock} * kAtOnce<S>), 1, 1024);
   ReduceVectors<S, T> kernel{job, queue.workspace<Tally>(blocks + 1), 0};
   if (job.is_for_host) {
-    if (runtime().is_capturing(queue.stream())) {
+    if (runtime().capture_of(queue.stream()) != 0) {
       throw Error("CUDA: a result cannot be returned during a capture; pass its device address");
     }
     kernel.job.result = kernel.tallies + blocks;

@@ -1,5 +1,6 @@
 #include "cuda/queue.h"
 
+#include <algorithm>
 #include <bit>
 #include <map>
 #include <string_view>
@@ -29,7 +30,7 @@ std::shared_ptr<Queue> open_queue(int device, void* stream, void* workspace, std
 }  // namespace
 
 Queue::Queue(int device, Stream stream, void* workspace, std::size_t bytes)
-    : device_(device), stream_(stream), workspace_(workspace), bytes_(bytes) {
+    : device_(device), stream_(stream), own_{workspace, bytes} {
   const int devices = runtime().device_count();
   if (device >= devices) {
     throw NoSuchDevice("Context::cuda: device is " + std::to_string(device) +
@@ -37,8 +38,7 @@ Queue::Queue(int device, Stream stream, void* workspace, std::size_t bytes)
   }
   const DeviceScope scope(runtime(), device);
   if (workspace == nullptr) {
-    bytes_ = kFirstBytes;
-    workspace_ = owned_.emplace_back(runtime().allocate(kFirstBytes));
+    own_ = allocate(kFirstBytes);
     return;
   }
   const Location found = runtime().locate(workspace);
@@ -47,7 +47,7 @@ Queue::Queue(int device, Stream stream, void* workspace, std::size_t bytes)
     throw Error("Context::cuda: workspace is not in the memory of device " +
                 std::to_string(device));
   }
-  if (std::align(kAlignment, 0, workspace_, bytes_) == nullptr) bytes_ = 0;
+  if (std::align(kAlignment, 0, own_.address, own_.bytes) == nullptr) own_.bytes = 0;
 }
 
 // It waits for the whole device: the stream's owner may have destroyed it with work still queued,
@@ -56,8 +56,16 @@ Queue::~Queue() {
   if (owned_.empty()) return;
   try {
     const DeviceScope scope(runtime(), device_);
+    // That would spoil other threads' captures, so a thread that ends leaves its memory to the
+    // next.
+    if (is_per_thread(stream_) && std::this_thread::get_id() == maker_ && capture_ == 0) {
+      runtime().synchronize(stream_);
+      const std::lock_guard lock(spare_mutex_);
+      spare_.insert(spare_.end(), owned_.begin(), owned_.end());
+      return;
+    }
     runtime().synchronize_device();
-    for (void* block : owned_) runtime().release(block);
+    for (const Block& block : owned_) runtime().release(block.address);
   } catch (const Error&) {  // The device has failed, or CUDA has shut down and taken its memory.
   }
 }
@@ -69,17 +77,29 @@ void Queue::check_thread() const {
   }
 }
 
+Queue::Block Queue::allocate(std::size_t bytes) {
+  const std::lock_guard lock(spare_mutex_);
+  const auto found = std::ranges::find_if(
+      spare_, [&](Block b) { return b.bytes == bytes && b.device == device_; });
+  owned_.push_back(found != spare_.end()
+                       ? *found
+                       : Block{runtime().allocate(static_cast<Index>(bytes)), bytes, device_});
+  if (found != spare_.end()) spare_.erase(found);
+  return owned_.back();
+}
+
 void* Queue::reserve(Index bytes) {
   const auto wanted = static_cast<std::size_t>(bytes);
-  if (wanted <= bytes_) return workspace_;
+  const std::uint64_t capture = owned_.empty() || wanted == 0 ? 0 : runtime().capture_of(stream_);
+  if (capture != 0 && capture != capture_) graphs_ = {}, capture_ = capture;
+  Block& block = capture != 0 ? graphs_ : own_;
+  if (wanted <= block.bytes) return block.address;
   if (owned_.empty()) {
     throw Error("CUDA: this call needs a workspace of " + std::to_string(bytes) +
-                " bytes, aligned to 256; the context has " + std::to_string(bytes_));
+                " bytes, aligned to 256; the context has " + std::to_string(own_.bytes));
   }
-  // The old blocks stay, as a captured graph may use them. Doubling bounds their sum.
-  workspace_ = owned_.emplace_back(runtime().allocate(static_cast<Index>(std::bit_ceil(wanted))));
-  bytes_ = std::bit_ceil(wanted);
-  return workspace_;
+  // The old blocks stay, as earlier calls may still use them. Doubling bounds their sum.
+  return (block = allocate(std::bit_ceil(wanted))).address;
 }
 
 void add_entry(const char* job_type, Entry entry) { entries()[job_type] = entry; }

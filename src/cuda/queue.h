@@ -40,15 +40,26 @@ class Queue {
   }
 
  private:
+  struct Block {
+    void* address = nullptr;
+    std::size_t bytes = 0;
+    int device = 0;
+  };
+
+  Block allocate(std::size_t bytes);
   void check_thread() const;
   void* reserve(Index bytes);
 
   int device_;
   Stream stream_;
-  void* workspace_;
-  std::size_t bytes_;
-  std::vector<void*> owned_;
+  // A graph may be replayed on any stream and at any time, so each has memory of its own.
+  Block own_, graphs_;
+  std::uint64_t capture_ = 0;  // The latest, which graphs_ is for.
+  std::vector<Block> owned_;
   std::mutex mutex_;
+  // Left by threads that have ended. Never destroyed, as a program's destructors may make calls.
+  static inline auto& spare_ = *new std::vector<Block>;
+  static inline std::mutex spare_mutex_;
   std::thread::id maker_ = std::this_thread::get_id();
 };
 

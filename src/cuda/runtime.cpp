@@ -71,6 +71,16 @@ cudaStream_t as_stream(Stream stream) { return static_cast<cudaStream_t>(stream)
 cudaEvent_t as_event(Event event) { return static_cast<cudaEvent_t>(event); }
 cudaGraphExec_t as_graph(Graph graph) { return static_cast<cudaGraphExec_t>(graph); }
 
+// In the usual mode, a call that may wait would spoil a capture in this thread or in any other.
+template <class Call>
+cudaError_t beside_captures(const Call& call) {
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  check(cudaThreadExchangeStreamCaptureMode(&mode), "set the capture mode");
+  const cudaError_t status = call();
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  return status;
+}
+
 class CudaRuntime final : public Runtime {
   int device_count() const override {
     int count = 0;
@@ -113,12 +123,8 @@ class CudaRuntime final : public Runtime {
   }
 
   void* allocate(Index bytes) const override {
-    // In the usual mode, allocating would spoil a capture in this thread or in any other.
-    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    check(cudaThreadExchangeStreamCaptureMode(&mode), "allocate memory");
     void* address = nullptr;
-    const cudaError_t status = cudaMalloc(&address, bytes);
-    cudaThreadExchangeStreamCaptureMode(&mode);
+    const cudaError_t status = beside_captures([&] { return cudaMalloc(&address, bytes); });
     if (status != cudaSuccess) fail(status, "allocate " + std::to_string(bytes) + " bytes");
     return address;
   }
@@ -171,7 +177,8 @@ class CudaRuntime final : public Runtime {
     check(cudaStreamDestroy(as_stream(stream)), "destroy a stream");
   }
   void synchronize(Stream stream) const override {
-    check(cudaStreamSynchronize(as_stream(stream)), "finish the stream's work");
+    check(beside_captures([&] { return cudaStreamSynchronize(as_stream(stream)); }),
+          "finish the stream's work");
   }
   void synchronize_device() const override {
     check(cudaDeviceSynchronize(), "finish the device's work");
@@ -206,10 +213,11 @@ class CudaRuntime final : public Runtime {
     return milliseconds * 1e-3;
   }
 
-  bool is_capturing(Stream stream) const override {
+  std::uint64_t capture_of(Stream stream) const override {
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    check(cudaStreamIsCapturing(as_stream(stream), &status), "query a stream");
-    return status != cudaStreamCaptureStatusNone;
+    unsigned long long id = 0;
+    check(cudaStreamGetCaptureInfo(as_stream(stream), &status, &id), "query a stream");
+    return status == cudaStreamCaptureStatusNone ? 0 : id + 1;
   }
   void begin_capture(Stream stream) const override {
     check(cudaStreamBeginCapture(as_stream(stream), cudaStreamCaptureModeGlobal),

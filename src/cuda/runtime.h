@@ -86,6 +86,7 @@ class Runtime {
   /// One that does not wait for the default stream.
   virtual Stream create_stream() const = 0;
   virtual void destroy_stream(Stream stream) const = 0;
+  /// It spoils no capture on another stream.
   virtual void synchronize(Stream stream) const = 0;
   virtual void synchronize_device() const = 0;
   /// Does not wait.
@@ -102,7 +103,8 @@ class Runtime {
   /// Both events must have happened.
   virtual double seconds_between(Event start, Event stop) const = 0;
 
-  virtual bool is_capturing(Stream stream) const = 0;
+  /// Another number for each capture, or 0 if the stream is in none.
+  virtual std::uint64_t capture_of(Stream stream) const = 0;
   virtual void begin_capture(Stream stream) const = 0;
   virtual Graph end_capture(Stream stream) const = 0;
   virtual void replay(Stream stream, Graph graph) const = 0;

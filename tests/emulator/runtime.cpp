@@ -24,6 +24,8 @@ constexpr std::size_t kMostArgumentBytes = 4096;
 constexpr std::size_t kMostQueued = 1024;
 
 struct Capture {
+  static inline std::uint64_t count = 0;
+  std::uint64_t number = ++count;
   std::vector<Step> steps;
   bool is_broken = false;
 };
@@ -260,8 +262,10 @@ class EmulatedRuntime final : public cuda::Runtime {
   }
   void synchronize(Stream stream) const override {
     const Lock lock;
-    queue_of(stream);
-    wait_for_device("finish the stream's work");
+    if (queue_of(stream).capture != nullptr || stream == nullptr)
+      forbid_in_capture("finish the stream's work");
+    ++machine.counts.synchronizations;
+    drain();
   }
   void synchronize_device() const override { synchronize(nullptr); }
   // Both queries answer first and then let the work run, or polling would never end.
@@ -325,9 +329,10 @@ class EmulatedRuntime final : public cuda::Runtime {
     return std::chrono::duration<double>(time(stop) - time(start)).count();
   }
 
-  bool is_capturing(Stream stream) const override {
+  std::uint64_t capture_of(Stream stream) const override {
     const Lock lock;
-    return queue_of(stream).capture != nullptr;
+    const auto& capture = queue_of(stream).capture;
+    return capture != nullptr ? capture->number : 0;
   }
   void begin_capture(Stream stream) const override {
     const Lock lock;
