@@ -24,13 +24,19 @@ add_compile_options(-Wall -Wextra -ffp-contract=off)
 # A project that includes us and names no build type would otherwise get unoptimised kernels.
 add_compile_options($<$<CONFIG:>:-O2>)
 
+find_program(RIDGEBLAS_CCACHE ccache)
+if(PROJECT_IS_TOP_LEVEL AND RIDGEBLAS_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # It gives up on precompiled headers unless it is told that they are safe.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${RIDGEBLAS_CCACHE})
+endif()
+
 include(cmake/cuda.cmake)
 include(cmake/dependency.cmake)
+include(cmake/isas.cmake)
 find_package(Threads REQUIRED)
 
 enable_testing()
 add_subdirectory(src)
-add_subdirectory(src/cuda)
 if(RIDGEBLAS_TESTS)
   add_subdirectory(tests)
 endif()

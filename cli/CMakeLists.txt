@@ -3,38 +3,30 @@ set(FMT_INSTALL OFF)
 ridgeblas_dependency(fmt fmtlib/fmt 10.2.1)
 ridgeblas_dependency(nlohmann_json nlohmann/json v3.11.3)
 
-# Optimising the rest would only lengthen the first build.
-set(hot batches.cpp calls.cpp check.cpp roofline.cpp)
-set(cold bench.cpp cases.cpp cublas.cpp gpu_bench.cpp gpu_calls.cpp main.cpp peers.cpp report.cpp
-         worker.cpp)
-list(APPEND hot gpu_batches.cpp gpu_matmul.cpp)
-list(APPEND cold gpu_contest.cpp layer.cpp matmul_bench.cpp run.cpp run_report.cpp supervise.cpp)
-set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(check.cpp PROPERTIES COMPILE_OPTIONS -O2)
-# One function type stands for every BLAS signature, which Clang's sanitizer would report.
-set_source_files_properties(batches.cpp calls.cpp PROPERTIES COMPILE_OPTIONS
-                            "-O1;$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")
-set_source_files_properties(cublas.cpp PROPERTIES COMPILE_OPTIONS
-                            "-O0;$<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>")
+file(GLOB sources CONFIGURE_DEPENDS main.cpp bench/*.cpp explain/*.cpp info/*.cpp run/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/witness.cpp$")
+add_executable(ridgeblas_cli ${sources})
+# Optimising the rest would only lengthen the first build. One function type stands for every BLAS
+# signature, which Clang's sanitizer would report.
+target_compile_options(ridgeblas_cli PRIVATE -O0 -Wno-psabi $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 # A short call's time is that of launching it, so making the views must not add to it.
-set_source_files_properties(gpu_batches.cpp gpu_calls.cpp gpu_matmul.cpp PROPERTIES
-                            COMPILE_OPTIONS -O1)
-set_source_files_properties(roofline.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
-
-add_executable(ridgeblas_cli ${hot} ${cold})
+set_source_files_properties(bench/batches.cpp bench/calls.cpp bench/gpu_batches.cpp bench/gpu_calls.cpp
+                            bench/gpu_matmul.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(bench/check.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(bench/roofline.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 if(RIDGEBLAS_ACLBLAS)
   target_sources(ridgeblas_cli PRIVATE $<TARGET_OBJECTS:ridgeblas_device_choice>)
-  set_property(SOURCE report.cpp PROPERTY COMPILE_DEFINITIONS RIDGE_ACLBLAS)
+  set_property(SOURCE info/info.cpp PROPERTY COMPILE_DEFINITIONS RIDGE_ACLBLAS)
 endif()
 set_target_properties(ridgeblas_cli PROPERTIES OUTPUT_NAME ridgeblas INSTALL_RPATH "$ORIGIN/../lib")
 target_link_libraries(ridgeblas_cli PRIVATE ridgeblas CLI11::CLI11 fmt::fmt
                       nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(ridgeblas_cli PRIVATE ../src)  # For the GPU, and run's record.
+target_include_directories(ridgeblas_cli PRIVATE . ../src)
 # Loaded at run time, as the peers are.
 add_dependencies(ridgeblas_cli ridgeblas_blas ridgeblas_blas64 ridgeblas_profile ridgeblas_run
                  ridgeblas_as_intel signal-witness)
-add_library(ridgeblas_as_intel MODULE as_intel.c)
-add_executable(signal-witness witness.cpp)
+add_library(ridgeblas_as_intel MODULE bench/as_intel.c)
+add_executable(signal-witness run/witness.cpp)
 set(private ${PROJECT_BINARY_DIR}/lib/ridgeblas)
 set_target_properties(ridgeblas_as_intel signal-witness PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${private} RUNTIME_OUTPUT_DIRECTORY ${private})

@@ -5,12 +5,14 @@
 
 #include <CLI/CLI.hpp>
 
-#include "batches.h"
-#include "bench.h"
-#include "calls.h"
-#include "matmul_bench.h"
-#include "report.h"
-#include "run.h"
+#include "bench/batches.h"
+#include "bench/bench.h"
+#include "bench/calls.h"
+#include "bench/matmul_bench.h"
+#include "bench/report.h"
+#include "explain/explain.h"
+#include "info/info.h"
+#include "run/run.h"
 
 namespace {
 
@@ -82,7 +84,19 @@ int run(int argc, char** argv) {
   int turn_microseconds = 8000;
   bench->add_option("--turn", turn_microseconds, "Microseconds that a turn times (default: 8000)")
       ->check(CLI::Range(10, 10'000'000));
-  for (CLI::App* command : {info, bench}) command->add_flag("--json", options.json, "Print JSON");
+
+  std::string machine;
+  CLI::App* explain = app.add_subcommand("explain", "Show how calls would be done");
+  explain->footer(
+      "Cases are as for bench:\n  ridgeblas explain dgemm NN 500 8 300 --machine "
+      "cores=64,domains=8");
+  explain->add_option("case", words, "What to plan")->required();
+  explain->add_option("--machine", machine, "Some of isa=avx2,l2=512k,cores=64,domains=8,nodes=2");
+  int most_threads = 0;
+  explain->add_option("--threads", most_threads, "The most that a call may use")
+      ->check(CLI::Range(1, 1024));
+  for (CLI::App* command : {info, bench, explain})
+    command->add_flag("--json", options.json, "Print JSON");
 
   ridge::cli::RunOptions running;
   CLI::App* run = add_run_command(app, running);
@@ -97,11 +111,15 @@ int run(int argc, char** argv) {
     ridge::cli::print_info(options.json);
     return 0;
   }
+  for (const std::string& word : words) options.cases += (options.cases.empty() ? "" : " ") + word;
+  if (explain->parsed()) {
+    ridge::cli::explain({options.cases, machine, most_threads, options.json});
+    return 0;
+  }
   if (!bench->parsed()) {
     std::cerr << app.help();
     return kCannotRun;
   }
-  for (const std::string& word : words) options.cases += (options.cases.empty() ? "" : " ") + word;
   if (threads->count() == 0) options.threads = ridgeblas_get_num_threads();
   ridge::cli::turn_seconds = turn_microseconds * 1e-6;
   const bool on_gpu = options.device == "cuda";

@@ -1,14 +1,10 @@
 option(RIDGEBLAS_EMULATE_AVX512 "Test AVX-512's widths and tile shapes without its instructions" OFF)
 
-add_library(ridgeblas SHARED
-  ops/check.cpp ops/context.cpp ops/elementwise.cpp ops/level1.cpp ops/level2.cpp ops/level3.cpp
-  ops/rotation.cpp
-  ops/batched.cpp ops/level1_half.cpp cpu/batch.cpp
-  ops/matmul.cpp ops/mixed_check.cpp cpu/convert.cpp cpu/epilogue.cpp cpu/matmul.cpp cpu/stream.cpp
-  cpu/widen.cpp
-  cpu/affinity.cpp cpu/blocks.cpp cpu/method.cpp cpu/elementwise.cpp cpu/gemm.cpp cpu/isa.cpp cpu/level2.cpp cpu/settings.cpp
-  cpu/shortcuts.cpp
-  cpu/team.cpp cpu/thin.cpp cpu/thread_count.cpp cpu/triangular.cpp cpu/update.cpp cpu/workspace.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ops/*.cpp cpu/*.cpp)
+set(kernels ${sources})
+list(FILTER kernels INCLUDE REGEX "/kernels/[^/]+$")
+list(REMOVE_ITEM sources ${kernels})
+add_library(ridgeblas SHARED ${sources})
 add_library(ridgeblas::ridgeblas ALIAS ridgeblas)
 
 add_library(ridgeblas_internal INTERFACE)
@@ -28,20 +24,14 @@ target_precompile_headers(ridgeblas_internal INTERFACE
 target_compile_definitions(ridgeblas_internal INTERFACE RIDGE_VERSION="${PROJECT_VERSION}"
   $<$<BOOL:${RIDGEBLAS_EMULATE_AVX512}>:RIDGE_EMULATE_AVX512>)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(isas avx512 avx2 baseline)
+if(baseline IN_LIST isas)
   target_precompile_headers(ridgeblas_internal INTERFACE <immintrin.h>)
   # Skylake does not cache the decoding of a loop whose jump touches a 32-byte boundary.
   target_compile_options(ridgeblas_internal INTERFACE
     $<$<CXX_COMPILER_ID:GNU>:-Wa$<COMMA>>-mbranches-within-32B-boundaries)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(isas neon)
-else()
-  message(FATAL_ERROR "ridgeblas runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
-set(kernels tile dots sweep band elements small rank pack panel map reduce add factor shallow)
-list(APPEND kernels curve pairs recode stream)
-list(TRANSFORM kernels REPLACE ".+" "cpu/kernels/\\0.cpp")
+string(JOIN " " built ${isas})
+set_source_files_properties(cpu/backend.cpp cpu/machine/isa.cpp PROPERTIES COMPILE_DEFINITIONS RIDGE_ISAS="${built}")
 foreach(isa IN LISTS isas)
   add_library(ridgeblas_${isa} OBJECT ${kernels})
   string(TOUPPER ${isa} name)
@@ -88,9 +78,18 @@ include(CMakePackageConfigHelpers)
 write_basic_package_version_file(ridgeblas-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas-config-version.cmake
         DESTINATION lib/cmake/ridgeblas)
-configure_file(ridgeblas.pc.in ridgeblas.pc @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas.pc DESTINATION lib/pkgconfig)
+function(ridgeblas_pkg_config name library libdir includedir description)  # And any flags.
+  configure_file(${PROJECT_SOURCE_DIR}/src/library.pc.in ${name}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc DESTINATION lib/pkgconfig)
+endfunction()
+ridgeblas_pkg_config(ridgeblas ridgeblas lib include "The C++ API of ridgeblas, for -std=c++20 or later")
 
-add_subdirectory(abi)
-add_subdirectory(loader)
-add_subdirectory(profile)
+add_subdirectory(device/cuda)
+include_directories(.)
+add_compile_options(-Wno-psabi -fPIC -fvisibility=hidden $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
+add_subdirectory(fronts/blas)
+add_subdirectory(fronts/loader)
+if(RIDGEBLAS_ACLBLAS)
+  add_subdirectory(fronts/aclblas)
+endif()
+add_subdirectory(trace)

@@ -22,8 +22,10 @@ add_executable(
   ops/errors_test.cpp
   ops/lapack_test.cpp
   ops/level1_test.cpp
+  ops/plans_test.cpp
   ops/sweeps_test.cpp
   ops/threads_test.cpp
+  ops/views_test.cpp
   support/call.cpp
   support/cases.cpp
   support/device.cpp
@@ -39,7 +41,7 @@ add_executable(
 target_sources(ridgeblas_tests PRIVATE ops/convert_test.cpp ops/matmul_errors_test.cpp
                ops/matmul_test.cpp support/any_matrix.cpp support/matmul_trial.cpp)
 target_sources(ridgeblas_tests PRIVATE gpu/matmul_test.cpp)
-target_include_directories(ridgeblas_tests PRIVATE . ../src)
+target_include_directories(ridgeblas_tests PRIVATE . ../src ../cli)
 set_source_files_properties(support/device.cpp PROPERTIES COMPILE_DEFINITIONS
   RIDGE_EMULATED_LIBRARY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulated/libridgeblas_cuda.so")
 target_link_libraries(ridgeblas_tests PRIVATE ridgeblas GTest::gtest Threads::Threads)
@@ -48,22 +50,27 @@ target_compile_options(ridgeblas_tests PRIVATE -O1 -Wno-psabi)
 set_source_files_properties(support/problem.cpp support/reference.cpp support/stage.cpp
                             support/verify.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(isas neon)
-else()
-  set(isas baseline avx2 avx512)
-endif()
 foreach(isa IN LISTS isas)
   add_test(NAME ops.${isa} COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=-Gpu*:*Counters.*)
   set_tests_properties(ops.${isa} PROPERTIES ENVIRONMENT RIDGEBLAS_ISA=${isa} LABELS ops
                                              SKIP_RETURN_CODE 77)
 endforeach()
 
+add_executable(pool_tests ops/pool_test.cpp)
+target_include_directories(pool_tests PRIVATE ../src ../include)
+target_link_libraries(pool_tests PRIVATE GTest::gtest_main Threads::Threads
+                      "$<FILTER:$<TARGET_OBJECTS:ridgeblas>,INCLUDE,/cpu/(machine|runtime)/>")
+target_compile_options(pool_tests PRIVATE -O0 -Wno-psabi)
+add_dependencies(pool_tests ridgeblas)
+add_dependencies(ridgeblas_tests pool_tests)
+add_test(NAME ops.pool COMMAND pool_tests --gtest_brief=1)
+set_tests_properties(ops.pool PROPERTIES LABELS ops TIMEOUT 300)
+
 # The core again, with AVX-512 BF16's instruction in software on every instruction set.
-if(avx512 IN_LIST isas)
+if(baseline IN_LIST isas)
   add_library(ridgeblas_pairs MODULE $<TARGET_OBJECTS:ridgeblas>)
   foreach(isa IN LISTS isas)
-    add_library(pairs_${isa} OBJECT ../src/cpu/kernels/pairs.cpp)
+    add_library(pairs_${isa} OBJECT ../src/cpu/level3/kernels/pairs.cpp)
     string(TOUPPER ${isa} name)
     target_compile_definitions(pairs_${isa} PRIVATE RIDGE_${name} RIDGE_EMULATE_BF16)
     target_link_libraries(pairs_${isa} PRIVATE ridgeblas_internal)
@@ -109,7 +116,8 @@ ridgeblas_device_test(gpu.cuda cuda 1 Gpu*)
 if(NOT CMAKE_CROSSCOMPILING)
   find_package(Python3 REQUIRED COMPONENTS Interpreter)
   add_test(NAME gpu.kit COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/gpu/test_kit.py)
-  set_tests_properties(gpu.kit PROPERTIES LABELS host)
+  add_test(NAME layers COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/test_layers.py)
+  set_tests_properties(gpu.kit layers PROPERTIES LABELS host)
 endif()
 
 # For scripts/check-mixed.

@@ -9,11 +9,12 @@ static double a[1 << 16], b[1 << 16], c[1 << 16];
 
 /* More kinds of call than the record has room for: 9 x 9 x 9 sizes, with 9 pairs of flags. */
 static void call_many_shapes(void) {
+  const int sizes[] = {1, 2, 3, 5, 9, 17, 33, 65, 129};
   for (int i = 0; i < 9 * 9 * 9 * 9; ++i) {
-    const int m = 1 << i % 9 >> 1, n = 1 << i / 9 % 9 >> 1, k = 1 << i / 81 % 9 >> 1;
+    const int m = sizes[i % 9], n = sizes[i / 9 % 9], k = sizes[i / 81 % 9];
     const double one[2] = {1, 0};
     cblas_zgemm(CblasColMajor, CblasNoTrans + i / 729 % 3, CblasNoTrans + i / 2187, m, n, k, one, a,
-                128, b, 128, one, c, 128);
+                129, b, 129, one, c, 129);
   }
 }
 

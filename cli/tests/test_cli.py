@@ -269,12 +269,49 @@ class Batches(Base):
             "sgemm_batch 0": "from 1 to 512",
             "sgetrf_batch beta=1": "'beta=1'",
             "sgemm_batch 512": "2^27",
-            "sgemm_batch --device cuda": "CPU only",
         }.items():
             with self.subTest(typed):
                 result = run("bench", *typed.split())
                 self.assertEqual((result.returncode, result.stdout), (2, ""))
                 self.assertIn(cause, result.stderr)
+
+
+class Explain(Base):
+    def plans(self, typed):
+        result = run("explain", "--json", *typed.split())
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return json.loads(result.stdout)["plans"]
+
+    def test_it_prints_the_route_the_blocks_and_the_threads(self):
+        text = run("explain", *"dgemm NN 500 8 300 --machine isa=avx2,cores=2".split()).stdout
+        self.assertRegex(text, r"route +stream\nthreads +2\n")
+        self.assertRegex(text, r"blocks +\d+ x 8 x 32\npacks +nothing\n")
+
+    def test_a_described_machine_changes_the_schedule_and_not_the_order(self):
+        (small,) = self.plans("dgemm 100000 --machine isa=avx512,l2=512k,cores=4 --threads 3")
+        (large,) = self.plans("dgemm 100000 --machine ISA=AVX512,L2=2M,Cores=256,nodes=2")
+        self.assertEqual((small["threads"], large["threads"]), (3, 256))
+        self.assertLess(small["blocks"][0], large["blocks"][0])
+        self.assertEqual((small["route"], small["blocks"][2]), (large["route"], large["blocks"][2]))
+
+    def test_every_kind_of_job_has_a_plan(self):
+        names = """scopy zswap cscal daxpby srotm zdotc sdsdot dnrm2 izamax cgemv dgbmv zhpmv stbmv
+            dtrsv zgerc sspr2 zgemm sgemmt chemm zherk dsyr2k ctrmm dtrsm"""
+        for size in (2, 70, 3000):
+            for plan in self.plans(" ".join(f"{name} {size}" for name in names.split())):
+                self.assertNotEqual(plan["route"], "none", plan)
+                self.assertGreaterEqual(plan["threads"], 1, plan)
+
+    def test_a_refusal_names_the_cause(self):
+        for typed, cause in {
+            "dgemm 9 --machine sockets=2": "'sockets=2'",
+            "dgemn 9": "not a routine",
+            "add 9": "has no plan",
+            "": "required",
+        }.items():
+            result = run("explain", *typed.split())
+            self.assertEqual((result.returncode, result.stdout), (2, ""))
+            self.assertIn(cause, result.stderr)
 
 
 class Fairness(Base):

@@ -184,16 +184,6 @@ class Profile(Base):
         flops = [case["flops"] for case in json.loads(output)["cases"]]
         self.assertEqual(found, dict(zip(map(tuple, cases), flops, strict=True)))
 
-    def test_every_operation_that_the_drop_in_calls_is_watched(self):
-        def symbols(which, name):
-            listing = subprocess.check_output(["nm", "-DCj", which, LIB / "ridgeblas" / name])
-            return {line for line in listing.decode().splitlines() if "ridge::Context" in line}
-
-        used = symbols("--undefined-only", "libblas.so.3")
-        missed = used - symbols("--defined-only", "libridgeblas_profile.so")
-        self.assertGreater(len(used), 100)
-        self.assertEqual([name for name in missed if "rotg" not in name], [])
-
 
 if __name__ == "__main__":
     unittest.main(argv=sys.argv[:1] + sys.argv[3:])

@@ -8,10 +8,12 @@
 #include <string>
 
 namespace ridge {
+namespace job {
+struct Backend;
+}
 namespace detail {
 struct ContextAccess;
-struct ContextState;
-}  // namespace detail
+}
 
 /// The first argument of every operation. Cheap to copy. Any number of threads may share one.
 class RIDGE_API Context {
@@ -38,7 +40,7 @@ class RIDGE_API Context {
  private:
   friend struct detail::ContextAccess;
 
-  std::shared_ptr<const detail::ContextState> state_;
+  std::shared_ptr<const job::Backend> backend_;  // Null for the default.
   bool checks_arguments_ = true;
 };
 
@@ -51,7 +53,7 @@ struct ContextAccess {
     return context;
   }
   static bool checks_arguments(const Context& context) { return context.checks_arguments_; }
-  static const ContextState* state(const Context& context) { return context.state_.get(); }
+  static const job::Backend* backend(const Context& context) { return context.backend_.get(); }
 };
 }  // namespace detail
 

@@ -85,15 +85,10 @@ RIDGE_API Real<T> asum(const Context& ctx, const Vector<const T>& x);
 template <class T, class = detail::IfScalar<T>>
 RIDGE_API Index extreme(const Context& ctx, const Vector<const T>& x, bool largest);
 
+/// Into the device's memory. Pass x for y if there is only one vector.
 template <class T, class = detail::IfScalar<T>>
-RIDGE_API void dot(const Context& ctx, const Vector<const T>& x, const Vector<const T>& y,
-                   T* result);
-template <class T, class = detail::IfScalar<T>>
-RIDGE_API void nrm2(const Context& ctx, const Vector<const T>& x, Real<T>* result);
-template <class T, class = detail::IfScalar<T>>
-RIDGE_API void asum(const Context& ctx, const Vector<const T>& x, Real<T>* result);
-template <class T, class = detail::IfScalar<T>>
-RIDGE_API void extreme(const Context& ctx, const Vector<const T>& x, bool largest, Index* result);
+RIDGE_API void reduce(const Context& ctx, Measure measure, const Vector<const T>& x,
+                      const Vector<const T>& y, void* result);
 }  // namespace detail
 
 /// The sum of x[i] y[i]. Pass conjugated(x) for the inner product of complex vectors.
@@ -105,7 +100,7 @@ std::remove_const_t<T> dot(const Context& ctx, const Vector<T>& x,
 template <class T>
 void dot(const Context& ctx, const Vector<T>& x, const detail::In<Vector<const T>>& y,
          std::remove_const_t<T>* result) {
-  detail::dot<std::remove_const_t<T>>(ctx, x, y, result);
+  detail::reduce<std::remove_const_t<T>>(ctx, detail::Measure::dot, x, y, result);
 }
 
 /// As dot, with every product and sum in double.
@@ -121,7 +116,7 @@ Real<T> nrm2(const Context& ctx, const Vector<T>& x) {
 }
 template <class T>
 void nrm2(const Context& ctx, const Vector<T>& x, Real<T>* result) {
-  detail::nrm2<std::remove_const_t<T>>(ctx, x, result);
+  detail::reduce<std::remove_const_t<T>>(ctx, detail::Measure::norm, x, x, result);
 }
 
 /// The sum of |real part| + |imaginary part|.
@@ -131,7 +126,7 @@ Real<T> asum(const Context& ctx, const Vector<T>& x) {
 }
 template <class T>
 void asum(const Context& ctx, const Vector<T>& x, Real<T>* result) {
-  detail::asum<std::remove_const_t<T>>(ctx, x, result);
+  detail::reduce<std::remove_const_t<T>>(ctx, detail::Measure::magnitudes, x, x, result);
 }
 
 /// The index, from 0, of the first element with the largest |real part| + |imaginary part|, or -1
@@ -142,7 +137,7 @@ Index iamax(const Context& ctx, const Vector<T>& x) {
 }
 template <class T>
 void iamax(const Context& ctx, const Vector<T>& x, Index* result) {
-  detail::extreme<std::remove_const_t<T>>(ctx, x, true, result);
+  detail::reduce<std::remove_const_t<T>>(ctx, detail::Measure::largest, x, x, result);
 }
 
 /// As iamax, for the smallest.
@@ -152,7 +147,7 @@ Index iamin(const Context& ctx, const Vector<T>& x) {
 }
 template <class T>
 void iamin(const Context& ctx, const Vector<T>& x, Index* result) {
-  detail::extreme<std::remove_const_t<T>>(ctx, x, false, result);
+  detail::reduce<std::remove_const_t<T>>(ctx, detail::Measure::smallest, x, x, result);
 }
 
 }  // namespace ridge

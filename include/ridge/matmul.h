@@ -101,7 +101,7 @@ enum class Activation : std::uint8_t {
 };
 
 /// In float: Z = (alpha a_scale b_scale) A B + (beta c_scale) C + bias; Y = activation(Z);
-/// D = d_scale Y, rounded once. Later releases may add members at the end.
+/// D = d_scale Y, rounded once.
 struct MatmulOptions {
   Factor<float> alpha = 1;
   /// Unless it is set, 1 if there is a C.
@@ -141,7 +141,7 @@ enum class Rounding : std::uint8_t {
 };
 
 /// to = alpha from + beta addend: as fma(alpha, from, beta addend) in float, or exactly, and then
-/// clamped, for integers. Later releases may add members at the end.
+/// clamped, for integers.
 struct ConvertOptions {
   Overflow overflow = Overflow::infinity;  ///< Of a narrow type.
   Rounding rounding = Rounding::once;
@@ -150,34 +150,16 @@ struct ConvertOptions {
   MatrixIn addend = {};
 };
 
-namespace detail {
-// A program says how large its options are, and later members keep their defaults. So a new member
-// must never lie in what was padding.
-static_assert(offsetof(MatmulOptions, amax) + sizeof(float*) == sizeof(MatmulOptions));
-static_assert(offsetof(ConvertOptions, addend) + sizeof(MatrixIn) == sizeof(ConvertOptions));
-
-RIDGE_API void matmul(const Context& ctx, const MatrixIn& a, const MatrixIn& b, const MatrixOut& d,
-                      const MatmulOptions* options, std::size_t size);
-RIDGE_API void convert(const Context& ctx, const MatrixIn& from, const MatrixOut& to,
-                       const ConvertOptions* options, std::size_t size);
-}  // namespace detail
-
 /// D = A B, or what the options make of it. A and B are each float, 16-bit, 8-bit, or MX with
 /// blocks along k. If D is a Batch, so is every other output but amax; an input that is not one
 /// serves every member. What a factor of zero multiplies is not read.
-__attribute__((always_inline)) inline void matmul(const Context& ctx, const MatrixIn& a,
-                                                  const MatrixIn& b, const MatrixOut& d,
-                                                  const MatmulOptions& options = {}) {
-  detail::matmul(ctx, a, b, d, &options, sizeof options);
-}
+RIDGE_API void matmul(const Context& ctx, const MatrixIn& a, const MatrixIn& b, const MatrixOut& d,
+                      const MatmulOptions& options = {});
 
 /// Changes type and layout, between floating types or between integer ones. If `to` is
 /// block_scaled, its scales are chosen as in the OCP MX specification and its elements saturate.
-__attribute__((always_inline)) inline void convert(const Context& ctx, const MatrixIn& from,
-                                                   const MatrixOut& to,
-                                                   const ConvertOptions& options = {}) {
-  detail::convert(ctx, from, to, &options, sizeof options);
-}
+RIDGE_API void convert(const Context& ctx, const MatrixIn& from, const MatrixOut& to,
+                       const ConvertOptions& options = {});
 
 /// How many bytes prepack needs.
 RIDGE_API Index prepacked_bytes(const Context& ctx, const MatrixIn& b);

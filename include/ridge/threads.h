@@ -17,6 +17,15 @@ void ridgeblas_set_num_threads(int threads);
  *  it. Returns the one it replaces, or 0 if there was none. */
 int ridgeblas_set_num_threads_local(int threads);
 
+/** Calls task(argument, i) for each i below count, on any threads and in any order, and returns
+ * when all have returned. No task waits for another. Several threads may call it at once. */
+typedef void (*ridgeblas_parallel_for)(int count, void (*task)(void* argument, int i),
+                                       void* argument);
+
+/** From now on, calls use the host's threads through `run`, and our own stay asleep. The limits
+ * above still hold. Null goes back to our own. */
+void ridgeblas_lend_threads(ridgeblas_parallel_for run);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

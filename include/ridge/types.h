@@ -109,6 +109,8 @@ constexpr Factor<T> on_device(const T* address) {
 }
 
 namespace detail {
+enum class Measure : std::uint8_t { dot, dot_in_double, norm, magnitudes, largest, smallest };
+
 // An operation takes its element type from its output; the other arguments convert to match.
 template <class Argument>
 using In = std::type_identity_t<Argument>;

@@ -5,6 +5,10 @@
 #include <ridge/types.h>
 
 namespace ridge {
+
+template <class T>
+class Vector;
+
 namespace detail {
 
 struct Access;
@@ -43,8 +47,36 @@ class View {
   constexpr T* data() const { return data_; }
   constexpr Index rows() const { return form_.transposed ? form_.cols : form_.rows; }
   constexpr Index cols() const { return form_.transposed ? form_.rows : form_.cols; }
+  /// The step between stored columns, or between rows if it `is_row_major`.
+  constexpr Index ld() const { return form_.ld; }
+  constexpr bool is_row_major() const { return form_.transposed; }
+
+  // The rest are for a Matrix. Like all views, they check nothing.
+
+  /// Element (i, j) as it is stored: a conjugated view's is not conjugated.
+  constexpr T& operator()(Index i, Index j) const requires(kKind == Kind::matrix) {
+    return *at(i, j);
+  }
+  /// The `height` x `width` elements from (i, j), in the same layout.
+  constexpr View block(Index i, Index j, Index height, Index width) const
+      requires(kKind == Kind::matrix) {
+    View part(at(i, j), form_);
+    part.form_.rows = form_.transposed ? width : height;
+    part.form_.cols = form_.transposed ? height : width;
+    return part;
+  }
+  constexpr Vector<T> row(Index i) const requires(kKind == Kind::matrix) {
+    return {at(i, 0), cols(), form_.transposed ? 1 : form_.ld, form_.conjugated};
+  }
+  constexpr Vector<T> col(Index j) const requires(kKind == Kind::matrix) {
+    return {at(0, j), rows(), form_.transposed ? form_.ld : 1, form_.conjugated};
+  }
 
  private:
+  constexpr T* at(Index i, Index j) const {
+    return data_ + (form_.transposed ? j + i * form_.ld : i + j * form_.ld);
+  }
+
   template <class, Kind>
   friend class View;
   friend struct Access;
@@ -83,10 +115,21 @@ class Vector {
   constexpr T* data() const { return data_; }
   constexpr Index size() const { return size_; }
   constexpr Index stride() const { return stride_; }
+  /// Element i as it is stored.
+  constexpr T& operator[](Index i) const {
+    return data_[(stride_ < 0 ? i + 1 - size_ : i) * stride_];
+  }
+  /// The `count` elements from i.
+  constexpr Vector block(Index i, Index count) const {
+    const Index skipped = stride_ < 0 ? i + count - size_ : i;
+    return {data_ + skipped * stride_, count, stride_, conjugated_};
+  }
 
  private:
   template <class>
   friend class Vector;
+  template <class, detail::Kind>
+  friend class detail::View;
   friend struct detail::Access;
 
   constexpr Vector(T* data, Index size, Index stride, bool conjugated)

@@ -8,10 +8,10 @@ from pathlib import Path
 from . import pytests
 from .kit import Command, Json, Kit, execute, verdict
 
-# The files in tests/gpu need a GPU.
+# All but the first file need a GPU.
 TESTS = {
-    "torch": ["python/tests/test_torch.py", "tests/gpu/test_torch_streams.py"],
-    "cupy": ["tests/gpu/test_cupy.py"],
+    "torch": ["python/tests/test_torch.py", "python/tests/test_torch_streams.py"],
+    "cupy": ["python/tests/test_cupy.py"],
 }
 
 PROJECT = """cmake_minimum_required(VERSION 3.25)
@@ -19,8 +19,9 @@ project(ridgeblas VERSION {version} LANGUAGES CXX)
 set(CMAKE_CXX_STANDARD 20)
 add_compile_options(-ffp-contract=off)
 add_library(ridgeblas SHARED IMPORTED)
-set_target_properties(ridgeblas PROPERTIES IMPORTED_SONAME libridgeblas.so.0
-                      IMPORTED_LOCATION ${{PROJECT_SOURCE_DIR}}/../lib/libridgeblas.so.0
+file(GLOB soname RELATIVE ${{PROJECT_SOURCE_DIR}}/../lib ../lib/libridgeblas.so.*)
+set_target_properties(ridgeblas PROPERTIES IMPORTED_SONAME ${{soname}}
+                      IMPORTED_LOCATION ${{PROJECT_SOURCE_DIR}}/../lib/${{soname}}
                       INTERFACE_INCLUDE_DIRECTORIES ${{PROJECT_SOURCE_DIR}}/include)
 add_subdirectory(python)
 """
@@ -58,7 +59,7 @@ class Package:
     def test(self, deadline: float, framework: str) -> Json:
         files = TESTS[framework]
         if self.kit.is_emulated:
-            files = [file for file in files if not file.startswith("tests/gpu/")]
+            files = [file for file in files if file.endswith("/test_torch.py")]
         if not pytests.is_installed(framework) or not files:
             return {"status": "skipped", "log": f"needs a GPU, and {framework} in {sys.executable}"}
         if self.built is None or self.built["status"] == "unfinished":

@@ -68,7 +68,7 @@ def copy_aclblas(root: Path, kit: Path) -> None:
 
 def copy_python_package(root: Path, source: Path, version: str) -> None:
     shutil.rmtree(source, ignore_errors=True)
-    for folder in ("include", "python", "tests/gpu"):
+    for folder in ("include", "python"):
         shutil.copytree(root / folder, source / folder, ignore=NO_BYTECODE)
     python = output(root / "scripts/python-environment").strip()
     nanobind = Path(output(python, "-c", "import nanobind; print(nanobind.__path__[0])").strip())

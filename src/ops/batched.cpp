@@ -2,9 +2,7 @@
 
 #include <cstring>
 
-#include "cpu/batch.h"
-#include "cuda/batch.h"
-#include "ops/check.h"
+#include "ops/call.h"
 
 namespace ridge {
 namespace {
@@ -67,7 +65,9 @@ class BatchCheck : public ops::Check {
  public:
   BatchCheck(const Context& ctx, const char* operation, std::initializer_list<Operand> operands,
              ops::Rules rules = {})
-      : Check(operation, {}, rules), on_gpu_(ops::queue_of(ctx) != nullptr), operation_(operation) {
+      : Check(operation, {}, rules),
+        on_gpu_(ops::backend_of(ctx).has_own_memory),
+        operation_(operation) {
     const Index count = operands.begin()->count;
     for (const Operand& a : operands) {
       const Check alone(operation, {a});
@@ -163,53 +163,6 @@ Products<T> products(const GemvGroup<T>& group) {
   return {count, members(a), members(x), members(y), true};
 }
 
-template <class T>
-void multiply_on_gpu(ops::OnGpu gpu, const Factor<T>& alpha, const Factor<T>& beta,
-                     const Products<T>& p) {
-  using G = ops::GpuType<T>;
-  const auto start = [](const auto& x) {
-    return ops::for_gpu(x.pointers == nullptr ? x.start(0) : nullptr);
-  };
-  const auto others = [](const auto& x) {
-    return cuda::Members{x.stride, reinterpret_cast<const void* const*>(x.pointers), x.offset};
-  };
-  const auto operand = [&](const Members<const T>& x) {
-    return cuda::Operand<G>{start(x), x.shape.row_step, x.shape.col_step, x.conjugated};
-  };
-  const Index m = p.c.shape.rows;
-  const Index n = p.c.shape.cols;
-  const Index k = p.a.shape.cols;
-  const cuda::Product<G> job{{start(p.c), m, n, n, m, p.c.shape.col_step},
-                             k,
-                             operand(p.a),
-                             operand(p.b),
-                             ops::for_gpu(alpha),
-                             ops::for_gpu(beta),
-                             false,
-                             p.count,
-                             others(p.a),
-                             others(p.b),
-                             others(p.c)};
-  if (std::max({m, n, k}) <= cuda::SmallProducts<G>::kLargestSide) {
-    return gpu.run(cuda::SmallProducts<G>{job, p.c.shape.row_step});
-  }
-  if (!p.is_gemv) return gpu.run(job);
-  const bool down = !p.a.by_rows;
-  const auto a = down ? p.a.shape : p.a.shape.transposed();
-  gpu.run(cuda::VectorProduct<G>{{{job.a.data, a.rows, a.cols, a.cols, a.rows, a.col_step},
-                                  down ? cuda::Pass::down : cuda::Pass::across,
-                                  p.a.conjugated,
-                                  p.a.conjugated},
-                                 job.alpha,
-                                 {job.b.data, job.b.row_step, job.b.conjugated},
-                                 job.beta,
-                                 {job.c.base, p.c.shape.row_step},
-                                 p.count,
-                                 job.a_members,
-                                 job.b_members,
-                                 job.c_members});
-}
-
 template <class T, class Group>
 void multiply(const Context& ctx, std::span<const Group> groups) {
   const Index count = std::ssize(groups);
@@ -221,28 +174,23 @@ void multiply(const Context& ctx, std::span<const Group> groups) {
       throw Error(error.what() + (", in group " + to_string(g)));
     }
   }
-  const ops::OnGpu gpu{ops::queue_of(ctx)};
-  if (gpu.queue == nullptr) {
-    return cpu::multiply_batches<T>(ctx, count, [&](Index g) {
-      Products<T> p = products(groups[g]);
-      p.alpha = ops::value_of(groups[g].alpha);
-      p.beta = ops::value_of(groups[g].beta);
-      return p;
-    });
-  }
-  for (const Group& group : groups) {
-    if (const Products<T> p = products(group); p.count > 0)
-      multiply_on_gpu(gpu, group.alpha, group.beta, p);
-  }
+  const job::Backend& on = ops::backend_of(ctx);
+  const auto group = [&](Index g) {
+    Products<T> p = products(groups[g]);
+    p.alpha = ops::scale_of(on, groups[g].alpha);
+    p.beta = ops::scale_of(on, groups[g].beta);
+    return p;
+  };
+  on.run(batched::Groups<T>{count, &group, [](const void* source, Index g) {
+                              return (*static_cast<decltype(&group)>(source))(g);
+                            }});
 }
 
 template <class T>
 void factor(const Context& ctx, const BatchCheck& check, const Factorings<T>& job) {
   check.that(std::max(job.a.shape.rows, job.a.shape.cols) <= INT32_MAX,
              "a member has over 2^31 - 1 rows or columns, which pivots and info cannot count");
-  if (job.count == 0) return;
-  const ops::OnGpu gpu{ops::queue_of(ctx)};
-  gpu.queue != nullptr ? gpu.run(job) : cpu::factor_batch(ctx, job);
+  if (job.count != 0) ops::backend_of(ctx).run(job);
 }
 
 template <class T>

@@ -149,3 +149,8 @@ void Check::memory(const Argument& output, std::initializer_list<Argument> input
 }
 
 }  // namespace ridge::ops
+
+void ridge::detail::require_apart(const ops::Argument& output,
+                                  std::initializer_list<ops::Argument> inputs) {
+  ops::Check("operands", {}).memory(output, inputs);
+}

@@ -5,12 +5,23 @@
 
 #include <initializer_list>
 
-#include "ops/backend.h"
+#include "ops/meaning.h"
 
 namespace ridge::ops {
 
-using detail::Access;
 using detail::Form;
+
+RIDGE_INLINE const Backend& backend_of(const Context& ctx) {
+  const Backend* const own = detail::ContextAccess::backend(ctx);
+  return own != nullptr ? *own : default_backend();
+}
+
+/// For a factor in memory that the host can read.
+template <class T>
+T value_at(const Factor<T>& factor) {
+  if (kComplex<T> && factor.is_real()) return *static_cast<const Real<T>*>(factor.address());
+  return *static_cast<const T*>(factor.address());
+}
 
 /// A matrix or vector argument, with its type erased.
 struct Argument {
@@ -78,7 +89,9 @@ class Check {
   T value(const Context& ctx, const char* name, const Factor<T>& factor,
           bool must_be_real = false) const {
     if (factor.is_on_device()) pointer(name, factor.address());
-    const T value = factor.is_on_device() && queue_of(ctx) != nullptr ? T{1} : value_of(factor);
+    const T value = !factor.is_on_device()           ? factor.value()
+                    : backend_of(ctx).has_own_memory ? T{1}
+                                                     : value_at(factor);
     if (must_be_real && std::imag(value) != 0) fail(name, "must be real for a Hermitian matrix");
     return value;
   }
@@ -92,3 +105,9 @@ class Check {
 };
 
 }  // namespace ridge::ops
+
+namespace ridge::detail {
+/// For a front that makes its own checks: Check::memory alone.
+RIDGE_API void require_apart(const ops::Argument& output,
+                             std::initializer_list<ops::Argument> inputs);
+}  // namespace ridge::detail

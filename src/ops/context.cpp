@@ -4,8 +4,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "cpu/isa.h"
-#include "ops/backend.h"
+#include "cpu/backend.h"
+#include "cpu/machine/isa.h"
+#include "cpu/machine/machine.h"
+#include "ops/check.h"
 
 namespace ridge {
 namespace {
@@ -23,7 +25,7 @@ std::string own_directory() {
 }
 
 // The one that the program has loaded, if any, and otherwise the one beside this library.
-const cuda::Library& load_cuda_library() {
+const job::DeviceLibrary& load_cuda_library() {
   const std::string name = "libridgeblas_cuda.so";
   constexpr int kMode = RTLD_NOW | RTLD_NODELETE;
   void* handle = dlopen(name.c_str(), kMode | RTLD_NOLOAD);
@@ -33,58 +35,49 @@ const cuda::Library& load_cuda_library() {
     fail(std::string("the CUDA back end is not installed, or cannot be loaded (") + dlerror() +
          ")");
   }
-  const auto& library = *static_cast<const cuda::Library*>(symbol);
+  const auto& library = *static_cast<const job::DeviceLibrary*>(symbol);
   if (std::strcmp(library.version, RIDGE_VERSION) != 0) {
     fail(name + " has version " + library.version + "; expected " RIDGE_VERSION);
   }
   return library;
 }
 
-const cuda::Library& cuda_library() {
-  static const cuda::Library& library = load_cuda_library();
-  return library;
-}
-
-std::shared_ptr<const detail::ContextState> open_cuda(int device, void* stream, void* workspace,
-                                                      std::size_t bytes) {
+std::shared_ptr<job::Backend> open_cuda(int device, void* stream, void* workspace,
+                                        std::size_t bytes) {
   if (device < 0) fail("device is " + std::to_string(device) + "; expected 0 or more");
-  return std::make_shared<detail::ContextState>(
-      detail::ContextState{1, cuda_library().open(device, stream, workspace, bytes)});
+  static const job::DeviceLibrary& library = load_cuda_library();
+  auto backend = library.open(device, stream, workspace, bytes);
+  cpu::offer_to_trace(*backend);
+  return backend;
 }
 
 }  // namespace
-
-cuda::Entry ops::cuda_entry(const char* job_type) {
-  const cuda::Entry entry = cuda_library().find(job_type);
-  if (entry == nullptr) throw Error(std::string("the CUDA back end lacks the job ") + job_type);
-  return entry;
-}
 
 Context Context::cpu(int threads) {
   if (threads < 1 || threads > cpu::kMostThreads) {
     throw Error("Context::cpu: threads is " + std::to_string(threads) + "; expected 1 to 1024");
   }
+  const auto backend = std::make_shared<job::Backend>(cpu::opened_backend());
+  backend->threads = threads;
   Context context;
-  context.state_ = std::make_shared<detail::ContextState>(detail::ContextState{threads, nullptr});
+  context.backend_ = backend;
   return context;
 }
 
 Context Context::cuda(int device, void* stream) {
   Context context;
-  context.state_ = open_cuda(device, stream, nullptr, 0);
+  context.backend_ = open_cuda(device, stream, nullptr, 0);
   return context;
 }
 
 Context Context::cuda(int device, void* stream, void* workspace, std::size_t bytes) {
   if (workspace == nullptr) fail("workspace is a null pointer");
   Context context;
-  context.state_ = open_cuda(device, stream, workspace, bytes);
+  context.backend_ = open_cuda(device, stream, workspace, bytes);
   return context;
 }
 
-void Context::wait() const {
-  if (cuda::Queue* queue = ops::queue_of(*this)) ops::OnGpu{queue}.run(cuda::Wait{});
-}
+void Context::wait() const { ops::backend_of(*this).run(job::Wait{}); }
 
 Info info() {
   const auto isa = cpu::chosen_isa();

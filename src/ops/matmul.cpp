@@ -1,18 +1,14 @@
 // matmul, convert and prepack: their checks, and the problems that they hand to a back end.
-#include "cpu/matmul.h"
-
-#include <cstring>
-
-#include "cpu/convert.h"
+#include "job/mixed.h"
 #include "ops/mixed_check.h"
 
 namespace ridge {
 namespace {
 
-using cpu::ceil_div;
-using cpu::round_up;
 using detail::Encoding;
 using detail::Erased;
+using job::ceil_div;
+using job::round_up;
 using mixed::Grid;
 using ops::any_of;
 using ops::Array;
@@ -26,21 +22,6 @@ constexpr auto kIntegers = any_of(Encoding::int8, Encoding::int32);
 
 // Of a prepacked copy, and of its scales.
 constexpr Index kAlignment = 256;
-
-template <class Problem>
-void run(const Context& ctx, const Problem& problem) {
-  cuda::Queue* queue = ops::queue_of(ctx);
-  queue != nullptr ? ops::OnGpu{queue}.run(problem) : cpu::run(ctx, problem);
-}
-
-// Members that the caller's header did not have yet keep their defaults.
-template <class Options>
-Options completed(const MixedCheck& check, const Options* given, std::size_t size) {
-  check.that(size <= sizeof(Options), "the options come from a later release than this library");
-  Options options;
-  std::memcpy(static_cast<void*>(&options), given, size);
-  return options;
-}
 
 template <class Option>
 void check_option(const MixedCheck& check, const char* name, Option value, Option last) {
@@ -81,7 +62,7 @@ void write_zeros(const Context& ctx, const Grid& to, Index count, Index rows, In
   zeros.cols = cols;
   zeros.to.elements = to;
   zeros.alpha = 0;
-  run(ctx, zeros);
+  ops::backend_of(ctx).run(zeros);
 }
 
 // The sums of the rows of p.a are its product with a column of ones.
@@ -97,7 +78,7 @@ void sum_rows(const Context& ctx, const mixed::Matmul& p, Factor<float> scale, c
   product.d = sums.cols() == 1 ? sums.grid() : sums.grid().transposed();
   product.alpha = scale;
   product.only_reserves = p.only_reserves;
-  run(ctx, product);
+  ops::backend_of(ctx).run(product);
 }
 
 bool is_whole_int32(double value) {
@@ -111,7 +92,7 @@ class Packing {
     if (!from.is_present()) return;
     to_.is_vector = false;
     if (from.is_batch()) to_.kind = Erased::Count::strided;
-    const Index width = ops::queue_of(ctx) != nullptr ? 1 : cpu::prepacked_width(to_.encoding);
+    const Index width = ops::backend_of(ctx).prepacked_width(to_.encoding);
     const bool along_k = width == 1;
     const Index ld = along_k ? round_up(from.rows(), mixed::kBlock) : from.rows() * width;
     to_.form = {.rows = from.rows(),
@@ -140,7 +121,7 @@ class Packing {
     copy.from.elements = from_.grid();
     copy.to.elements = Array{"memory", to_}.grid();
     copy.is_copy = true;
-    run(ctx, copy);
+    ops::backend_of(ctx).run(copy);
     return to_;
   }
 
@@ -160,11 +141,10 @@ Index checked_packed_bytes(const Context& ctx, const MixedCheck& check, const Ar
 
 }  // namespace
 
-void detail::matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn& b_given,
-                    const MatrixOut& d_given, const MatmulOptions* given, std::size_t size) {
+void matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn& b_given,
+            const MatrixOut& d_given, const MatmulOptions& options) {
   const Array d{"d", d_given.elements};
   const MixedCheck check(ctx, "matmul", d);
-  const MatmulOptions options = completed(check, given, size);
   const auto plain = [&](const char* name, const auto& matrix, ops::Encodings allowed) {
     const Array array{name, matrix.elements};
     check.unscaled(name, matrix.scales);
@@ -228,10 +208,11 @@ void detail::matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn&
   const bool no_c = is_zero("c_scale", options.c_scale, p.c_scale);
   is_zero("d_scale", options.d_scale, p.d_scale);
   is_zero("z_scale", options.z_scale, p.z_scale);
-  check.that(c.is_present() || no_beta || (p.beta.is_on_device() && ops::queue_of(ctx) != nullptr),
-             "beta is not zero but c is absent; expected a matrix, which may be d");
+  check.that(
+      c.is_present() || no_beta || (p.beta.is_on_device() && ops::backend_of(ctx).has_own_memory),
+      "beta is not zero but c is absent; expected a matrix, which may be d");
 
-  const Erased amax_given = p.amax != nullptr ? erase(vector(p.amax, 1)) : Erased{};
+  const Erased amax_given = p.amax != nullptr ? detail::erase(vector(p.amax, 1)) : Erased{};
   const Array amax{"amax", amax_given};
   const Array outputs[] = {d, z_out, bias_gradient, a_sums, b_sums, amax};
   for (const Array* output = outputs; output != std::end(outputs); ++output) {
@@ -258,22 +239,21 @@ void detail::matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn&
     p.only_reserves = false;
   };
   // A GPU may lack the workspace for the later jobs, and must say so before D is written.
-  if (ops::queue_of(ctx) != nullptr) sum_both(true);
+  if (ops::backend_of(ctx).has_own_memory) sum_both(true);
   if (d.is_empty()) {
     write_zeros(ctx, amax.grid(), 1, 1, 1);
     write_zeros(ctx, bias_gradient.grid(), p.count, bias_gradient.rows(), bias_gradient.cols());
   } else {
-    run(ctx, p);
+    ops::backend_of(ctx).run(p);
   }
   sum_both(false);
 }
 
-void detail::convert(const Context& ctx, const MatrixIn& from_given, const MatrixOut& to_given,
-                     const ConvertOptions* given, std::size_t size) {
+void convert(const Context& ctx, const MatrixIn& from_given, const MatrixOut& to_given,
+             const ConvertOptions& options) {
   const Array to{"to", to_given.elements};
   const Array to_scales{"to's scales", to_given.scales};
   const MixedCheck check(ctx, "convert", to);
-  const ConvertOptions options = completed(check, given, size);
   const Array from{"from", from_given.elements};
   const Array from_scales{"from's scales", from_given.scales};
   const Array addend{"addend", options.addend.elements};
@@ -329,7 +309,7 @@ void detail::convert(const Context& ctx, const MatrixIn& from_given, const Matri
   };
   reads(job.alpha, job.from, from, from_scales);
   reads(job.beta, job.addend, addend, addend_scales);
-  if (!to.is_empty()) run(ctx, job);
+  if (!to.is_empty()) ops::backend_of(ctx).run(job);
 }
 
 Index prepacked_bytes(const Context& ctx, const MatrixIn& b) {
@@ -354,7 +334,7 @@ MatrixIn prepack(const Context& ctx, const MatrixIn& b, void* memory, Index byte
   }
 
   auto* start = static_cast<std::byte*>(memory);
-  start += -cpu::misalignment(start, kAlignment) & (kAlignment - 1);
+  start += -job::misalignment(start, kAlignment) & (kAlignment - 1);
   Packing first(ctx, elements);
   MatrixIn packed;
   packed.elements = first.copy_to(ctx, start);

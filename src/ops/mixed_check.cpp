@@ -100,7 +100,7 @@ MixedCheck::MixedCheck(const Context& ctx, const char* operation, const Array& l
     : Check(operation, {}),
       operation_(operation),
       leader_(leader),
-      on_gpu_(queue_of(ctx) != nullptr),
+      on_gpu_(backend_of(ctx).has_own_memory),
       trusts_(!detail::ContextAccess::checks_arguments(ctx)) {
   present(leader);
 }
@@ -178,8 +178,7 @@ mixed::Scaled MixedCheck::scaled(const Array& elements, const Array& scales, boo
                               type_name(elements.given.encoding) + "; expected " + names_of(mx));
   }
   alone(scales, any_of(Encoding::e8m0));
-  const Index rows = elements.rows();
-  const Index cols = elements.cols();
+  const Index rows = elements.rows(), cols = elements.cols();
   shape(scales, down ? ceil_div(rows, mixed::kBlock) : rows,
         down ? cols : ceil_div(cols, mixed::kBlock));
   return {elements.grid(), scales.grid(), down};

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "mixed/grid.h"
+#include "job/grid.h"
 #include "ops/check.h"
 
 namespace ridge::ops {

@@ -44,6 +44,7 @@ const std::vector<Known>* tiny;
 class Host : public testing::Test {
  public:
   static void SetUpTestSuite() {
+    setenv("RIDGEBLAS_MACHINE", "cores=64", 1);
     large = new std::vector(with_answers(large_cases()));
     tiny = new std::vector(with_answers(every_case(Interface::fortran, {5, 3, 2, -2, 1})));
   }

@@ -108,6 +108,34 @@ TEST_F(Settings, AnUnusableInstructionSetGetsOneWarning) {
   }
 }
 
+TEST_F(Settings, AnUnusableMachineGetsOneWarning) {
+  in_child([] {
+    setenv("RIDGEBLAS_MACHINE", "sockets=2", 1);
+    expect_one_warning_naming("RIDGEBLAS_MACHINE", "sockets=2");
+  });
+}
+
+TEST_F(Settings, ACallTakesNoMoreThreadsThanThereAreCores) {
+  in_child([] {
+    keep_one_core();
+    setenv("RIDGEBLAS_NUM_THREADS", "64", 1);
+    expect_right_product();
+    EXPECT_EQ(std::pair(limit(), thread_count()), std::pair(64, 1));
+  });
+}
+
+TEST_F(Settings, AWorkerThatStartsLateStaysWhereTheProcessIsConfined) {
+  in_child([] {
+    std::thread(expect_right_product).join();
+    while (thread_count() > 1) usleep(10'000);
+    keep_one_core();
+    expect_right_product();
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+      EXPECT_EQ(status("Cpus_allowed_list", task.path()), std::to_string(sched_getcpu()));
+    }
+  });
+}
+
 TEST_F(Settings, TheDefaultRespectsAffinity) {
   in_child([] {
     keep_one_core();
@@ -176,6 +204,7 @@ TEST_F(Settings, TheDefaultRespectsACgroupQuota) {
 TEST_F(Settings, TheProcessSetterOverridesVariablesAndCanBeUndone) {
   in_child([] {
     setenv("RIDGEBLAS_NUM_THREADS", "5", 1);
+    setenv("RIDGEBLAS_MACHINE", "cores=8", 1);
     const auto set = FROM(Library::lp64(), ridgeblas_set_num_threads);
     for (const auto& [given, expected] : {std::pair{5000, 1024}, {0, 5}, {2, 2}, {-1, 5}}) {
       set(given);

@@ -64,7 +64,8 @@ class Symbols(unittest.TestCase):
         names = run("nm", "-DCj", "--defined-only", BUILD / "lib/libridgeblas.so").stdout
         for name in names.splitlines():
             self.assertRegex(name, r"\bridge(blas_|::)")
-            self.assertNotRegex(name.partition("(")[0], r"ridge::(cpu|ops|mixed|job)::")
+            if not name.startswith(("ridge::cpu::this_machine", "ridge::cpu::described")):
+                self.assertNotRegex(name.partition("(")[0], r"ridge::(cpu|ops|mixed|job)::")
 
     def test_libraries_need_only_the_core_and_the_runtimes(self):
         for name in LIBRARIES:

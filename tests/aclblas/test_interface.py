@@ -97,7 +97,7 @@ class Interface(unittest.TestCase):
         options = "-DRIDGEBLAS_ACLBLAS=OFF", "-DRIDGEBLAS_TESTS=ON", "-DRIDGEBLAS_CUDA=OFF"
         run(os.environ["CMAKE"], "-S", ROOT, "-B", self.scratch, *options)
         for name, kept in [
-            ("compile_commands.json", "cli/report.cpp"),
+            ("compile_commands.json", "cli/bench/report.cpp"),
             ("CTestTestfile.cmake", "cli.Info"),
             ("cmake_install.cmake", "cblas.h"),
         ]:

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "cuda/runtime.h"
+#include "device/simt/runtime.h"
 
 namespace ridge::emulator {
 

@@ -10,7 +10,7 @@
 #include <set>
 #include <vector>
 
-#include "cuda/runtime.h"
+#include "device/simt/runtime.h"
 
 namespace ridge::emulator {
 

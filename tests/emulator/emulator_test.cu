@@ -11,7 +11,7 @@
 #include <set>
 #include <thread>
 
-#include "cuda/dialect.h"
+#include "device/cuda/dialect.h"
 #include "emulator/buffer.h"
 #include "emulator/probes.h"
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "cuda/dialect.h"
+#include "device/cuda/dialect.h"
 #include "emulator/emulator.h"
 #include "emulator/memory.h"
 #include "emulator/races.h"

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <map>
 
-#include "cuda/runtime.h"
+#include "device/simt/runtime.h"
 
 namespace ridge::emulator {
 

@@ -1,4 +1,4 @@
-// The dialect's instructions, as calls into the emulator. Included by src/cuda/dialect.h.
+// The dialect's instructions, as calls into the emulator. Included by src/device/cuda/dialect.h.
 #pragma once
 
 #include <cmath>

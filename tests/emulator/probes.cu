@@ -1,6 +1,6 @@
 #include "emulator/probes.h"
 
-#include "cuda/dialect.h"
+#include "device/cuda/dialect.h"
 #include "emulator/buffer.h"
 
 namespace ridge::emulator {

@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "cuda/runtime.h"
+#include "device/simt/runtime.h"
 
 namespace ridge::emulator {
 

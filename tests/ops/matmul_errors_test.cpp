@@ -130,13 +130,6 @@ TEST_F(MatmulArguments, TakesMembersThatInterleave) {
   EXPECT_EQ(std::ranges::count(out, 0), 18);
 }
 
-TEST_F(MatmulArguments, GivesAnOlderProgramTheDefaultsOfLaterOptions) {
-  const MatmulOptions options{.amax = &out[99]};
-  detail::matmul(ctx, a, b, d, &options, offsetof(MatmulOptions, amax));
-  EXPECT_EQ(out[0], 0);
-  EXPECT_EQ(out[99], 7);
-}
-
 TEST_F(MatmulArguments, ComputesAtAddressesThatAreNotAligned) {
   std::iota(in.begin(), in.end(), 0.0F);
   const auto square = [](void* data) { return col_major(static_cast<float*>(data), 40, 40); };

@@ -30,6 +30,8 @@ void report_crash(int signal) {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
+  // A call takes no more threads than there are cores, and this crosses every kind of border.
+  setenv("RIDGEBLAS_MACHINE", "cores=8, domains=4, nodes=2", 0);
   const std::string isa = ridge::info().isa;
   if (const char* wanted = std::getenv("RIDGEBLAS_ISA"); wanted != nullptr && isa != wanted) {
     std::printf("Skipped: %s was asked for, but the library runs %s here.\n", wanted, isa.c_str());

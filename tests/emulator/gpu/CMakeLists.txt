@@ -1,4 +1,4 @@
-add_library(ridgeblas_probes MODULE ../probes.cu ${PROJECT_SOURCE_DIR}/src/cuda/runtime.cpp)
+add_library(ridgeblas_probes MODULE ../probes.cu ${PROJECT_SOURCE_DIR}/src/device/cuda/runtime.cpp)
 target_include_directories(ridgeblas_probes PRIVATE ../..)
 target_link_libraries(ridgeblas_probes PRIVATE ridgeblas_nvcc)
 add_dependencies(emulator_tests ridgeblas_probes)

@@ -1,0 +1,21 @@
+# Sets `isas`, the instruction sets to build kernels for.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(isas neon)
+elseif(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  message(FATAL_ERROR "ridgeblas runs on x86-64 and AArch64, not on ${CMAKE_SYSTEM_PROCESSOR}")
+elseif(RIDGEBLAS_ISAS STREQUAL native)
+  # The baseline stays, so that the result runs anywhere.
+  file(STRINGS /proc/cpuinfo flags REGEX "^flags" LIMIT_COUNT 1)
+  set(isas baseline)
+  if(flags MATCHES " avx512vl")
+    list(PREPEND isas avx512)
+  elseif(flags MATCHES " avx2")
+    list(PREPEND isas avx2)
+  endif()
+elseif(RIDGEBLAS_ISAS)
+  message(FATAL_ERROR "RIDGEBLAS_ISAS is '${RIDGEBLAS_ISAS}'; expected native, or nothing for all")
+else()
+  set(isas avx512 avx2 baseline)
+endif()
+# It is not remembered, so that no one installs such a build by accident.
+unset(RIDGEBLAS_ISAS CACHE)

@@ -1,0 +1,80 @@
+#include "cpu/backend.h"
+
+#include <pthread.h>
+
+#include "cpu/batch/kernels.h"
+#include "cpu/batch/run.h"
+#include "cpu/level1/run.h"
+#include "cpu/level2/kernels.h"
+#include "cpu/level2/run.h"
+#include "cpu/level3/run.h"
+#include "cpu/machine/machine.h"
+#include "cpu/mixed/run.h"
+#include "cpu/mixed/stream.h"
+
+#pragma weak ridgeblas_trace
+
+namespace ridge::cpu {
+namespace {
+
+struct Runner {
+  static void run(const Backend&, const Wait&) {}
+  static void run(const Backend& on, const auto& job) { cpu::run(on, job); }
+};
+
+// Stands in until the first call, so that nothing happens at load time.
+struct Opener {
+  static void run(const Backend&, const auto& job) { opened_backend().run(job); }
+};
+
+constexpr Backend kUnopened = Backend::of<Opener>(
+    [](detail::Encoding encoding) { return opened_backend().prepacked_width(encoding); });
+constinit Backend backend = Backend::of<Runner>(
+    [](detail::Encoding encoding) { return prepacked_width(encoding, tuning.isa); });
+
+template <class Table, Isa kIsa = Isa::baseline>
+void choose_one() {
+  if constexpr (is_built(kIsa)) {
+    if (tuning.isa == kIsa) chosen<Table> = &compiled<kIsa, Table>();
+  }
+  if constexpr (kIsa != Isa::neon) choose_one<Table, Isa{static_cast<int>(kIsa) + 1}>();
+}
+template <class... Table>
+void choose() {
+  (choose_one<Table>(), ...);
+}
+
+template <class T>
+void open() {
+  choose<MapKernels<T>, ReduceKernels<T>, PackKernels<T>, AddKernels<T>, SweepKernels<T>,
+         BandKernels<T>, ElementKernels<T>, SmallKernels<T>, RankKernels<T>, TileKernels<T>,
+         DotKernels<T>, PanelKernels<T>>();
+  if constexpr (!kComplex<T>) choose<ShallowKernels<T>, FactorKernels<T>>();
+  static_cast<Maps<T>&>(backend) = kernels<MapKernels<T>>().entries;
+  static_cast<Reductions<T>&>(backend) = kernels<ReduceKernels<T>>().entries;
+}
+
+}  // namespace
+
+const Backend& opened_backend() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;  // Unlike a lock, it outlives a fork.
+  pthread_once(&once, [] {
+    const Machine machine = this_processor();
+    tuning = Tuning::of(machine.isa, machine.l2);
+    backend.state = &tuning;
+    open<float>(), open<double>(), open<std::complex<float>>(), open<std::complex<double>>();
+    choose<RecodeKernels, CurveKernels, StreamKernels, PairKernels>();
+    offer_to_trace(backend);
+    detail::default_backend.store(&backend, std::memory_order_release);
+  });
+  return backend;
+}
+
+void offer_to_trace(Backend& any) {
+  if (ridgeblas_trace != nullptr) ridgeblas_trace(any, RIDGE_VERSION);
+}
+
+}  // namespace ridge::cpu
+
+constinit std::atomic<const ridge::job::Backend*> ridge::detail::default_backend =
+    &ridge::cpu::kUnopened;

@@ -1,0 +1,459 @@
+// Level 1: operations that reduce vectors to a number.
+#include "cpu/level1/kernels.h"
+#include "cpu/simd/simd.h"
+#include "cpu/simd/unroll.h"
+
+RIDGE_BEGIN_KERNELS
+
+// So few elements take less time one by one than adding up a vector's lanes does.
+constexpr Index kFew = 3;
+
+// Sums a series over kOperands vectors. terms.add(sums, a, b) adds a vector of terms to each of the
+// result's parts, and terms.finish(sums) may change those before their lanes are added.
+//
+// Closures and structures of vectors are never const here: GCC 12 would keep them on the stack.
+template <class Result, int kOperands, class T, class Terms>
+struct Summation {
+  static constexpr int kCount = kParts<Result>;
+  static constexpr Index kStep = kLanes<T>;
+  // A lane takes at most this many terms before it moves into a double, so the error hardly grows
+  // with n.
+  static constexpr Index kTerms = 64;
+  // Two loads for each term leave time for the last addition to finish.
+  static constexpr int kChains = 8 / kOperands;
+
+  // Independent sums, which cover the latency of an addition.
+  template <int kLength, class V = Vec<T>>
+  struct Chains {
+    V sums[kLength][kCount];
+
+    RIDGE_INLINE Chains() {
+      for_each<kLength * kCount>([&](int i) RIDGE_LAMBDA { sums[i / kCount][i % kCount] = V{}; });
+    }
+    // Half onto half, so that starting with another chain changes nothing.
+    template <int kHalf = kLength / 2>
+    RIDGE_INLINE V* folded() {
+      if constexpr (kHalf == 0) {
+        return sums[0];
+      } else {
+        for_each<kHalf * kCount>([&](int i) RIDGE_LAMBDA {
+          sums[i / kCount][i % kCount] += sums[i / kCount + kHalf][i % kCount];
+        });
+        return folded<kHalf / 2>();
+      }
+    }
+  };
+
+  template <class Parts>
+  RIDGE_INLINE static Result from_parts(Parts parts) {
+    if constexpr (kComplex<Result>) {
+      return Result(parts[0], parts[1]);
+    } else {
+      return parts[0];
+    }
+  }
+
+  // The sum over the vectors for which visit(step) calls step(chain, i, mask).
+  template <int kLength, class Visit>
+  RIDGE_INLINE static Result over(const T* x, const T* y, Terms terms, Visit visit) {
+    Chains<kLength> chains;
+    visit([&](int chain, Index i, auto mask) RIDGE_LAMBDA {
+      terms.add(chains.sums[chain], load_or_zero(x + i, mask), load_or_zero(y + i, mask));
+    });
+    Vec<T>* sums = chains.folded();
+    terms.finish(sums);
+    return from_parts(sum_each<kCount>(sums));
+  }
+
+  // It starts early, so that loads from x are aligned: that only rotates the lanes.
+  static constexpr Index kBlock = kTerms * kChains * kStep;
+  __attribute__((noinline)) static Result block(Index n, const T* x, const T* y, Terms terms) {
+    // Spare lanes would turn a sum of -0 into 0 at some addresses, so this does at all of them.
+    return Result{0} + over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+             const Index early = misalignment(x, kVectorBytes);
+             if (early != 0)
+               step(kChains - 1, -early, between<T>(early, std::min(kStep, early + n)));
+             Index i = -early & (kStep - 1);
+             for (; i <= n - kChains * kStep; i += kChains * kStep) {
+               for_each<kChains>([&](int chain)
+                                     RIDGE_LAMBDA { step(chain, i + chain * kStep, Whole{}); });
+             }
+             unrolled<kChains>([&](int chain) RIDGE_LAMBDA {
+               const Index left = n - i - chain * kStep;
+               if (left >= kStep) step(chain, i + chain * kStep, Whole{});
+               if (left < kStep && left > 0) step(chain, i + chain * kStep, first<T>(left));
+               return left >= kStep;
+             });
+           });
+  }
+
+  __attribute__((noinline)) static Result blocks(Index n, const T* x, const T* y, Terms terms) {
+    constexpr Index kAhead = 6 * kLineBytes;
+    Total<Result> total = 0;
+    // From memory, each chain takes a stretch of its own: one core then has more lines in flight.
+    const Index apart = kOperands * n * kBytes<T> > kChunkBytes ? n / (kChains * kStep) * kStep : 0;
+    for (Index start = 0; start < apart; start += kTerms * kStep) {
+      total += over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+        for (Index i = start; i < std::min(apart, start + kTerms * kStep); i += kStep) {
+          for_each<kChains>([&](int chain) RIDGE_LAMBDA {
+            prefetch(x + i + chain * apart, kAhead);
+            if (kOperands == 2) prefetch(y + i + chain * apart, kAhead);
+            step(chain, i + chain * apart, Whole{});
+          });
+        }
+      });
+    }
+    for (Index i = kChains * apart; i < n; i += kBlock) {
+      total += block(std::min(kBlock, n - i), x + i, y + i, terms);
+    }
+    return Result(total);
+  }
+
+  // One element to a vector. Gathering them costs more than it saves.
+  template <int kLength>
+  RIDGE_INLINE static Result singly(Index n, const T* x, Index x_step, const T* y, Index y_step,
+                                    Terms terms) {
+    Chains<kLength, Piece<T>> chains;
+    auto step = [&](int chain) RIDGE_LAMBDA {
+      terms.add(chains.sums[chain], load_piece<sizeof(T)>(x + chain * x_step),
+                load_piece<sizeof(T)>(y + chain * y_step));
+    };
+    for (; n >= kLength; n -= kLength, x += kLength * x_step, y += kLength * y_step) {
+      for_each<kLength>(step);
+    }
+    for (; n > 0; --n, x += x_step, y += y_step) step(0);
+    Piece<T>* sums = chains.folded();
+    terms.finish(sums);
+    Real<T> parts[kCount];
+    RIDGE_UNROLL
+    for (int s = 0; s < kCount; ++s) parts[s] = kComplex<T> ? sums[s][0] + sums[s][1] : sums[s][0];
+    return from_parts(parts);
+  }
+
+  static constexpr Index kStridedBlock = 4 * kTerms;
+  __attribute__((noinline)) static Result strided_block(Index n, const T* x, Index x_step,
+                                                        const T* y, Index y_step, Terms terms) {
+    return singly<4>(n, x, x_step, y, y_step, terms);
+  }
+
+  __attribute__((noinline)) static Result strided_blocks(Index n, const T* x, Index x_step,
+                                                         const T* y, Index y_step, Terms terms) {
+    Total<Result> total = 0;
+    for (Index i = 0; i < n; i += kStridedBlock) {
+      total += strided_block(std::min(kStridedBlock, n - i), x + i * x_step, x_step, y + i * y_step,
+                             y_step, terms);
+    }
+    return Result(total);
+  }
+
+  RIDGE_INLINE static Result contiguous(Index n, const T* x, const T* y, Terms terms) {
+    if (n > 16 * kStep) [[unlikely]] {
+      return n > kBlock ? blocks(n, x, y, terms) : block(n, x, y, terms);
+    }
+    return over<2>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+      for (Index i = 0; i < (n & -2 * kStep); i += 2 * kStep) {
+        step(0, i, Whole{});
+        step(1, i + kStep, Whole{});
+      }
+      if ((n & kStep) != 0) step(0, n & -2 * kStep, Whole{});
+      if ((n & (kStep - 1)) != 0) step(1, n & -kStep, first<T>(n & (kStep - 1)));
+    });
+  }
+
+  RIDGE_INLINE static Result of(Index n, const T* x, Index x_step, const T* y, Index y_step,
+                                Terms terms) {
+    if (n <= kFew) return singly<1>(n, x, x_step, y, y_step, terms);
+    if (x_step != 1 || y_step != 1) [[unlikely]] {
+      if (x_step != -1 || y_step != -1) {
+        if (n < 16) return singly<1>(n, x, x_step, y, y_step, terms);
+        return (n > kStridedBlock ? strided_blocks : strided_block)(n, x, x_step, y, y_step, terms);
+      }
+      x -= n - 1;
+      y -= n - 1;
+    }
+    return contiguous(n, x, y, terms);
+  }
+};
+
+template <class T>
+struct Products {
+  bool conjugate_x;
+
+  template <class V>
+  RIDGE_INLINE void add(V* sums, V a, V b) const {
+    if constexpr (kComplex<T>) {
+      a = in_register(a);
+      b = in_register(b);
+      sums[1] = mul_add(a, swapped(b), sums[1]);
+    }
+    sums[0] = mul_add(a, b, sums[0]);
+  }
+  template <class V>
+  RIDGE_INLINE void finish(V* sums) const {
+    if constexpr (kComplex<T>) {
+      const V flip = alternate<V>(1, -1);
+      conjugate_x ? sums[1] *= flip : sums[0] *= flip;
+    }
+  }
+};
+
+template <class T>
+Returned<T> dot(Index n, const T* x, Index x_step, const T* y, Index y_step, bool conjugate_x) {
+  return returned(Summation<T, 2, T, Products<T>>::of(n, x, x_step, y, y_step, {conjugate_x}));
+}
+
+// A series in x alone, for which next(sum, a) gives the next partial sum.
+template <class Next>
+struct Series {
+  Next next;
+
+  template <class V>
+  RIDGE_INLINE void add(V* sums, V a, V) const {
+    sums[0] = next(sums[0], a);
+  }
+  RIDGE_INLINE void finish(void*) const {}
+};
+
+template <class Result = double, class T, class Next>
+RIDGE_INLINE Result sum(Index n, const T* x, Index step, Next next) {
+  return Summation<Result, 1, T, Series<Next>>::of(n, x, step, x, step, {next});
+}
+
+template <class T>
+Real<T> magnitudes(Index n, const T* x, Index step) {
+  return sum<Real<T>>(n, x, step,
+                      []<class V>(V total, V a) RIDGE_LAMBDA { return total + absolute(a); });
+}
+
+// Clamping keeps a first try from raising an overflow flag that the result does not deserve.
+template <class T>
+double squares(Index n, const T* x, Index step) {
+  return sum(n, x, step, []<class V>(V total, V a) RIDGE_LAMBDA {
+    a = absolute_up_to(a, ReduceKernels<T>::kLargestSquared);
+    return mul_add(a, a, total);
+  });
+}
+
+template <class T>
+double scaled_squares(Index n, const T* x, Index step, Real<T> scale) {
+  return sum(n, x, step, [scale]<class V>(V total, V a) RIDGE_LAMBDA {
+    return mul_add(a * scale, a * scale, total);
+  });
+}
+
+// Finds the greatest key, and only then its place.
+template <class T, bool kLargest>
+struct Search {
+  using V = Vec<T>;
+  static constexpr Index kStep = kLanes<T>;
+  static constexpr Real<T> kLowest = -std::numeric_limits<Real<T>>::infinity();
+
+  template <class Parts>
+  RIDGE_INLINE static Parts signed_size(Parts parts) {
+    return kLargest ? absolute(parts) : -absolute(parts);
+  }
+  template <class Parts>
+  RIDGE_INLINE static Parts keys(Parts parts) {
+    parts = signed_size(parts);
+    return kComplex<T> ? parts + swapped(parts) : parts;
+  }
+
+  template <int kDistance = kCountOf<V> / 2>
+  RIDGE_INLINE static V greatest_lane(V v) {
+    v = greater(swapped<kDistance>(v), v);
+    if constexpr (kDistance > 1) return greatest_lane<kDistance / 2>(v);
+    return v;
+  }
+
+  // Picks one part from the elements of two vectors, within each 16 bytes, which is the cheap way.
+  template <int kPart>
+  static constexpr int part_lane(int lane) {
+    constexpr int kRun = 16 / sizeof(Real<T>);
+    const int place = 2 * (lane % kRun);
+    return lane / kRun * kRun + place % kRun + kPart + place / kRun * kCountOf<V>;
+  }
+
+  // Takes two vectors. Complex ones share an addition and a comparison.
+  RIDGE_INLINE static void take(const T* x, V (&best)[2]) {
+    const V a = signed_size(load(x));
+    const V b = signed_size(load(x + kStep));
+    if constexpr (kComplex<T>) {
+      const V sizes =
+          shuffle<part_lane<0>>(a, b, kEachLane<V>) + shuffle<part_lane<1>>(a, b, kEachLane<V>);
+      best[0] = greater(sizes, best[0]);
+    } else {
+      best[0] = greater(a, best[0]);
+      best[1] = greater(b, best[1]);
+    }
+  }
+
+  // Looks from element i on. The last vector overlaps the one before.
+  RIDGE_INLINE static Extreme locate(V best, Index i, Index n, const T* x) {
+    Mask found = 0;
+    for (; i < n - kStep; i += kStep) {
+      found = equal_lanes(keys(load(x + i)), best);
+      if (found != 0) return {best[0], i + std::countr_zero(found) / kParts<T>};
+    }
+    found = equal_lanes(keys(load(x + n - kStep)), best);
+    return {best[0], found == 0 ? 0 : n - kStep + std::countr_zero(found) / kParts<T>};
+  }
+
+  // Keeps the greatest keys of each stretch, so that only one is read twice. Stretches go four at a
+  // time, which keeps more lines in flight. They are aligned and of one length, so some overlap.
+  __attribute__((noinline)) static Extreme in_stretches(Index n, const T* x) {
+    constexpr Index kPlaces = 4;
+    constexpr Index kMostRounds = 8;
+    const Index head = -misalignment(x, kVectorBytes) & (kStep - 1);
+    const Index whole = (n - head) / kStep * kStep;
+    const Index rounds = std::min(kMostRounds, ceil_div(whole, kPlaces * 48 * kStep));
+    const Index length = ceil_div(whole, kPlaces * rounds * 2 * kStep) * 2 * kStep;
+    const auto start = [=](Index stretch) RIDGE_LAMBDA {
+      return head + std::min(stretch * length, whole - length);
+    };
+
+    const V at_head = greater(keys(load(x)), splat<V>(kLowest));
+    V top = greater(keys(load(x + n - kStep)), at_head);
+    V tops[kPlaces * kMostRounds];
+    for (Index round = 0; round < rounds; ++round) {
+      const T* places[kPlaces];
+      V best[kPlaces][2];
+      RIDGE_UNROLL
+      for (Index p = 0; p < kPlaces; ++p) {
+        places[p] = x + start(p * rounds + round);
+        best[p][0] = best[p][1] = splat<V>(kLowest);
+      }
+      for (Index i = 0; i < length; i += 2 * kStep) {
+        RIDGE_UNROLL
+        for (Index p = 0; p < kPlaces; ++p) take(places[p] + i, best[p]);
+      }
+      RIDGE_UNROLL
+      for (Index p = 0; p < kPlaces; ++p) {
+        tops[p * rounds + round] = greater(best[p][0], best[p][1]);
+        top = greater(tops[p * rounds + round], top);
+      }
+    }
+    top = greatest_lane(top);
+    if (equal_lanes(at_head, top) != 0) return locate(top, 0, n, x);
+    Index stretch = 0;
+    while (stretch < kPlaces * rounds && equal_lanes(tops[stretch], top) == 0) ++stretch;
+    return locate(top, stretch < kPlaces * rounds ? start(stretch) : n, n, x);
+  }
+
+  RIDGE_INLINE static Real<T> key_of(const T* x) { return keys(load_piece<sizeof(T)>(x))[0]; }
+
+  // The better of `found` and elements i to `end`.
+  RIDGE_INLINE static Extreme singly(Extreme found, Index i, Index end, const T* x, Index step) {
+    auto best = static_cast<Real<T>>(found.key);
+    for (; i < end; ++i) {
+      if (const Real<T> key = key_of(x + i * step); key > best) [[unlikely]] {
+        asm volatile("");  // Keeps the branch, without which each step would wait for the last.
+        best = key;
+        found.index = i;
+      }
+    }
+    return {best, found.index};
+  }
+
+  // For many strided elements. Only the best group is read twice.
+  __attribute__((noinline)) static Extreme in_groups(Index n, const T* x, Index step) {
+    constexpr int kGroup = 8;
+    Real<T> best = kLowest;
+    Index group = 0;
+    Index i = 0;
+    for (const T* at = x; i <= n - kGroup; i += kGroup) {
+      Real<T> top = kLowest;
+      for_each<kGroup>([&](int) RIDGE_LAMBDA {
+        top = std::max(top, key_of(at));  // Passes over a NaN, as `greater` does.
+        at += step;
+      });
+      group = top > best ? i : group;
+      best = std::max(best, top);
+    }
+    return singly(singly({kLowest, 0}, group, group + kGroup, x, step), i, n, x, step);
+  }
+
+  static Extreme find(Index n, const T* x, Index step) {
+    if (step != 1 || n <= kFew) {
+      return n < 100 ? singly({kLowest, 0}, 0, n, x, step) : in_groups(n, x, step);
+    }
+    const V lowest = splat<V>(kLowest);
+    if (n <= kStep) {
+      const V own = select(first<T>(n), keys(load_or_zero(x, first<T>(n))), lowest);
+      const V top = greatest_lane(greater(own, lowest));
+      const Mask found = equal_lanes(own, top) & first<T>(n);
+      return {top[0], found == 0 ? 0 : std::countr_zero(found) / kParts<T>};
+    }
+    if (n > 40 * kStep) return in_stretches(n, x);
+    V best[2] = {greater(keys(load(x + n - kStep)), lowest), lowest};
+    Index i = 0;
+    for (; i <= n - 2 * kStep; i += 2 * kStep) take(x + i, best);
+    if (i < n - kStep) best[1] = greater(keys(load(x + i)), best[1]);
+    return locate(greatest_lane(greater(best[0], best[1])), 0, n, x);
+  }
+};
+
+// The products are exact, so no error builds up that blocks would hold back.
+double dot_in_double(Index n, const float* x, Index x_step, const float* y, Index y_step) {
+  constexpr int kChains = 4;
+  constexpr Index kStep = kLanes<double>;
+  double totals[2] = {};
+  if (n >= kStep && x_step == 1 && y_step == 1) {
+    Vec<double> sums[kChains] = {};
+    const auto take = [&](int chain) RIDGE_LAMBDA {
+      sums[chain] = mul_add(load_widened(x), load_widened(y), sums[chain]);
+      x += kStep;
+      y += kStep;
+      n -= kStep;
+    };
+    while (n >= kChains * kStep) for_each<kChains>(take);
+    while (n >= kStep) take(0);
+    sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    totals[0] = sum_each<1>(sums)[0];
+  }
+  for (; n > 1; n -= 2, x += 2 * x_step, y += 2 * y_step) {
+    totals[0] += double{x[0]} * y[0];
+    totals[1] += double{x[x_step]} * y[y_step];
+  }
+  if (n > 0) totals[1] += double{*x} * *y;
+  return totals[0] + totals[1];
+}
+
+template <Measure kMeasure, bool kConjugatesX, class T>
+ResultOf<kMeasure, T> enter(const Backend& on, Index n, const T* x, Index x_step, const T* y,
+                            Index y_step) {
+  if (kMeasure <= Measure::dot_in_double ? is_short<T>(n, x_step, y_step)
+                                         : is_short<T>(n, x_step)) {
+    if constexpr (kMeasure == Measure::dot) return dot(n, x, x_step, y, y_step, kConjugatesX);
+    if constexpr (kMeasure == Measure::dot_in_double && std::same_as<T, float>) {
+      return dot_in_double(n, x, x_step, y, y_step);
+    }
+    if constexpr (kMeasure == Measure::magnitudes) return magnitudes(n, x, x_step);
+    if constexpr (kMeasure >= Measure::largest) {
+      return n == 1 || wins_at_once(*x)
+                 ? 0
+                 : Search<T, kMeasure == Measure::largest>::find(n, x, x_step).index;
+    }
+    if constexpr (kMeasure == Measure::norm) {
+      const double total = squares(n, x, x_step);
+      if (ReduceKernels<T>::is_in_range(total)) return root_of<Real<T>>(total);
+    }
+  }
+  return reduce_by_job<kMeasure, kConjugatesX>(on, n, x, x_step, y, y_step);
+}
+
+template <class T>
+constexpr ReduceKernels<T> kTable = {
+    dot<T>,
+    magnitudes<T>,
+    squares<T>,
+    scaled_squares<T>,
+    {Search<T, false>::find, Search<T, true>::find},
+    dot_in_double,
+    {{enter<Measure::dot, false, T>, enter<Measure::dot, kComplex<T>, T>},
+     enter<Measure::dot_in_double, false, T>,
+     enter<Measure::norm, false, T>,
+     enter<Measure::magnitudes, false, T>,
+     {enter<Measure::smallest, false, T>, enter<Measure::largest, false, T>}}};
+
+RIDGE_END_KERNELS
+RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

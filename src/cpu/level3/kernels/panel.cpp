@@ -1,0 +1,140 @@
+// Level 3: multiplies or divides a panel, from the right, by a small upper triangle. The panel's
+// rows lie along vectors and are independent. A tile sums what the earlier columns give a strip,
+// and applies the strip's own triangle while it is in registers. No element is ever multiplied by
+// the zeros below the diagonal, which would turn an infinity into NaN.
+#include "cpu/level3/kernels/sums.h"
+
+RIDGE_BEGIN_KERNELS
+
+template <class T>
+constexpr int kStrip = widest<T>(kMostVectors);
+
+// A term of a complex product can be larger than either part of the result, by up to the root of 2.
+template <class T>
+RIDGE_INLINE bool terms_may_overflow(T factor) {
+  return kComplex<T> && std::real(factor) != 0 && std::imag(factor) != 0 &&
+         std::isgreater(largest_part(factor), 1);
+}
+
+// Halves the huge elements on the way, which changes no other result.
+template <class T>
+RIDGE_INLINE Vec<T> times_with_care(const Multiplier<T>& by, Vec<T> x) {
+  using Part = std::conditional_t<sizeof(Real<T>) == 4, std::int32_t, std::int64_t>;
+  using Sizes = Lanes<Part>;
+  // As integers, so that a NaN raises no flag.
+  const Sizes is_huge = as<Sizes>(absolute(x)) > std::bit_cast<Part>(kLargestSafeDividend<T>);
+  const Sizes is_halved = is_huge | swapped(is_huge);
+  const auto scaled = [&](Vec<T> y, Real<T> scale) RIDGE_LAMBDA {
+    return y * (is_halved ? splat<Vec<T>>(scale) : splat<Vec<T>>(1));
+  };
+  return scaled(by.times(scaled(x, 0.5)), 2);
+}
+
+// `b` is the tile's rows in the panel's first column, and the strip starts at column `start`.
+template <class T, bool kSolve, int kCols, int kVectors, class M>
+RIDGE_INLINE void apply_tile(const PanelJob<T>& job, Index start, T* b, Index step, M mask) {
+  using V = Vec<T>;
+  using By = Multiplier<T>;
+  Sums<T, kVectors, kCols> sums;
+  sums.clear();
+  const Index row_step = job.u.row_step;
+  const Index col_step = job.u.col_step;
+  const T* u = job.u.data + start * col_step;
+  V column[kVectors];
+  // Only the first strip can be narrow.
+  for (Index left = start; kCols == kStrip<T> && left != 0; --left, b += step, u += row_step) {
+    sums.read(column, b, mask);
+    RIDGE_UNROLL
+    for (int j = 0; j < kCols; ++j) sums.add(j, column, u + j * col_step);
+  }
+  if constexpr (!kSolve) {
+    const T* own = b;
+    RIDGE_UNROLL
+    for (int k = 0; k < kCols; ++k, own = stepped(own, step), u = stepped(u, row_step)) {
+      sums.read(column, own, mask);
+      if (job.unit) {
+        RIDGE_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums.columns[k * kParts<T>][v] += column[v];
+      } else {
+        sums.add(k, column, u + k * col_step);
+      }
+      RIDGE_UNROLL
+      for (int j = k + 1; j < kCols; ++j) sums.add(j, column, u + j * col_step);
+    }
+  }
+  sums.combine(false, job.u.conjugated);
+
+  // Where alpha is 1 it must not mix the parts of an infinity.
+  const By alpha = By::of(job.alpha);
+  const auto scale = [&](const auto& scaled) RIDGE_LAMBDA {
+    sums.for_each(b, step, mask, [&](V& sum, T* at, auto lanes) RIDGE_LAMBDA {
+      sum = kSolve ? scaled(load(at, lanes)) - sum : scaled(sum);
+    });
+  };
+  if (job.alpha == T{1}) {
+    scale([](V v) RIDGE_LAMBDA { return v; });
+  } else {
+    scale([&](V v) RIDGE_LAMBDA { return alpha.times(v); });
+  }
+  if constexpr (kSolve) {
+    RIDGE_UNROLL
+    for (int k = 0; k < kCols; ++k, u = stepped(u, row_step)) {
+      auto& known = sums.columns[k];
+      if (!job.unit) {
+        const T factor = job.reciprocals[start + k];
+        const By by = By::of(factor);
+        const bool takes_care = terms_may_overflow(factor);
+        RIDGE_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          known[v] = takes_care ? times_with_care(by, known[v]) : by.times(known[v]);
+        }
+      }
+      RIDGE_UNROLL
+      for (int j = k + 1; j < kCols; ++j) {
+        const By by = By::of(conjugate_if(job.u.conjugated, u[j * col_step]));
+        const By negated{-by.straight, -by.crossed};
+        RIDGE_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          sums.columns[j][v] = negated.times_plus(known[v], sums.columns[j][v]);
+        }
+      }
+    }
+  }
+  sums.for_each(b, step, mask,
+                [](V sum, T* at, auto lanes) RIDGE_LAMBDA { store_run(at, sum, lanes); });
+}
+
+template <class T, bool kSolve, int kCols>
+void apply_strip(const PanelJob<T>& job, Index start, T* b, Index rows, Index step) {
+  constexpr Index kHeight = kMostVectors * kLanes<T>;
+  for (; rows >= kHeight; rows -= kHeight, b += kHeight) {
+    apply_tile<T, kSolve, kCols, kMostVectors>(job, start, b, step, Whole{});
+  }
+  for (; rows > kLanes<T>; rows -= 2 * kLanes<T>, b += 2 * kLanes<T>) {
+    apply_tile<T, kSolve, kCols, 2>(job, start, b, step, between<T>(0, rows - kLanes<T>));
+  }
+  if (rows > 0) apply_tile<T, kSolve, kCols, 1>(job, start, b, step, first<T>(rows));
+}
+
+template <class T, bool kSolve, int... kCol>
+constexpr auto all_strips(std::integer_sequence<int, kCol...>) {
+  return std::array{apply_strip<T, kSolve, kCol + 1>...};
+}
+template <class T, bool kSolve>
+constexpr auto kStrips = all_strips<T, kSolve>(std::make_integer_sequence<int, kStrip<T>>());
+
+template <class T>
+void apply(const PanelJob<T>& job, T* b, Index rows, Index step) {
+  const Index strips = ceil_div(job.order, kStrip<T>);
+  for (Index done = 0; done < strips; ++done) {
+    const Index end = job.order - (job.solve ? strips - 1 - done : done) * kStrip<T>;
+    const Index start = std::max<Index>(end - kStrip<T>, 0);
+    (job.solve ? kStrips<T, true> : kStrips<T, false>)[end - start - 1](job, start, b, rows, step);
+  }
+}
+
+template <class T>
+constexpr PanelKernels<T> kTable = {apply<T>};
+
+RIDGE_END_KERNELS
+RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

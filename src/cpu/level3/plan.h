@@ -1,0 +1,178 @@
+// Level 3's orders: all that decides a product's bits. They see the sizes, the layouts and the
+// instruction set, and never an address, a cache or a thread. schedule.h has the rest of a plan.
+#pragma once
+
+#include <bit>
+
+#include "cpu/level3/kernels.h"
+#include "cpu/runtime/route.h"
+
+namespace ridge::cpu {
+
+/// Sizes up to this need no blocks and no threads.
+inline constexpr Index kTiny = 32;
+/// The stack that they may take for packing, which is enough for any gemm.
+template <class T>
+inline constexpr Index kTinyRoom = std::min<Index>(2 * kTiny * kTiny * kBytes<T>, 16 << 10);
+
+/// With the same method, an element's bits depend only on its row of A and its column of B, so C
+/// may be cut in any way.
+struct Method {
+  /// tiles: both operands are used many times. stream: A is read once where it lies, a few columns
+  /// at a time. dots: each row of A is read once, for dot products.
+  Route route = Route::tiles;
+  Index depth = 0;          ///< Of the deepest block.
+  bool transposed = false;  ///< Whether all that is said of C' = B' A'.
+
+  Index block_depth(Index all) const {
+    return even_block(all, depth, all <= depth ? 1 : std::min<Index>(16, depth));
+  }
+};
+
+struct ProductOrder {
+  Route route;
+  Index parts = 0;  ///< How many slices, or spare rows.
+  Method method{};
+};
+
+/// Deeper blocks spare C a pass. CPUs with AVX-512 have the L2 cache for wider elements' too.
+template <class T>
+constexpr Index deepest_block(Isa isa) {
+  if (isa == Isa::avx512) return kComplex<T> ? 256 : 384;
+  return sizeof(T) == 16 ? 192 : 2048 / kBytes<T>;
+}
+
+/// In multiply-adds. Reading an element takes about as long as 8 of them.
+template <class T>
+double work_in(const Product<T>& p) {
+  const double area = p.c.is_full() ? static_cast<double>(p.c.extent()) : p.c.area(p.c.cols);
+  const auto depth = static_cast<double>(p.depth);
+  return area * depth + (area + static_cast<double>(p.c.rows + p.c.cols) * depth) * 8 / kParts<T>;
+}
+
+template <class T>
+RIDGE_INLINE bool is_tiny(const Product<T>& p) {
+  return p.c.rows <= kTiny && p.c.cols <= kTiny && p.depth <= kTiny;
+}
+template <class T>
+RIDGE_INLINE bool must_pack_a(const Product<T>& p) {
+  return !p.a.is_general() || p.a.row_step != 1;
+}
+
+/// By a model in quarters of a cycle, fitted on Ice Lake. A multiply-add takes two, but loading an
+/// element of B four, and a tile's step 16 at least. Dot products load more, and end in a
+/// reduction.
+template <class T>
+bool dots_are_faster(const Product<T>& p, Index lanes) {
+  const auto m = static_cast<double>(p.c.rows), n = static_cast<double>(p.c.cols);
+  const auto vectors = static_cast<double>(ceil_div(p.c.rows, lanes));
+  const auto steps = static_cast<double>(ceil_div(p.depth, lanes));
+  const double transposing = 4 * (2 + std::countr_zero(static_cast<unsigned>(lanes)));
+  const double step =
+      std::max(2 * vectors, 4.0) * n * kParts<T> + (p.a.by_rows ? vectors * transposing : 0);
+  const double transposed = (p.a.by_rows ? 0 : m) + (p.b.by_rows ? n : 0);
+  return m * n * kParts<T> * (2.8 * steps + 14) + transposed * steps * transposing <
+         static_cast<double>(p.depth) * std::max(16.0, step);
+}
+
+template <class T>
+Method method_for(const Product<T>& p, Isa isa) {
+  constexpr Index kFew = 64;       // Beyond this many rows and columns, packing is repaid.
+  constexpr Index kMostRuns = 32;  // The hardware's prefetch follows about this many at once.
+  constexpr Index kLeastL1 = 32 << 10;
+  const Index m = p.c.rows, n = p.c.cols, deepest = deepest_block<T>(isa);
+  if (!p.a.is_general() || !p.b.is_general() || std::min(m, n) > kFew) {
+    return {Route::tiles, deepest};
+  }
+  const bool is_deep = p.depth > kMostRuns, can_transpose = is_deep && p.c.is_full();
+
+  // The longer operand must lie along the sums. The other stays in the L1 cache if it can.
+  const bool of_a = p.a.by_rows && (p.b.by_rows || m >= n);
+  const Index few = of_a ? n : m;
+  if ((of_a ? is_deep : can_transpose && !p.b.by_rows) && few <= kFew &&
+      dots_are_faster(p, lanes<T>(isa))) {
+    return {Route::dots, std::clamp<Index>(kLeastL1 / few, 4 << 10, 16 << 10) / kBytes<T>, !of_a};
+  }
+
+  const auto depth_for = [&](Index run) {
+    // The further they come from, the fewer come in at full speed. But each block is a pass over C.
+    const Index megabytes = Band{run, p.depth, 0, 0}.extent() * kBytes<T> >> 20;
+    const Index factor = megabytes > 24 ? 1 : megabytes > 8 ? 2 : 4;
+    const Index runs = std::min(factor * round_up(std::min(m, n) * kParts<T>, 8), kMostRuns);
+    // Short runs may be neighbours, so more of them are taken at once.
+    return std::clamp(kLeastL1 / (run * kBytes<T>), runs, deepest);
+  };
+  const Index most = (isa == Isa::avx512 ? 32 : 16) / kParts<T>;
+  if (!p.a.by_rows && n <= most && (m >= n || !p.b.by_rows)) return {Route::stream, depth_for(m)};
+  if (p.b.by_rows && m <= most && can_transpose) return {Route::stream, depth_for(n), true};
+  // A is packed in small blocks, which are read in longer runs if they are shallow.
+  if (isa == Isa::avx512 && !p.a.by_rows && n <= kFew) return {Route::tiles, 128};
+  // A short A fits in cache at any depth, and B's columns are then read in longer runs.
+  return {Route::tiles, m <= 2 * lanes<T>(isa) && !p.b.by_rows ? 4 * deepest : deepest};
+}
+
+template <class T>
+RIDGE_INLINE ProductOrder order_for(const Product<T>& p, Isa isa) {
+  // Multiply-adds that are worth a slice, or a plan.
+  constexpr Index kUnit = 150'000 * kBytes<float> / kBytes<T> / kParts<T>;
+  const Index m = p.c.rows, n = p.c.cols, k = p.depth;
+  if (k == 0) return {Route::scale};
+  if (p.mirrored) {
+    // A shallow update of a large C spends its time on C, so it should pass over C only once.
+    const bool is_shallow = m > 3 * kTiny && 2 * k <= std::min(m, deepest_block<T>(isa));
+    const bool are_alike = p.mirror(T{1}).a.conjugated == p.a.conjugated &&
+                           conjugate_if(p.hermitian, p.alpha.value) == p.alpha.value;
+    return {is_shallow && are_alike ? Route::joined : Route::twice};
+  }
+  // Even a single column: LAPACK's QR sweeps expect its bits not to depend on how many there are.
+  if (is_tiny(p)) {
+    const Index a_size = must_pack_a(p) ? round_up(m, kPerLine<T>) * k : 0;
+    const Index b_size = p.b.is_general() ? 0 : round_up(k, kPerLine<T>) * n;
+    if ((a_size + b_size) * kBytes<T> <= kTinyRoom<T>) return {Route::tiny};
+  }
+  const bool is_whole = p.c.above > 0 && p.c.below > 0;
+  if (is_whole && ((n == 1 && p.b.is_general()) || (m == 1 && p.a.is_general()))) {
+    return {Route::vector};
+  }
+  if (p.a.is_general() && p.b.is_general()) {
+    // A row or two past the last whole vector would cost as much as all of it.
+    const Index width = lanes<T>(isa), spare = m & (width - 1);
+    if (is_whole && spare > 0 && spare * 8 <= width && m > spare * spare * width &&
+        m < 16 * width && std::min(n, k) > kTiny) {
+      return {Route::spare_rows, spare};
+    }
+    if (!p.a.by_rows && m >= width && std::max({m, n, k}) <= 2 * kTiny && m * n * k < kUnit) {
+      return {Route::unpacked};
+    }
+  } else if (const Index vectors = p.a.is_general() ? m : n;
+             is_whole && vectors <= 2 * kPerLine<T> && k >= 256 &&
+             staggered<T>(k) * vectors * kBytes<T> <= 2 << 20) {
+    // Packing the symmetric matrix would cost more than multiplying by it.
+    return {Route::thin_symmetric, 0, method_for(p, isa)};
+  }
+  const Method method = method_for(p, isa);
+  // A small C gives threads nothing to share, so a long sum is cut into slices.
+  if (k >= 4096 && std::max(m, n) <= 128) {
+    const auto most = static_cast<std::uint64_t>(std::min(
+        {most_pieces((m + n) * k * kBytes<T>), k / 2048, static_cast<Index>(work_in(p)) / kUnit,
+         (4 << 20) / (round_up(m, kPerLine<T>) * n * kBytes<T>)}));
+    if (most >= 2) return {Route::slices, static_cast<Index>(std::bit_floor(most)), method};
+  }
+  return {method.route, 0, method};
+}
+
+/// The largest triangle that a product or solve does not halve.
+inline constexpr Index kLargestLeaf = 96;
+/// The order of the first half of a larger one.
+inline Index first_half(Index order) { return round_up(order / 2 - 7, order > 256 ? 64 : 16); }
+
+template <class T>
+RIDGE_INLINE Route route_for(const TriangularProduct<T>& job) {
+  const Index order = job.order(), vectors = job.vectors();
+  if (std::max(order, vectors) <= kTiny && order * order * vectors * kParts<T> <= 64) {
+    return Route::substitution;
+  }
+  return vectors == 1 ? Route::one_vector : order <= kLargestLeaf ? Route::leaf : Route::halves;
+}
+
+}  // namespace ridge::cpu
