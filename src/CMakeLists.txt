@@ -24,7 +24,7 @@ target_precompile_headers(ridgeblas_internal INTERFACE
 target_compile_definitions(ridgeblas_internal INTERFACE RIDGE_VERSION="${PROJECT_VERSION}"
   $<$<BOOL:${RIDGEBLAS_EMULATE_AVX512}>:RIDGE_EMULATE_AVX512>)
 
-if(baseline IN_LIST isas)
+if(NOT neon IN_LIST isas)
   target_precompile_headers(ridgeblas_internal INTERFACE <immintrin.h>)
   # Skylake does not cache the decoding of a loop whose jump touches a 32-byte boundary.
   target_compile_options(ridgeblas_internal INTERFACE

@@ -67,7 +67,7 @@ add_test(NAME ops.pool COMMAND pool_tests --gtest_brief=1)
 set_tests_properties(ops.pool PROPERTIES LABELS ops TIMEOUT 300)
 
 # The core again, with AVX-512 BF16's instruction in software on every instruction set.
-if(baseline IN_LIST isas)
+if(NOT neon IN_LIST isas)
   add_library(ridgeblas_pairs MODULE $<TARGET_OBJECTS:ridgeblas>)
   foreach(isa IN LISTS isas)
     add_library(pairs_${isa} OBJECT ../src/cpu/level3/kernels/pairs.cpp)

@@ -92,7 +92,7 @@ struct Planner {
     if (route == Route::thin_symmetric) return void(plan["cells"] = used);
     const Index cells =
         route == Route::slices ? cells_per_slice(parts, used) : cells_for(p, tuning, used);
-    const auto [rows, cols] = cell_of(p.c, p.depth, 0, cells, kPerLine<T>, tuning);
+    const auto [rows, cols] = cell_of(p, 0, cells, route == Route::slices ? cells : used, tuning);
     Product<T> cell = p.part(rows, cols);
     if (route == Route::slices) {
       plan.update({{"then", name_of(method.route)}, {"slices", parts}});

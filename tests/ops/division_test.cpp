@@ -37,7 +37,7 @@ class Division : public testing::TestWithParam<const char*> {
       double elements = 0;
       const Range own = share_of(load.cells, member, load.threads);
       for (Index cell = own.begin; cell < own.end; ++cell) {
-        const auto [rows, cols] = cell_of(p.c, p.depth, cell, load.cells, kPerLine<float>, tuning);
+        const auto [rows, cols] = cell_of(p, cell, load.cells, load.threads, tuning);
         for (Index j = cols.begin; j < cols.end; ++j) {
           elements += static_cast<double>(
               std::max<Index>(0, rows.among({j - p.c.above, j + p.c.below + 1}).size()));
@@ -82,9 +82,10 @@ class Division : public testing::TestWithParam<const char*> {
 TEST_P(Division, GivesEachElementToOneCell) {
   for (const Band& c : {Band::full(203, 97), Band::full(3, 2), Band::full(1000, 3),
                         Band{150, 150, 0, 150}, Band{150, 150, 150, 0}, Band{100, 100, 0, 100}}) {
+    const Index cells = machine.cores * (1 + c.rows % 4);
     std::vector<int> owners(c.rows * c.cols);
-    for (Index cell = 0; cell < machine.cores; ++cell) {
-      const auto [rows, cols] = cell_of(c, c.rows, cell, machine.cores, kPerLine<float>, tuning);
+    for (Index cell = 0; cell < cells; ++cell) {
+      const auto [rows, cols] = cell_of(product(c, c.rows), cell, cells, machine.cores, tuning);
       for (Index j = cols.begin; j < cols.end; ++j) {
         for (Index i = rows.begin; i < rows.end; ++i) ++owners.at(i + j * c.rows);
       }

@@ -8,18 +8,15 @@
 namespace ridge::cpu {
 namespace {
 
-// Calls work(rows, cols), unless the cell is empty.
-template <class T, class Work>
-void with_cell(const Product<T>& p, Index cell, Index cells, const Work& work) {
-  const auto [rows, cols] = cell_of(p.c, p.depth, cell, cells, kPerLine<T>, tuning);
-  if (rows.size() > 0 && cols.size() > 0) work(rows, cols);
-}
-
+// With `mirror`, for a joined product.
 template <class T>
-void multiply_cell(const Product<T>& p, Method method, Index cell, Index cells) {
-  if (cells == 1) return multiply_here(p, method);
-  with_cell(p, cell, cells,
-            [&](Range rows, Range cols) { multiply_here(p.part(rows, cols), method); });
+void multiply_cell(const Product<T>& p, Method method, Index cell, Index cells, Index shares,
+                   const Product<T>* mirror = nullptr) {
+  if (cells == 1 && mirror == nullptr) return multiply_here(p, method);
+  const auto [rows, cols] = cell_of(p, cell, cells, shares, tuning);
+  if (rows.size() <= 0 || cols.size() <= 0) return;
+  if (mirror == nullptr) return multiply_here(p.part(rows, cols), method);
+  multiply_both_here(p.part(rows, cols), mirror->part(rows, cols));
 }
 
 // The slices are added in order. Returns false, having done nothing, if memory has run out.
@@ -35,7 +32,7 @@ bool multiply_in_slices(const Backend& on, const Product<T>& p, Index slices, Me
     const Range k = share_of(p.depth, cell / cells, slices, 16);
     multiply_cell<T>(
         {sums(cell / cells), k.size(), p.a.from(0, k.begin), p.b.from(k.begin, 0), 1, 0}, method,
-        cell % cells, cells);
+        cell % cells, cells, cells);
   });
   for (Index j = 0; j < n; ++j) {
     const Range rows = p.c.rows_of({j, j + 1});
@@ -96,11 +93,8 @@ __attribute__((noinline)) void multiply_with_mirror(const Backend& on, const Pro
   }
   const Lease lease(on, threads_for(p, route, tuning));
   const Index cells = cells_for(p, tuning, lease.size());
-  lease.run(cells, [&](Index cell, int) {
-    with_cell(p, cell, cells, [&](Range rows, Range cols) {
-      multiply_both_here(p.part(rows, cols), mirror.part(rows, cols));
-    });
-  });
+  lease.run(cells,
+            [&](Index cell, int) { multiply_cell(p, {}, cell, cells, lease.size(), &mirror); });
 }
 
 template <class T>
@@ -143,8 +137,8 @@ __attribute__((noinline)) void multiply_hermitian(const Backend& on, const Produ
 template <class T>
 void multiply_in_cells(const Backend& on, const Product<T>& p, Method method, Index threads) {
   const Lease lease(on, std::min(threads, threads_for(p, method.route, tuning)));
-  const Index cells = cells_for(p, tuning, lease.size());
-  lease.run(cells, [&, method, cells](Index cell, int) { multiply_cell(p, method, cell, cells); });
+  const Index size = lease.size(), cells = cells_for(p, tuning, size);
+  lease.run(cells, [=, &p](Index cell, int) { multiply_cell(p, method, cell, cells, size); });
 }
 
 template <class T>

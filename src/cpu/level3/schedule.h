@@ -19,13 +19,14 @@ Index threads_for(const Product<T>& p, Route route, const Tuning& tuning) {
                   p.depth / (8 * kPerLine<T>));
 }
 
-/// The same number for each thread, and several if they are still large enough to repay packing.
+/// The same number for each thread. A large share is one cell of half its size, and up to
+/// `cells_per_thread` small ones that others can claim, if those still repay their packing.
 template <class T>
 Index cells_for(const Product<T>& p, const Tuning& tuning, Index threads) {
   if (threads == 1) return 1;
   const Index most = std::min(tuning.threads_worth<T>(work_in(p)) / tuning.shares_in_cell,
                               bytes_of<T>(p.c) / kBytes<T> / tuning.cell_elements);
-  return threads * std::clamp<Index>(most / threads, 1, 2 * tuning.cells_per_thread);
+  return threads * (1 + std::min(most / threads / 2, tuning.cells_per_thread));
 }
 
 /// Into how many cells each slice of a long sum is cut, so that all threads get about as much.
@@ -39,21 +40,19 @@ struct Cell {
   Range cols;
 };
 
-/// Cuts C in two across its costlier side, by area, until there are `parts` cells. They keep one
+/// Cuts a cell in two across its costlier side, by area, until there are `parts`. They keep one
 /// shape, so each operand is packed for about the square root of that many.
-inline Cell cell_of(const Band& c, Index depth, Index part, Index parts, Index row_unit,
+inline Cell part_of(Cell cell, const Band& c, Index depth, Index part, Index parts, Index row_unit,
                     const Tuning& tuning) {
-  for (Cell cell{{0, c.rows}, {0, c.cols}};;) {
+  for (;;) {
     const Range rows = c.rows_of(cell.cols), cols = c.cols_of(cell.rows);
     cell = {cell.rows.among({rows.begin / row_unit * row_unit, rows.end}), cell.cols.among(cols)};
     const Index m = cell.rows.size(), n = cell.cols.size();
     if (parts == 1 || m <= 0 || n <= 0) return cell;
     // A row of A costs more than a column of B, which is seldom packed. But threads that share a
     // column take lines of it from each other, which counts if it is short or the sums are.
-    const Index thirds = depth <= tuning.short_sum            ? 24
-                         : m < tuning.short_column * row_unit ? 6
-                                                              : 2;
-    const bool cuts_rows = m > row_unit && 3 * m > thirds * n;
+    const Index thirds = m < tuning.short_column * row_unit ? 6 : 2;
+    const bool cuts_rows = m > row_unit && 3 * m > (depth <= tuning.short_sum ? 24 : thirds) * n;
     const Index shift = cell.cols.begin - cell.rows.begin;
     const Band band = cuts_rows ? Band{n, m, c.below + shift, c.above - shift}
                                 : Band{m, n, c.above - shift, c.below + shift};
@@ -65,6 +64,16 @@ inline Cell cell_of(const Band& c, Index depth, Index part, Index parts, Index r
     parts = part < earlier ? earlier : parts - earlier;
     part -= part < earlier ? 0 : earlier;
   }
+}
+
+template <class T>
+Cell cell_of(const Product<T>& p, Index cell, Index cells, Index shares, const Tuning& tuning) {
+  const auto cut = [&](Cell whole, Index part, Index parts) {
+    return part_of(whole, p.c, p.depth, part, parts, kPerLine<T>, tuning);
+  };
+  const Index each = cells / shares, own = cell % each;
+  const Cell share = cut({{0, p.c.rows}, {0, p.c.cols}}, cell / each, shares);
+  return each == 1 ? share : own == 0 ? cut(share, 0, 2) : cut(cut(share, 1, 2), own - 1, each - 1);
 }
 
 /// Moving an element of B in and out takes about as long as 32 multiply-adds.

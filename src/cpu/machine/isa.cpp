@@ -42,7 +42,10 @@ Decision decide() {
     warn_ignored(warned, "RIDGEBLAS_ISA",
                  "one of baseline, avx2, avx512 and neon that this CPU and this build have");
   }
-  return {*std::ranges::find_if(kWidestFirst, is_usable), false, bfloat16, true};
+  const auto widest = std::ranges::find_if(kWidestFirst, is_usable);
+  if (widest != kWidestFirst.end()) return {*widest, false, bfloat16, true};
+  std::fputs("ridgeblas: built with RIDGEBLAS_ISAS=native for another CPU; build again\n", stderr);
+  std::abort();
 }
 
 Decision decided() {

@@ -57,7 +57,7 @@ struct Tuning {
   Index matrix_cell = 1 << 20;
   Index shares_in_cell = 600;      ///< Of product_share. They outlast a time slice.
   Index cell_elements = 96 << 10;  ///< Of C, the fewest that repay packing.
-  Index cells_per_thread = 8;      ///< At most; twice this for products, whose cells last longest.
+  Index cells_per_thread = 8;      ///< At most.
 
   // Level 3's threads take cache lines of C from each other.
   Index short_sum = 128;     ///< With sums up to this long, that is much of the time.
