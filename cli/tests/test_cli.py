@@ -68,6 +68,8 @@ class Info(Base):
         self.assertEqual(run("--version").stdout.strip(), facts["version"])
 
     def test_names_the_device_of_aclblas(self):
+        if os.getenv("HAS_ACLBLAS") == "0":
+            return self.assertIn("none (built without aclblas)", run("info").stdout)
         self.assertIn("cpu (the default)", run("info", RIDGEBLAS_DEVICE="").stdout)
         facts = json.loads(run("info", "--json", RIDGEBLAS_DEVICE=" CPU").stdout)
         self.assertEqual((facts["device"], facts["device_reason"]), ("cpu", "RIDGEBLAS_DEVICE"))
