@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 # Each may use itself and those after it.
-CPU = [f"cpu/{name}" for name in "batch level3 mixed level2 level1 runtime simd machine".split()]
+CPU = [f"cpu/{name}" for name in "lapack batch level3 mixed level2 level1 runtime simd machine".split()]
 ALLOWED = {
     "job": [],
     **{layer: CPU[i:] for i, layer in enumerate(CPU)},
@@ -16,6 +16,7 @@ ALLOWED = {
     "trace": [],
     "ops": ["cpu", "cpu/machine"],
     "fronts/blas": ["ops"],
+    "fronts/lapack": ["fronts/blas", "ops"],
     "fronts/loader": ["fronts/blas"],
     # It also offers a device's memory, streams and events.
     "fronts/aclblas": ["ops", "cpu/machine", "device/simt"],

@@ -4,6 +4,7 @@
 
 #include "cpu/batch/kernels.h"
 #include "cpu/batch/run.h"
+#include "cpu/lapack/run.h"
 #include "cpu/level1/run.h"
 #include "cpu/level2/kernels.h"
 #include "cpu/level2/run.h"
@@ -48,7 +49,8 @@ template <class T>
 void open() {
   choose<MapKernels<T>, ReduceKernels<T>, PackKernels<T>, AddKernels<T>, SweepKernels<T>,
          BandKernels<T>, ElementKernels<T>, SmallKernels<T>, RankKernels<T>, TileKernels<T>,
-         DotKernels<T>, PanelKernels<T>>();
+         DotKernels<T>, PanelKernels<T>, TinyKernels<T>, LuKernels<T>, CholeskyKernels<T>,
+         ReflectKernels<T>>();
   if constexpr (!kComplex<T>) choose<ShallowKernels<T>, FactorKernels<T>>();
   static_cast<Maps<T>&>(backend) = kernels<MapKernels<T>>().entries;
   static_cast<Reductions<T>&>(backend) = kernels<ReduceKernels<T>>().entries;

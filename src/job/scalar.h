@@ -13,6 +13,8 @@
 
 #define RIDGE_FOR_EACH_SCALAR(apply) \
   apply(float) apply(double) apply(std::complex<float>) apply(std::complex<double>)
+/// Instantiates a function template that is not overloaded, without repeating its parameters.
+#define RIDGE_INSTANCE(...) template std::type_identity_t<decltype(__VA_ARGS__)> __VA_ARGS__;
 
 namespace ridge::job {
 
@@ -136,6 +138,14 @@ RIDGE_INLINE bool has_safe_reciprocal(T value) {
   const Real<T> size = largest_part(value);
   return std::isgreater(size, 1 / kLargestReciprocal<T>) &&
          std::isless(size, kLargestReciprocal<T>);
+}
+
+/// Whether the true reciprocal has all its digits.
+template <class T>
+RIDGE_INLINE bool has_normal_reciprocal(T value) {
+  constexpr Real<T> kLeast = std::numeric_limits<Real<T>>::min() * 16;
+  const Real<T> size = largest_part(value);
+  return std::isgreater(size, kLeast) && std::isless(size, 1 / kLeast);
 }
 
 template <class T>

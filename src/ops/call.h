@@ -3,9 +3,6 @@
 
 #include "ops/check.h"
 
-/// Instantiates a function template that is not overloaded, without repeating its parameters.
-#define RIDGE_INSTANCE(...) template std::type_identity_t<decltype(__VA_ARGS__)> __VA_ARGS__;
-
 namespace ridge::ops {
 
 /// A factor in memory that the host can read is read now. The host cannot check that another

@@ -8,7 +8,7 @@
 namespace ridge::cpu {
 namespace {
 
-// Element by element, for a few elements, or for a diagonal with no safe reciprocal.
+// Element by element, for a few elements, or for a diagonal with no normal reciprocal.
 template <class T>
 void substitute(const PanelJob<T>& job, Strided<T> x) {
   for (Index done = 0; done < job.order; ++done) {
@@ -37,8 +37,9 @@ __attribute__((noinline)) void apply_leaf(const TriangularProduct<T>& job, bool 
   const PanelJob<T> panel{ordered, order, job.unit, job.solve, job.alpha.value, reciprocals};
   for (Index j = 0; j < order && job.solve && !job.unit && !by_elements; ++j) {
     const T diagonal = panel.u.value(j, j);
-    by_elements = !has_safe_reciprocal(diagonal);
-    if (!by_elements) reciprocals[j] = reciprocal(diagonal);
+    by_elements = !has_normal_reciprocal(diagonal);
+    if (by_elements) break;
+    reciprocals[j] = has_safe_reciprocal(diagonal) ? reciprocal(diagonal) : divide(T{1}, diagonal);
   }
 
   const Index unit = 4 * kPerLine<T>;

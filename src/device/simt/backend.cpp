@@ -30,6 +30,19 @@ struct Launcher {
   }
 
   template <class T>
+  static void run(const Backend&, const LinearSystem<T>& job) {
+    refuse(job.routine);
+  }
+  template <class T>
+  static void run(const Backend&, const Reflection<T>& job) {
+    refuse(job.routine);
+  }
+  [[noreturn]] static void refuse(Lapack routine) {
+    throw Error(std::string(signature_of(routine).real_name) +
+                ": a CUDA device factors only batches");
+  }
+
+  template <class T>
   static void run(const Backend& on, const VectorProduct<T>& job) {
     run(on, VectorProducts<T>{job});
   }

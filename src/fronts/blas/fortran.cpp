@@ -1,28 +1,13 @@
 // The Fortran interface, in gfortran's convention. The hidden lengths of strings are not declared,
 // because C callers leave them out.
-#include "export.h"
+#include "fortran.h"
+
 #include "level1.h"
 #include "level2.h"
 #include "level3.h"
 #include "matcopy.h"
 
 namespace ridge::abi {
-namespace {
-
-// Fortran passes everything by address, as C++ does a reference.
-using Integer = const Int&;
-using Option = const char&;
-template <class T>
-using Value = const T&;
-template <class T>
-using Read = const T*;
-template <class T>
-using Write = T*;
-
-// Clearing this bit makes a small letter a capital, and turns nothing else into one.
-constexpr char capital(char c) { return static_cast<char>(c & ~0x20); }
-
-}  // namespace
 
 RIDGE_FORTRAN(Int, lsame, Option a, Option b) {
   return a == b || (capital(a) == capital(b) && capital(a) >= 'A' && capital(a) <= 'Z');

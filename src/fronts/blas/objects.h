@@ -36,7 +36,8 @@ class Object {
   void* find(const char* symbol) const;
   /// A symbol of its own, or null.
   void* own(const char* symbol) const;
-  /// Whether it is a library with its own gemm. Its error handlers are then defaults, not choices.
+  /// Whether it is a library with its own gemm or getrf. Its error handlers are then defaults, not
+  /// choices.
   bool is_blas() const;
 
  private:
@@ -65,7 +66,7 @@ inline void* Object::own(const char* symbol) const {
 }
 
 inline bool Object::is_blas() const {
-  const std::array names = {"dgemm_", "cblas_dgemm", "dgemm_64_"};
+  const std::array names = {"dgemm_", "cblas_dgemm", "dgemm_64_", "dgetrf_"};
   return !is_program() &&
          std::ranges::any_of(names, [&](const char* name) { return own(name) != nullptr; });
 }
