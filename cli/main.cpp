@@ -8,6 +8,7 @@
 #include "bench/batches.h"
 #include "bench/bench.h"
 #include "bench/calls.h"
+#include "bench/lapack.h"
 #include "bench/matmul_bench.h"
 #include "bench/report.h"
 #include "explain/explain.h"
@@ -24,16 +25,22 @@ constexpr const char* kCaseHelp =
   ridgeblas bench dgemm NT 2000x1000x32
   ridgeblas bench ctrmv UCN 500 inc=-2  dsbmv L 5000 16 pad=3
   ridgeblas bench add FBB 4096x4096     (R, C and D are each F for fp32 or B for bf16)
+  ridgeblas bench dgetrf 500  zpotrf U 100  dgels 3000x200x1
   ridgeblas bench sgemm_batch NT 8 count=1000  sgetrf_batch 16
   ridgeblas bench matmul bf16 mxfp4 NT 1x8192x8192 packed gelu
 Flags may be left out, one size stands for all, and without sizes it tries three.
 Options: inc=I, pad=P (added to leading dimensions), offset=BYTES, beta=X.)";
 
 CLI::App* add_run_command(CLI::App& app, ridge::cli::RunOptions& options) {
-  CLI::App* run = app.add_subcommand("run", "Run a program on ridgeblas in place of its BLAS");
+  CLI::App* run =
+      app.add_subcommand("run", "Run a program on ridgeblas in place of its BLAS and LAPACK");
   run->footer("The program follows the options:\n  ridgeblas run --profile -- Rscript model.R");
-  run->add_flag("--profile", options.profile, "End with a table of where the BLAS time went");
-  run->add_flag("--json", options.json, "The same as JSON");
+  CLI::Option* profile =
+      run->add_flag("--profile", options.profile, "End with a table of where the BLAS time went");
+  run->add_flag("--compare", options.compare,
+                "Time it with and without ridgeblas. The program runs more than once: 2 to 6 times")
+      ->excludes(profile);
+  run->add_flag("--json", options.json, "The profile, or the comparison, as JSON");
   run->add_option("--output", options.output, "Write the report here, not to standard error")
       ->type_name("FILE");
   run->add_flag("--ilp64", options.ilp64,
@@ -56,7 +63,7 @@ int take_program(int argc, char** argv, ridge::cli::RunOptions& options) {
 int run(int argc, char** argv) {
   ridge::cli::BenchOptions options;
   std::vector<std::string> words;
-  CLI::App app("A fast, reproducible and small BLAS.", "ridgeblas");
+  CLI::App app("A fast, reproducible and small BLAS and LAPACK.", "ridgeblas");
   app.set_version_flag("--version", [] { return ridge::info().version; });
   app.require_subcommand(0, 1)->ignore_case();
 
@@ -125,6 +132,7 @@ int run(int argc, char** argv) {
   const bool on_gpu = options.device == "cuda";
   if (on_gpu && threads->count() > 0) throw std::invalid_argument("--threads: not for a GPU");
   if (ridge::cli::names_batches(options)) return bench_batches(options) ? 0 : kWrongResult;
+  if (ridge::cli::names_lapack(options)) return bench_lapack(options) ? 0 : kWrongResult;
   if (ridge::cli::names_matmul(options)) return bench_matmul(options) ? 0 : kWrongResult;
   return (on_gpu ? ridge::cli::bench_on_gpu : ridge::cli::bench)(options) ? 0 : kWrongResult;
 }

@@ -6,8 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas)
 nanobind_add_module(ridgeblas_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ridgeblas
-                    src/array.cpp src/blas.cpp src/call.cpp src/contexts.cpp src/mixed.cpp
-                    src/module.cpp)
+                    src/array.cpp src/blas.cpp src/call.cpp src/contexts.cpp src/linalg.cpp
+                    src/mixed.cpp src/module.cpp)
 target_link_libraries(ridgeblas_python PRIVATE ridgeblas)
 # First, because Debian links its own, older NumPy's headers into Python's directory.
 target_include_directories(ridgeblas_python SYSTEM BEFORE PRIVATE ${Python_NumPy_INCLUDE_DIRS})
@@ -21,7 +21,7 @@ target_link_options(ridgeblas_python PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 target_compile_definitions(ridgeblas_python PRIVATE RIDGE_VERSION="${PROJECT_VERSION}")
 set_target_properties(ridgeblas_python PROPERTIES
-  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN")
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
 # As one file it compiles sooner, and small calls gain from the inlining. The linter wants them apart.
 if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
   set_target_properties(ridgeblas_python PROPERTIES UNITY_BUILD ON)
@@ -34,14 +34,27 @@ foreach(source IN LISTS sources)
   configure_file(${source} ${source} COPYONLY)
 endforeach()
 
-# A wheel holds no links, so the core goes in under its SONAME.
-set(wheel DESTINATION ridgeblas COMPONENT python EXCLUDE_FROM_ALL)
-install(TARGETS ridgeblas_python LIBRARY ${wheel})
-install(PROGRAMS $<TARGET_FILE:ridgeblas> RENAME $<TARGET_SONAME_FILE_NAME:ridgeblas> ${wheel})
+# The package has the libraries and the command inside it, laid out as in an installation.
+add_dependencies(ridgeblas_python ridgeblas_run)
+foreach(folder bin lib)
+  file(CREATE_LINK ../../${folder} ${package}/${folder} SYMBOLIC)
+endforeach()
+# A wheel holds no links, so libraries go in under their SONAMEs.
+set(wheel COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS ridgeblas_python LIBRARY DESTINATION ridgeblas ${wheel})
+install(PROGRAMS $<TARGET_FILE:ridgeblas> RENAME $<TARGET_SONAME_FILE_NAME:ridgeblas> DESTINATION ridgeblas/lib ${wheel})
 if(TARGET ridgeblas_cuda)
   add_dependencies(ridgeblas_python ridgeblas_cuda)
-  install(PROGRAMS $<TARGET_FILE:ridgeblas_cuda> ${wheel})
+  install(PROGRAMS $<TARGET_FILE:ridgeblas_cuda> DESTINATION ridgeblas/lib ${wheel})
 endif()
+set(private ridgeblas_run ridgeblas_whole ridgeblas_whole64)
+if(RIDGEBLAS_CLI)
+  add_dependencies(ridgeblas_python ridgeblas_cli)
+  list(APPEND private ridgeblas_profile ridgeblas_as_intel signal-witness)
+  install(TARGETS ridgeblas_cli DESTINATION ridgeblas/bin ${wheel})
+  install(PROGRAMS $<TARGET_FILE:ridgeblas_blas> RENAME libblas.so.3 DESTINATION ridgeblas/lib/ridgeblas ${wheel})
+endif()
+install(TARGETS ${private} DESTINATION ridgeblas/lib/ridgeblas ${wheel})
 
 if(RIDGEBLAS_TESTS)
   set(here ${CMAKE_CURRENT_BINARY_DIR})
@@ -52,8 +65,19 @@ if(RIDGEBLAS_TESTS)
     set_tests_properties(python.${name} PROPERTIES LABELS "${label}"
                          ENVIRONMENT "${environment};${ARGN}")
   endfunction()
-  foreach(name blas mixed arrays plain package)
+  foreach(name blas mixed arrays plain package linalg)
     ridgeblas_python_test(${name} python)
+  endforeach()
+  if(RIDGEBLAS_CLI)
+    ridgeblas_python_test(accelerate "python;host")
+  endif()
+  # Here because they need NumPy.
+  set(system /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+  foreach(isa IN LISTS isas)
+    add_test(NAME lapack.${isa} COMMAND Python::Interpreter -m pytest -q -p no:cacheprovider
+                                        ${PROJECT_SOURCE_DIR}/tests/lapack)
+    set_tests_properties(lapack.${isa} PROPERTIES LABELS "lapack;host" SKIP_RETURN_CODE 77 ENVIRONMENT
+      "${environment};BUILD_DIR=${PROJECT_BINARY_DIR};SYSTEM_LIB_DIR=${system};RIDGEBLAS_ISA=${isa};RIDGEBLAS_MACHINE=cores=8;OPENBLAS_NUM_THREADS=1")
   endforeach()
   # pytest ends with 5 if a whole file is skipped, for want of its package or of a GPU.
   ridgeblas_python_test(torch python)

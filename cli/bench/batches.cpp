@@ -3,39 +3,26 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <ridge/batched.h>
-#include <ridge/threads.h>
 
 #include <algorithm>
-#include <list>
 
 #include "bench/batch_operands.h"
 #include "bench/calls.h"
+#include "bench/contest.h"
 #include "bench/gpu_batches.h"
-#include "bench/report.h"
-#include "bench/worker.h"
 
 namespace ridge::cli {
 namespace {
 
 constexpr double kMostElements = 1 << 27;
 
-std::vector<std::string> words_of(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  std::vector<std::string> words = split(text, " \t\r\n;");
+std::vector<std::string> words_of(const std::string& text) {
+  std::vector<std::string> words = words_in(text);
   for (std::string& word : words) {  // MKL's own names will do.
     if (word.starts_with("cblas_")) word.erase(0, 6);
     if (word.ends_with("_strided")) word.resize(word.size() - 8);
   }
   return words;
-}
-
-double number(const std::string& word, const std::string& text, double least, double most) {
-  char* end = nullptr;
-  const double value = std::strtod(text.c_str(), &end);
-  const bool whole = least < 0 || value == std::floor(value);
-  if (!text.empty() && *end == 0 && value >= least && value <= most && whole) return value;
-  throw std::invalid_argument(fmt::format("'{}': expected a {}number from {} to {}", word,
-                                          least < 0 ? "" : "whole ", least, most));
 }
 
 // A case's sizes are its order and its count.
@@ -59,11 +46,11 @@ std::vector<Case> parse_batches(const std::string& text) {
                word.find_first_not_of("nt") == std::string::npos) {
       requests.back().flags = {word[0] == 'n' ? 'N' : 'T', word[1] == 'n' ? 'N' : 'T'};
     } else if (word.starts_with("count=")) {
-      requests.back().count = static_cast<Index>(number(word, word.substr(6), 1, kMostElements));
+      requests.back().count = static_cast<Index>(number_in(word, word.substr(6), 1, kMostElements));
     } else if (word.starts_with("beta=") && is_gemm(requests.back().name)) {
-      requests.back().beta = number(word, word.substr(5), -1, 1);
+      requests.back().beta = number_in(word, word.substr(5), -1, 1);
     } else {
-      requests.back().orders.push_back(static_cast<Index>(number(word, word, 1, 512)));
+      requests.back().orders.push_back(static_cast<Index>(number_in(word, word, 1, 512)));
     }
   }
   std::vector<Case> cases;
@@ -146,12 +133,12 @@ class Trial {
 };
 
 template <class T>
-std::string answer(const Case& c, void* library, bool ours, bool timed) {
+double attempt(const Case& c, void* library, bool ours, bool timed) {
   Trial<T> trial(c, library, ours);
-  if (timed) return fmt::format("{}", seconds_per_call([&](Index n) { return trial.time(n); }));
-  trial.time(1);
+  if (timed) return seconds_per_call([&](Index n) { return trial.time(n); });
+  const double seconds = trial.time(1);
   if (!trial.is_right()) throw std::runtime_error("wrong result");
-  return "right";
+  return seconds;
 }
 
 }  // namespace
@@ -168,51 +155,9 @@ bool bench_batches(const BenchOptions& options) {
       return batch_on_gpu(gpu, cases[index]);
     });
   }
-  const std::vector<Library> peers = find_peers(options.peers, !options.no_search, options.threads);
-  std::vector<Library> libraries{our_library()};
-  std::ranges::copy_if(peers, std::back_inserter(libraries), &std::string::empty,
-                       &Library::problem);
-  std::list<Worker> workers;
-  for (const Library& library : libraries) {
-    workers.emplace_back([&, ours = workers.empty(), handle = static_cast<void*>(nullptr)](
-                             const Worker::Question& question) mutable {
-      if (handle == nullptr) handle = load(library, options.threads);
-      ridgeblas_set_num_threads(options.threads);
-      const Case& c = cases[question.index];
-      return (c.is_double ? answer<double> : answer<float>)(c, handle, ours, question.timed);
-    });
-  }
-
-  const auto arithmetic = [&](Index calls) { return time_arithmetic(options.threads, calls); };
-  const auto peak = [&](const Worker::Question&) {
-    return fmt::format("{}", kFlopsPerCall / seconds_per_call(arithmetic));
-  };
-  Report report(options, cases, peers, std::stod(Worker(peak).ask()));
-  bool all_right = true;
-  for (std::size_t index = 0; index < cases.size(); ++index) {
-    Row row{&cases[index]};
-    for (const Library& library : libraries) row.outcomes.emplace_back(library.name);
-    // Round 0 is the check.
-    for (int round = 0; round <= options.rounds && row.outcomes[0].problem.empty(); ++round) {
-      report.progress(index, fmt::format("round {} of {}", round, options.rounds));
-      auto worker = workers.begin();
-      for (Outcome& outcome : row.outcomes) {
-        try {
-          const std::string reply = outcome.problem.empty() ? worker->ask({index, round > 0}) : "";
-          if (round > 0 && !reply.empty()) {
-            outcome.seconds = std::fmin(outcome.seconds, std::stod(reply));
-          }
-        } catch (const Worker::Failure& failure) {
-          outcome.problem = failure.what(), outcome.seconds = NAN;
-        }
-        ++worker;
-      }
-    }
-    all_right = all_right && row.outcomes[0].problem.empty();
-    report.add(row);
-  }
-  report.finish();
-  return all_right;
+  return contest(options, cases, our_library(), [](const Case& c, auto... rest) {
+    return (c.is_double ? attempt<double> : attempt<float>)(c, rest...);
+  });
 }
 
 }  // namespace ridge::cli

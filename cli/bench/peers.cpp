@@ -141,12 +141,15 @@ bool add_peer(std::vector<Library>& peers, const Library& library, int threads) 
 
 }  // namespace
 
-Library our_library() {
+std::string our_file(const std::string& name) {
   const std::string self = real_path("/proc/self/exe");
-  const std::string path = self.substr(0, self.rfind('/')) + "/../lib/ridgeblas/libblas.so.3";
-  if (real_path(path).empty()) throw std::runtime_error("the drop-in BLAS is missing: " + path);
-  return {"ridgeblas", path};
+  const std::string folder = self.substr(0, self.rfind('/')) + "/../lib/ridgeblas";
+  if (real_path(folder + "/" + name).empty())
+    throw std::runtime_error("a file is missing: " + folder + "/" + name);
+  return real_path(folder) + "/" + name;
 }
+
+Library our_library() { return {"ridgeblas", our_file("libblas.so.3")}; }
 
 std::vector<Library> find_peers(const std::vector<std::string>& named, bool search, int threads) {
   std::vector<Library> peers;
@@ -196,10 +199,7 @@ void* load(const Library& library, int threads) {
     if (handle == nullptr) throw std::runtime_error(dlerror());
     return handle;
   };
-  if (library.as_intel) {
-    const std::string ours = our_library().path;
-    open(ours.substr(0, ours.rfind('/')) + "/libridgeblas_as_intel.so", RTLD_GLOBAL);
-  }
+  if (library.as_intel) open(our_file("libridgeblas_as_intel.so"), RTLD_GLOBAL);
   return open(library.path, RTLD_LOCAL);
 }
 

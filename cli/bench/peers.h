@@ -14,7 +14,8 @@ struct Library {
   bool as_intel = false;      // Whether MKL is to take the CPU for Intel's.
 };
 
-// Our own drop-in BLAS, beside the executable.
+// A file in the executable's lib/ridgeblas, and our own drop-in BLAS there.
+std::string our_file(const std::string& name);
 Library our_library();
 
 // Those `named` as PATH or NAME=PATH, and then the installed ones if `search` is set.

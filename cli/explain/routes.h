@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/batch/kernels.h"
+#include "cpu/lapack/plan.h"
 #include "cpu/level1/plan.h"
 #include "cpu/level2/plan.h"
 #include "cpu/level3/matmul_plan.h"
@@ -39,6 +40,16 @@ Route route_of(const TriangularProduct<T>& job, const Tuning&) {
 template <class T>
 Route route_of(const batched::Groups<T>& job, const Tuning& tuning) {
   return route_for(job[0], tuning.isa);
+}
+/// Of the factorisation in it, if that is an LU, a Cholesky or a QR.
+template <class T>
+Route route_of(const LinearSystem<T>& job, const Tuning& tuning) {
+  return job.routine < Lapack::potrf ? lu_order<T>(job.a.rows, job.a.cols, tuning.isa).route
+                                     : cholesky_order<T>(job.a.rows).route;
+}
+template <class T>
+Route route_of(const Reflection<T>& job, const Tuning& tuning) {
+  return qr_order<T>(job.a.rows, job.a.cols, false, tuning.isa).route;
 }
 inline Route route_of(const mixed::Matmul& job, const Tuning& tuning) {
   return route_for(is_better_transposed(job, tuning.isa) ? job.transposed() : job, tuning.isa);

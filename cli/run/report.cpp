@@ -34,16 +34,8 @@ std::string likely_reason(const profile::Record& record) {
     return "No other BLAS was seen either. The program may need none, have one linked in, or start "
            "its workers without LD_PRELOAD.";
   }
-  if (other.find(".libs/") != other.npos || other.find("libtorch") != other.npos) {
-    return fmt::format(
-        "It loaded {}, a BLAS that a Python package bundles under names of its own. Use Debian's "
-        "or conda-forge's NumPy, or the Python package ridgeblas.",
-        other);
-  }
   return fmt::format(
-      "It loaded {}, and made no BLAS call, or only ones in a convention other than ours, or only "
-      "called that library's LAPACK, which uses its own BLAS. Reference LAPACK does not.",
-      other);
+      "It loaded {}, and made no call to it, or only ones that cannot be seen or taken.", other);
 }
 
 // The least time for a group's calls, measured as `ridgeblas bench` does, at their mean size.
@@ -63,8 +55,9 @@ class Roofline {
     const std::size_t needed = Case::kSets * touched.set_bytes() + kLine;
     if (memory_.size() < needed) memory_.assign(needed, 1);
     char* aligned = memory_.data() + -reinterpret_cast<std::uintptr_t>(memory_.data()) % kLine;
-    const double traffic =
-        best([&](Index count) { return time_traffic(touched, aligned, threads_, count); });
+    const double traffic = bytes == 0 ? 0 : best([&](Index count) {
+      return time_traffic(touched, aligned, threads_, count);
+    });
     return std::max(group.flops * (group.is_double ? 2 : 1) / peak_, traffic / part);
   }
 
@@ -177,13 +170,26 @@ void print_table(std::FILE* file, const char* title, std::vector<Row> rows, doub
 
 }  // namespace
 
+std::vector<std::string> left_alone(const profile::Record& record) {
+  std::vector<std::string> texts;
+  for (const auto& left : record.left) {
+    if (left.key != 0) texts.push_back(text_of(left.text));
+  }
+  return texts;
+}
+
 void report_run(const RunOptions& options, const profile::Record& record, double wall_seconds,
                 std::FILE* file) {
   const Profile profile(record);
+  const std::vector<std::string> left = left_alone(record);
+  for (const std::string& text : left) {
+    if (!options.json) fmt::print(file, "ridgeblas: left alone {}\n", text);
+  }
   if (options.json) {
     const Json json{{"command", options.command},
                     {"called", record.was_called.load()},
                     {"reason", record.was_called ? Json() : Json(likely_reason(record))},
+                    {"left", left},
                     {"wall_seconds", wall_seconds},
                     {"calls", profile.total.calls},
                     {"seconds", profile.total.seconds},

@@ -6,12 +6,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 
 #include "bench/calls.h"
 #include "bench/peers.h"
 #include "fronts/loader/convention.h"
+#include "fronts/loader/watch.h"
+#include "run/comparison.h"
 #include "run/supervise.h"
 
 namespace ridge::cli {
@@ -50,8 +53,7 @@ class SharedRecord {
 };
 
 std::string installed(const char* name) {
-  const std::string path =
-      std::filesystem::canonical(std::filesystem::path(our_library().path).parent_path()) / name;
+  const std::string path = our_file(name);
   if (path.find_first_of(" :;$") != std::string::npos) {
     throw std::runtime_error("the loader cannot preload from a path with a space, :, ; or $: " +
                              path);
@@ -67,6 +69,60 @@ void append_to(const char* variable, const std::string& path) {
   setenv(variable, (has_some ? users + (":" + path) : path).c_str(), 1);
 }
 
+// An idle worker of OpenBLAS's otherwise spins for a tenth of a second, on a core that ours need.
+constexpr const char* kPatience = "OPENBLAS_THREAD_TIMEOUT";
+
+// One run. `report(record, seconds)` follows it, unless the program could not be started.
+template <class Report>
+Ending run_once(const RunOptions& options, const Report& report) {
+  const std::string witness = installed("signal-witness");
+  const SharedRecord shared;
+  shared.record().is_profiling = !options.compare && (options.profile || options.json);
+  setenv(profile::kVariable, shared.path().c_str(), 1);
+  const double start = now();
+  const Ending ending = supervise(options.command, witness);
+  const double seconds = now() - start;
+  shared.remove();
+  try {
+    if (ending.exec_error == 0) report(shared.record(), seconds);
+  } catch (const std::exception& error) {  // The status is the program's, whatever happens to us.
+    std::fprintf(stderr, "ridgeblas: %s\n", error.what());
+  }
+  return ending;
+}
+
+// In turns, while that is quick: the first run also fills the system's caches.
+Ending compare(const RunOptions& options, std::FILE* file) {
+  constexpr int kMostRounds = 3;
+  constexpr double kEnoughSeconds = 20;
+  const bool has_own_patience = std::getenv(kPatience) != nullptr;
+  const double start = now();
+  Comparison comparison;
+  sigset_t mask;
+  sigprocmask(SIG_SETMASK, nullptr, &mask);
+  for (int round = 0; round < kMostRounds && now() - start < kEnoughSeconds; ++round) {
+    for (const bool is_ours : {false, true}) {
+      setenv(loader::kCompareVariable, is_ours ? "ours" : "theirs", 1);
+      if (!has_own_patience) is_ours ? setenv(kPatience, "4", 1) : unsetenv(kPatience);
+      sigprocmask(SIG_SETMASK, &mask, nullptr);  // The last run has left signals blocked.
+      // A file on standard input serves each run.
+      const off_t place = lseek(STDIN_FILENO, 0, SEEK_CUR);
+      const Ending ending = run_once(options, [&](const profile::Record& record, double seconds) {
+        comparison.add(is_ours, record, seconds);
+      });
+      if (place >= 0) lseek(STDIN_FILENO, place, SEEK_SET);
+      if (ending.exec_error == 0 && ending.status == 0) continue;
+      if (ending.exec_error == 0)
+        fmt::print(stderr, "ridgeblas: no comparison, since it failed {} ridgeblas\n",
+                   is_ours ? "with" : "without");
+      return ending;
+    }
+  }
+  comparison.print(options, file);
+  require(std::fflush(file) == 0, "cannot write the report");
+  return {};
+}
+
 }  // namespace
 
 int run_program(const RunOptions& options) {
@@ -76,27 +132,21 @@ int run_program(const RunOptions& options) {
   // ASan otherwise stops a program in which any library is preloaded ahead of its own.
   append_to("ASAN_OPTIONS", "verify_asan_link_order=0");
   if (options.ilp64) setenv(loader::kWideVariable, "1", 1);
-  const std::string witness = installed("signal-witness");
-  const SharedRecord shared;
+  unsetenv(loader::kCompareVariable);
+  if (!options.compare) setenv(kPatience, "4", 0);
   std::FILE* file = options.output.empty() ? stderr : std::fopen(options.output.c_str(), "we");
   require(file != nullptr, "cannot write " + options.output);
-  shared.record().is_profiling = options.profile || options.json;
-  setenv(profile::kVariable, shared.path().c_str(), 1);
 
-  const double start = now();
-  const Ending ending = supervise(options.command, witness);
-  const double seconds = now() - start;
-  shared.remove();
+  const Ending ending = options.compare
+                            ? compare(options, file)
+                            : run_once(options, [&](const profile::Record& record, double seconds) {
+                                report_run(options, record, seconds, file);
+                                require(std::fflush(file) == 0, "cannot write the report");
+                              });
   if (ending.exec_error != 0) {
     fmt::print(stderr, "ridgeblas: cannot run {}: {}\n", options.command[0],
                std::strerror(ending.exec_error));
     return ending.exec_error == ENOENT ? kNotFound : kCannotExecute;
-  }
-  try {
-    report_run(options, shared.record(), seconds, file);
-    require(std::fflush(file) == 0, "cannot write the report");
-  } catch (const std::exception& error) {  // The status is the program's, whatever happens to us.
-    std::fprintf(stderr, "ridgeblas: %s\n", error.what());
   }
   if (!WIFSIGNALED(ending.status)) return WEXITSTATUS(ending.status);
   die_of(WTERMSIG(ending.status));

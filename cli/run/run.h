@@ -15,10 +15,14 @@ struct RunOptions {
   bool profile = false;
   bool json = false;
   bool ilp64 = false;
+  bool compare = false;
 };
 
 // Returns the program's exit status, or dies of the signal that killed it.
 int run_program(const RunOptions& options);
+
+// The libraries whose calls could not be taken, each with the reason.
+std::vector<std::string> left_alone(const profile::Record& record);
 
 void report_run(const RunOptions& options, const profile::Record& record, double wall_seconds,
                 std::FILE* file);

@@ -278,6 +278,54 @@ class Batches(Base):
                 self.assertIn(cause, result.stderr)
 
 
+class Lapack(Base):
+    CASES = """getrf 7 7,getrf 40 9,getrf 9 40,gesv 40 3,potrf L 40,potrf U 7,posv U 40 2,potri L 40,
+        potri U 7,trtri UN 40,trtri LU 40,geqrf 40 9,geqrf 9 40,gels N 40 9 2,gels N 9 40 1"""
+    CASES = [case.strip() for case in CASES.split(",")]
+
+    def test_every_routine_passes_here_and_in_the_reference(self):
+        cases = [letter + case for letter in "sdcz" for case in self.CASES]
+        system = Path("/usr/lib", f"{os.uname().machine}-linux-gnu")
+        peers = [f"--peer={name}={system}/{name}/lib{name}.so.3" for name in ("lapack", "lapack64")]
+        report = self.bench(*CHECK_ONLY, *peers, *cases, "DGELS 30x20", "dpotrf u")
+        typed = ["dgels N 30 20 1", *(f"dpotrf U {n}" for n in (8, 100, 1000))]
+        self.assertEqual([case["case"] for case in report["cases"]], cases + typed)
+        for name in ("lapack", "lapack64"):
+            self.assertEqual(set(self.problems(report, name)), {None})
+
+    def test_a_routine_that_is_slightly_wrong_is_found(self):
+        # Each calls ours, and then changes one element of the result.
+        results = {"getrf": 2, "gesv": 5, "potrf": 2, "posv": 5, "potri": 2, "trtri": 3, "geqrf": 2, "gels": 6}
+        words = ", ".join(f"double* p{i}" for i in range(11))
+        text = "#include <dlfcn.h>\n" + "".join(
+            f"""void d{name}_({words}) {{
+              void* ours = dlopen("{LIB}/ridgeblas/libridgeblas_whole.so", RTLD_NOW);
+              ((void (*)())dlsym(ours, "d{name}_"))({words.replace("double* ", "")});
+              *p{place} += 1e-9;
+            }}"""
+            for name, place in results.items()
+        )
+        peer = self.folder / "libwrong.so"
+        subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", peer], input=text.encode(), check=True)
+        cases = [f"d{case}" for case in self.CASES if "LU" not in case]
+        report = self.bench(*CHECK_ONLY, f"--peer=p={peer}", *cases)
+        self.assertEqual(set(self.problems(report, "p")), {"wrong result"})
+
+    def test_a_refusal_names_the_cause(self):
+        for typed, cause in {
+            "dgetri 5": "?getrf ?gesv",
+            "dgemm 4 dgetrf": "dgemm: a run of LAPACK",
+            "dpotrf X 5": "one of LU",
+            "dpotrf 5 5": "too many",
+            "dgetrf 0": "from 1",
+            "dgetrf 20000": "2^27",
+        }.items():
+            with self.subTest(typed):
+                result = run("bench", *typed.split())
+                self.assertEqual((result.returncode, result.stdout), (2, ""))
+                self.assertIn(cause, result.stderr)
+
+
 class Explain(Base):
     def plans(self, typed):
         result = run("explain", "--json", *typed.split())

@@ -138,7 +138,63 @@ class Conventions(Base):
         self.assertEqual(run(*RUN, program, "copy")[:2], (0, "-1\n"))
         no_probe = self.other_blas("-Ddaxpy_=other", "-Dcblas_daxpy=another")
         program = self.host("-Ddaxpy_=other", no_probe)
-        self.assertEqual(run(*RUN, program)[:2], (0, LEFT))
+        status, output, errors = run(*RUN, program)
+        self.assertEqual((status, output), (0, LEFT))
+        self.assertIn(f"left alone {no_probe}: the width of its integers", errors)
+
+    def test_lapack_is_taken_in_either_width(self):
+        report = self.folder / "report.json"
+        for name, width in (("lapack", []), ("lapack64", ["-DRIDGEBLAS_ILP64"])):
+            flags = [*width, f"-I{HERE.parents[1]}/include/ridgeblas", "-DNO_ERRORS", f"-Wl,-rpath,{SYSTEM / name}"]
+            program = self.compile("../../tests/abi/lapack_client.c", *flags, SYSTEM / f"{name}/lib{name}.so.3")
+            self.assertEqual(run(COMMAND, "run", "--json", "--output", report, program)[:2], (0, "1 2\n"))
+            (shape,) = json.loads(report.read_text())["shapes"]
+            self.assertEqual((shape["routine"], shape["sizes"]), ("dgesv", [[2, 2], [1, 1]]))
+
+    def test_a_hosts_openmp_threads_are_borrowed_but_not_after_a_fork(self):
+        text = """#include <dirent.h>
+            #include <stdio.h>
+            #include <stdlib.h>
+            #include <sys/wait.h>
+            #include <unistd.h>
+            void dgemm_();
+            static double a[500 * 500], c[500 * 500], one = 1, zero;
+            static int n = 500;
+            static int multiply(void) {
+              dgemm_("N", "N", &n, &n, &n, &one, a, &n, a, &n, &zero, c, &n);
+              int threads = -2;
+              for (DIR* tasks = opendir("/proc/self/task"); readdir(tasks);) ++threads;
+              for (int i = 0; i < n * n; ++i) threads += c[i] != n;
+              return threads;
+            }
+            int main(void) {
+              #pragma omp parallel for
+              for (int i = 0; i < n * n; ++i) a[i] = 1;
+              int own = multiply(), status;
+              if (fork() == 0) _exit(multiply());
+              wait(&status), printf("%d %d", own, WEXITSTATUS(status));
+            }"""
+        program = self.compile(self.source(text), "-fopenmp", SYSTEM / "blas/libblas.so.3")
+        found = run(*RUN, program, OMP_NUM_THREADS=2, RIDGEBLAS_MACHINE="cores=2")
+        self.assertEqual(found, (0, "2 2", ""))
+
+    def test_a_limit_on_the_programs_own_blas_is_ours_too(self):
+        library = self.compile(self.source("void openblas_set_num_threads(int n) {}"), shared=True)
+        text = """#include <dlfcn.h>
+            void openblas_set_num_threads(int);
+            int main(void) {
+              openblas_set_num_threads(7);
+              return ((int (*)(void))dlsym(0, "ridgeblas_get_num_threads"))();
+            }"""
+        self.assertEqual(run(*RUN, self.compile(self.source(text), library))[0], 7)
+
+    def test_a_comparison_runs_each_side_in_its_own_convention(self):
+        for convention in CONVENTIONS:
+            program = self.host(*convention, self.other_blas(*convention))
+            status, output, errors = run(COMMAND, "run", "--compare", "--json", program)
+            self.assertEqual((status, output), (0, 3 * (LEFT + TAKEN)), convention)
+            calls = {row["routine"]: row["calls"] for row in json.loads(errors)["routines"]}
+            self.assertEqual(calls["dgemm"], 1)
 
     def test_every_routine_of_the_drop_in_is_taken(self):
         listing = run("nm", "-Dj", "--defined-only", OURS / "libblas64.so.3")[1].split()

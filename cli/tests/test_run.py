@@ -138,16 +138,35 @@ class NoCall(Base):
         self.assertIn("probably static", self.finish("/sbin/ldconfig", "--version")[2])
 
     def test_another_blas_is_named(self):
-        for path, advice in [
-            ("numpy.libs/libscipy_openblas64_.so", "a Python package bundles"),
-            ("lib/libopenblas.so.0", "that library's LAPACK"),
-        ]:
-            library = self.folder / path
-            library.parent.mkdir()
-            shutil.copy(next(COMMAND.parent.parent.glob("cli/tests/*mock_blas.so")), library)
-            report, _ = self.profile(PYTHON, "-c", f"import ctypes; ctypes.CDLL('{library}')")
-            self.assertFalse(report["called"])
-            self.assertRegex(report["reason"], f"{re.escape(path)}.*{advice}")
+        library = self.folder / "libopenblas.so.0"
+        shutil.copy(next(COMMAND.parent.parent.glob("cli/tests/*mock_blas.so")), library)
+        report, _ = self.profile(PYTHON, "-c", f"import ctypes; ctypes.CDLL('{library}')")
+        self.assertFalse(report["called"])
+        self.assertRegex(report["reason"], f"{re.escape(str(library))}, and made no call")
+
+
+class Compare(Base):
+    def test_it_prints_both_times_and_the_routines(self):
+        script = "import numpy; a = numpy.eye(90); print(numpy.linalg.solve(a, a @ a).sum())"
+        status, output, errors = self.finish("--compare", PYTHON, "-c", script)
+        self.assertEqual((status, set(output.split())), (0, {"90.0"}))
+        self.assertRegex(errors, r"without ridgeblas +[\d.]+ s\nwith ridgeblas +[\d.]+ s")
+        # Neither has the calls that LAPACK makes.
+        self.assertRegex(errors, r"\ndgesv +1( +-?[\d.]+){3}\n")
+        self.assertRegex(errors, r"\ndgemm +1 ")
+        self.assertIn("more than once", self.finish("--help")[1])
+
+    def test_each_run_has_the_callers_signals_and_input_file(self):
+        program = ["sh", "-c", "cat; exec grep ^SigB /proc/self/status"]
+        (self.folder / "input").write_text("text\n")
+        with (self.folder / "input").open() as source:
+            output = self.start("--compare", *program, stdin=source).communicate()[0]
+        self.assertEqual(output, 6 * subprocess.check_output(program, input="text\n", text=True))
+
+    def test_a_failure_ends_it(self):
+        status, output, errors = self.finish("--compare", "sh", "-c", "echo ran; exit 3")
+        self.assertEqual((status, output), (3, "ran\n"))
+        self.assertIn("failed without ridgeblas", errors)
 
 
 class Profile(Base):
@@ -174,6 +193,10 @@ class Profile(Base):
             stbmv UNN 9 3, sger 9 5, cgeru 9 5, zgerc 9 5, sspr L 9, cher U 9, zhpr2 L 9,
             zgemm CT 9 5 3, sgemmt LNT 9 5, ssymm RL 9 5, chemm LU 9 5, zsyrk LT 9 5, cherk UC 9 5,
             dsyr2k UN 9 5, zher2k LN 9 5, ctrmm RLCU 9 5, dtrsm LUTN 9 5"""
+        self.check_against_bench(cases)
+        self.check_against_bench("dgetrf 9 5, zgesv 9 2, spotrf U 9, ctrtri LU 9, dgels N 9 5 2")
+
+    def check_against_bench(self, cases):
         cases = [case.split() for case in cases.split(",")]
         bench = [COMMAND, "bench", "--json", "--no-search", "--rounds", "0", *sum(cases, [])]
         report, output = self.profile(*bench)

@@ -8,6 +8,7 @@
 #include <ridge/level1_half.h>
 #include <ridge/level2.h>
 #include <ridge/level3.h>
+#include <ridge/linalg.h>
 #include <ridge/matmul.h>
 #include <ridge/narrow.h>
 #include <ridge/threads.h>

@@ -26,6 +26,9 @@ typedef void (*ridgeblas_parallel_for)(int count, void (*task)(void* argument, i
  * above still hold. Null goes back to our own. */
 void ridgeblas_lend_threads(ridgeblas_parallel_for run);
 
+/** Such as "0.2.0". */
+const char* ridgeblas_get_version(void);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -144,6 +144,7 @@ class Call {
 };
 
 void define_blas(nb::module_& module);
+void define_linalg(nb::module_& module);
 void define_mixed(nb::module_& module);
 
 }  // namespace ridge::python

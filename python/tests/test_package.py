@@ -23,7 +23,8 @@ def parameters(definition):
 def test_the_stubs_match_the_functions_and_each_has_a_docstring():
     stubs = ast.parse(Path(rb.__file__).with_name("_core.pyi").read_text()).body
     stubs = {each.name: each for each in stubs if isinstance(each, ast.FunctionDef)}
-    assert set(stubs) == {name for name in dir(rb) if not name.startswith("_")}
+    stubs = {name: stub for name, stub in stubs.items() if not name.startswith("_")}
+    assert {*stubs, "accelerate", "linalg"} == {name for name in dir(rb) if name[0] != "_"}
     for name, stub in stubs.items():
         function = getattr(rb, name)
         definition = ast.parse(f"def f{inspect.signature(function)}: ...").body[0]

@@ -1,6 +1,7 @@
 #include "cpu/backend.h"
 
 #include <pthread.h>
+#include <ridge/threads.h>
 
 #include "cpu/batch/kernels.h"
 #include "cpu/batch/run.h"
@@ -77,6 +78,8 @@ void offer_to_trace(Backend& any) {
 }
 
 }  // namespace ridge::cpu
+
+const char* ridgeblas_get_version() { return RIDGE_VERSION; }
 
 constinit std::atomic<const ridge::job::Backend*> ridge::detail::default_backend =
     &ridge::cpu::kUnopened;

@@ -30,7 +30,13 @@ struct Record {
   std::atomic<bool> was_loaded, was_called;
   std::atomic<bool> has_other_blas;
   std::array<char, 1024> other_blas;  ///< The path of one that a process had loaded when it ended.
-  Group overflow;                     ///< Takes the calls that find no room.
+  /// Libraries whose calls were left alone, each with the reason.
+  struct Left {
+    std::atomic<std::uint64_t> key;  ///< 0 while it is free.
+    std::array<char, 1024> text;
+  };
+  std::array<Left, 8> left;
+  Group overflow;  ///< Takes the calls that find no room.
   std::array<Group, 4096> groups;
 };
 

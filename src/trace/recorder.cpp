@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
@@ -108,3 +109,27 @@ void add_to_record(const Work& work, std::uint64_t nanoseconds) {
 }
 
 }  // namespace ridge::profile
+
+// These two are for the loader.
+
+extern "C" RIDGE_API void ridgeblas_note_time(const char* routine, long nanoseconds) {
+  using namespace ridge::profile;
+  if (record() == nullptr) return;
+  Work work;
+  std::string_view(routine).copy(work.name.data(), work.name.size() - 1);
+  Group& group = group_of(work);
+  group.nanoseconds += nanoseconds;
+  ++group.calls;
+}
+
+extern "C" RIDGE_API void ridgeblas_note_left(const char* library, const char* reason) {
+  using namespace ridge::profile;
+  if (record() == nullptr) return;
+  const std::uint64_t key = std::hash<std::string_view>()(library) | 1;
+  for (Record::Left& left : record()->left) {
+    std::uint64_t found = 0;
+    if (left.key.compare_exchange_strong(found, key))
+      std::snprintf(left.text.data(), left.text.size(), "%s: %s", library, reason);
+    if (found == 0 || found == key) return;
+  }
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "job/batch.h"
+#include "job/lapack.h"
 #include "job/mixed.h"
 #include "trace/recorder.h"
 
@@ -143,6 +144,48 @@ Work work_of(const batched::Groups<T>& groups) {
     terms += area * real(k), read += real(p.count) * real(m + n) * real(k), updated += area;
   }
   return work_of<T>({"?gemm_batch", "mnkl", "", ""}, with, terms, read, updated);
+}
+
+/// Sizes are m, n, r and k, and flags s, u, t and d, as in a LapackSignature.
+template <class T>
+Work work_of(Lapack routine, std::array<Index, 4> sizes, std::array<char, 4> flags) {
+  const auto [m, n, r, k] = sizes;
+  const LapackSignature& signature = signature_of(routine);
+  Work work{.is_double = sizeof(Real<T>) == 8,
+            .flops = (kComplex<T> ? 8 : 2) * multiply_adds_in(routine, flags[0] == 'L', real(m),
+                                                              real(n), real(r), real(k))};
+  work.name[0] = "sdcz"[2 * kComplex<T> + work.is_double];
+  char* end =
+      std::ranges::copy(kComplex<T> ? signature.complex_name : signature.real_name, &work.name[1])
+          .out;
+  *end++ = ' ';
+  for (const char letter : signature.arguments) {
+    const auto flag = std::string_view("sutd").find(letter),
+               size = std::string_view("mnrk").find(letter);
+    if (flag < flags.size()) *end++ = flags[flag];
+    if (size < sizes.size()) work.sizes[work.size_count++] = sizes[size];
+  }
+  return work;
+}
+template <class T>
+char letter_of(Op op) {
+  return op_of(op != Op::plain, kComplex<T> && op == Op::adjoint);
+}
+
+template <class T>
+Work work_of(const LinearSystem<T>& job) {
+  return work_of<T>(job.routine, {job.a.rows, job.a.cols, job.b.cols},
+                    {0, job.uplo == Uplo::upper ? 'U' : 'L', letter_of<T>(job.op),
+                     job.diag == Diag::unit ? 'U' : 'N'});
+}
+
+template <class T>
+Work work_of(const Reflection<T>& job) {
+  const Block<T>& main = signature_of(job.routine).arguments[0] == 's' ? job.c : job.a;
+  const Index n = job.routine == Lapack::larft ? std::max(main.rows, main.cols)
+                                               : main.cols + (job.routine == Lapack::larfg);
+  return work_of<T>(job.routine, {main.rows, n, job.c.cols, job.count},
+                    {job.side == Side::left ? 'L' : 'R', 0, letter_of<T>(job.op)});
 }
 
 inline Work work_of(const mixed::Matmul& job) {

@@ -43,7 +43,7 @@ foreach(suite Host Sbgemm Settings Size)
   add_test(NAME abi.${suite} COMMAND abi_host_test --gtest_filter=${suite}.*)
   set_tests_properties(abi.${suite} PROPERTIES LABELS "abi;host")
 endforeach()
-foreach(suite Symbols Netlib SciPy Installation)
+foreach(suite Symbols Netlib NetlibLapack SciPy Installation)
   # Debian's SciPy belongs to this interpreter, whichever comes first on the path.
   add_test(NAME abi.${suite} COMMAND ${CMAKE_COMMAND} -E env
     BUILD_DIR=${PROJECT_BINARY_DIR} SYSTEM_LIB_DIR=${system} CMAKE=${CMAKE_COMMAND}

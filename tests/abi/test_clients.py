@@ -60,6 +60,14 @@ class Symbols(unittest.TestCase):
             if not name.endswith(("xerbla", "xerbla_")):
                 self.assertEqual(ours[alias], ours[name], alias)
 
+    def test_lapack_has_debians_names(self):
+        for name in ("lapack", "lapack64"):
+            debian = set(exports(SYSTEM / f"{name}/lib{name}.so.3"))
+            self.assertGreaterEqual(len(debian), 1951)
+            ours = exports(OURS / f"lib{name}.so.3")
+            self.assertEqual(debian - set(ours), set())
+            self.assertIn(f"soname: [lib{name}.so.3]", run("readelf", "-d", OURS / f"lib{name}.so").stdout)
+
     def test_the_core_exports_only_its_interface(self):
         names = run("nm", "-DCj", "--defined-only", BUILD / "lib/libridgeblas.so").stdout
         for name in names.splitlines():
@@ -119,6 +127,22 @@ class Netlib(unittest.TestCase):
 
     def test_ilp64(self):
         self.check_all("blas64")
+
+
+class NetlibLapack(unittest.TestCase):
+    """With smaller matrices than scripts/outside-suites has."""
+
+    def test_linear_equations(self):
+        for library, letter in [*(("lapack", letter) for letter in "sdcz"), ("lapack64", "d")]:
+            lines = (SYSTEM / f"{library}/{letter}test.in").read_text().splitlines()
+            lines[1:5] = 2 * ["5", "0 1 3 7 14"]
+            lines[16:] = [line for line in lines[16:] if line[1:3] in "GE PO TR QR LQ LS QP RQ QL QT"]
+            environment = {"LD_LIBRARY_PATH": OURS, "LD_DEBUG": "bindings"}
+            done = run(SYSTEM / f"{library}/xlintst{letter}", input="\n".join(lines) + "\n", env=environment)
+            self.assertEqual(providers(done.stderr, "[sdcz]getrf_"), {(OURS / f"lib{library}.so").resolve()})
+            self.assertNotRegex(done.stdout, r"failed|\*\*\*|llegal")
+            self.assertGreaterEqual(done.stdout.count("passed the threshold"), 12, done.stdout)
+            self.assertGreaterEqual(done.stdout.count("passed the tests of the error exits"), 10)
 
 
 class SciPy(unittest.TestCase):
@@ -182,6 +206,42 @@ class Installation(unittest.TestCase):
                 loaded = run("ldd", prefix / program).stdout
                 self.assertRegex(loaded, f"libblas.so.3 => {prefix}/", program)
 
+    def test_each_way_to_link_to_lapack(self):
+        with tempfile.TemporaryDirectory() as scratch:
+            prefix = Path(scratch)
+            run(os.environ["CMAKE"], "--install", BUILD, "--prefix", prefix)
+            search = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
+            source = HERE / "lapack_client.c"
+            for name, more in (("lapack", []), ("lapack64", []), ("lapack", ["-DLAPACKE", "-llapacke"])):
+                flags = run("pkg-config", "--cflags", "--libs", f"ridgeblas-{name}", env=search).stdout
+                program = prefix / f"{name}{len(more)}"
+                run(os.environ["C_COMPILER"], "-Wl,--as-needed", source, *more, *shlex.split(flags), "-o", program)
+
+            manual = (HERE.parents[1] / "docs/drop-in.md").read_text()
+            recipes = re.findall(r"-D(?:BLAS|LAPACK)_LIBRARIES=[^` ]+", manual)
+            (prefix / "CMakeLists.txt").write_text(f"""cmake_minimum_required(VERSION 3.25)
+                project(user C)
+                find_package(LAPACK REQUIRED)
+                find_package(ridgeblas REQUIRED)
+                foreach(library LAPACK::LAPACK ridgeblas::lapack ridgeblas::lapack64)
+                  string(REPLACE :: - name ${{library}})
+                  add_executable(${{name}} {source})
+                  target_link_libraries(${{name}} ${{library}})
+                endforeach()
+                add_executable(blas {HERE / "client.c"})
+                target_link_libraries(blas ridgeblas::blas)""")
+            options = [recipe.replace("$D", f"{prefix}/lib/ridgeblas") for recipe in recipes]
+            run(os.environ["CMAKE"], "-S", prefix, "-B", prefix / "build", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+            run(os.environ["CMAKE"], "--build", prefix / "build")
+            self.assertEqual(run(prefix / "build/blas").stdout, "17 39\n")
+            built = ["LAPACK-LAPACK", "ridgeblas-lapack", "ridgeblas-lapack64"]
+            for program in ["lapack0", "lapack640", "lapack2", *(f"build/{name}" for name in built)]:
+                loaded = re.findall(r"lib(?:blas|lapack)(?:64)?.so.3 => (\S+)", run("ldd", prefix / program).stdout)
+                self.assertEqual([Path(path).is_relative_to(prefix) for path in loaded], [True] * 2, program)
+                done = run(prefix / program)
+                self.assertEqual(done.stdout, "1 2 -1 -1\n", program)
+                self.assertEqual(done.stderr.count("has an illegal value"), 2)
+
     def test_the_deb_tells_dpkg_shlibdeps_of_each_library(self):
         with tempfile.TemporaryDirectory() as scratch:
             root = Path(scratch)
@@ -192,13 +252,13 @@ class Installation(unittest.TestCase):
             run("dpkg-deb", "-R", next(root.glob("*.deb")), root / "debian/ridgeblas")
             (root / "debian/control").write_text("Source: user\n")
             lib = root / "debian/ridgeblas/usr/lib"
-            libraries = [*lib.glob("libridgeblas*.so"), *lib.glob("ridgeblas/libblas*.so")]
+            libraries = [*lib.glob("libridgeblas*.so"), *lib.glob("ridgeblas/lib[bl]*.so")]
             libraries = [path for path in libraries if path.is_symlink()]
             (root / "main.c").write_text("int main(void) { return 0; }")
             run(os.environ["C_COMPILER"], "main.c", "-Wl,--no-as-needed", *libraries, cwd=root)
             paths = [f"-l{lib}", f"-l{lib}/ridgeblas"]
             found = run("dpkg-shlibdeps", "-O", *paths, "a.out", cwd=root).stdout
-            for wanted in ("libblas3 | libblas.so.3", "libblas64-3 | ", "ridgeblas (>= "):
+            for wanted in ("libblas3 | libblas.so.3", "libblas64-3 | ", "liblapack3 | ", "liblapack64-3 | ", "ridgeblas (>= "):
                 self.assertIn(wanted, found)
 
     def test_the_benchmark_script_does_not_install_a_blas(self):

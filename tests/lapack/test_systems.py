@@ -65,6 +65,16 @@ def test_ties_go_to_the_first_row(dtype):
         assert (lu(ours, column)[1] == lu(reference, column)[1]).all()
 
 
+def test_a_zero_pivot_anywhere_leaves_the_factors_whole(dtype):
+    for shape in (3, 7), (7, 14), (9, 5), (40, 50):
+        for zero in range(min(shape)):
+            a = random(dtype, *shape)
+            a[:, zero] = 0
+            factors, pivots, info = lu(ours, a)
+            assert info == zero + 1
+            assert_is_lu(a, factors, pivots)
+
+
 def test_solves(dtype):
     for n, count, op in itertools.product(ORDERS[:-1], [0, 1, 3, 20], "NTC"):
         a, b = random(dtype, n, n), random(dtype, n, count, seed=1)

@@ -66,6 +66,17 @@ void expect_batch_of_ones(Index n) {
   EXPECT_EQ(std::ranges::count(c, static_cast<float>(n)), std::ssize(c));
 }
 
+// Both leave an upper triangle of ones as it is.
+void expect_own_factors(Index n) {
+  std::vector<double> a(n * n), tau(n);
+  for (Index j = 0; j < n; ++j) std::fill_n(&a[j * n], j + 1, 1);
+  std::vector<double> factors = a;
+  std::vector<Index> pivots(n);
+  EXPECT_EQ(lu(Context(), col_major(factors.data(), n, n), pivots), 0);
+  qr(Context(), col_major(factors.data(), n, n), tau);
+  EXPECT_TRUE(factors == a);
+}
+
 TEST(Plans, ReachEveryRouteAndEachGivesTheExactResult) {
   if (thinning() > 1) GTEST_SKIP() << "a part of the cases reaches a part of the routes";
   const Watcher watcher;
@@ -93,6 +104,7 @@ TEST(Plans, ReachEveryRouteAndEachGivesTheExactResult) {
   expect_sums_of_ones(1, 256, 256), expect_sums_of_ones(70, 70, 70),
       expect_sums_of_ones(8, 8, 9000);
   expect_batch_of_ones(4), expect_batch_of_ones(40);
+  for (const Index n : {3, 12, 50, 150}) expect_own_factors(n);
 
   // Vectors of 16 bytes have no masks, and too few lanes to leave any spare.
   std::set<Route> absent;

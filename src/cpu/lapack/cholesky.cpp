@@ -31,8 +31,8 @@ Index factor_alone(const Matrix<T>& a, const Room<T>& room, T* memory) {
   const Index n = a.rows();
   Slivers<T> all{memory, room.step, {0, n}};
   table.copy[0](a, all, n);
-  const Index bad =
-      table.advance(all, {0, n}, memory, reinterpret_cast<Real<T>*>(memory + room.reciprocals));
+  const Index bad = table.advance(all, {0, n}, memory,
+                                  reinterpret_cast<Real<T>*>(memory + room.reciprocals), nullptr);
   if (bad != 0) all.rows.end = bad;
   table.copy[1](a, all, n);
   return bad;
@@ -57,14 +57,18 @@ Index factor_blocks(const Lease& lease, const Matrix<T>& panel, Index height, co
         room.step,
         {top, std::min(top + height, is_upper ? n : m)}};
     table.copy[0](panel, block, n);
+    // This thread is likely to take those rows next.
+    const Index ahead = std::min(block.rows.end + (lease.size() - 1) * height, m);
+    const Matrix<T> next = rows_of(panel, {ahead, std::min(ahead + height, m)});
     for (Index j = 0, end = std::min(top, n); j < end;) {
       wait_for(finished, j + 1);
       const Index ready = std::min<Index>(finished, end);
       if (bad != 0) return;
-      table.advance(block, {std::exchange(j, ready), ready}, memory, reciprocals);
+      table.advance(block, {std::exchange(j, ready), ready}, memory, reciprocals,
+                    next.rows() > 0 ? &next : nullptr);
     }
     if (is_upper) {
-      const Index own = table.advance(block, block.rows, memory, reciprocals);
+      const Index own = table.advance(block, block.rows, memory, reciprocals, nullptr);
       if (own != 0) bad = block.rows.end = own;
       finished.store(own != 0 ? n : block.rows.end, std::memory_order_release);
     }
@@ -94,8 +98,7 @@ Index factor_unpacked(const Backend& on, const Matrix<T>& a) {
 template <class T>
 __attribute__((noinline)) std::optional<Index> factor_panel(const Backend& on, const Matrix<T>& a,
                                                             Index width) {
-  const auto m = static_cast<double>(a.rows()), n = static_cast<double>(width);
-  const Lease lease(on, threads_for_panels<T>(n * n * (m / 2 - n / 3), tuning));
+  const Lease lease(on, threads_for_cholesky<T>(a.rows(), width, tuning));
   const Index height = cholesky_rows<T>(a.rows(), width, lease.size(), tuning);
   const Room<T> room(width, width < a.rows() ? height : 0, lease.size());
   const Workspace memory(room.bytes);
@@ -138,8 +141,15 @@ Index factor_cholesky(const Backend& on, const Block<T>& a, Uplo uplo) {
 template <class T>
 void solve_cholesky(const Backend& on, const Block<T>& factor, Uplo uplo, const Block<T>& b) {
   const bool is_lower = uplo == Uplo::lower;
-  solve_triangle(on, factor, uplo, Diag::stored, is_lower ? Op::plain : Op::adjoint, b);
-  solve_triangle(on, factor, uplo, Diag::stored, is_lower ? Op::adjoint : Op::plain, b);
+  const Op first = is_lower ? Op::plain : Op::adjoint, second = is_lower ? Op::adjoint : Op::plain;
+  if (substitutes<T>(factor.rows, b.cols)) {
+    const auto triangle = [&](Op op) {
+      return Substitution<T>::Triangle::of(factor, op, Diag::stored);
+    };
+    return kernels<TinyKernels<T>>().solve[factor.rows - 1]({triangle(first), triangle(second)}, b);
+  }
+  solve_triangle(on, factor, uplo, Diag::stored, first, b);
+  solve_triangle(on, factor, uplo, Diag::stored, second, b);
 }
 
 #define RIDGE_INSTANTIATE(T) RIDGE_INSTANCE(factor_cholesky<T>) RIDGE_INSTANCE(solve_cholesky<T>)

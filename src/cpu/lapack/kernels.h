@@ -18,20 +18,43 @@ R unit_scale(R size) {
   return std::ldexp(R{1}, -std::clamp(exponent, -kMost, kMost));
 }
 
+/// Solves with a lower triangle and then an upper one, either of which may be missing.
+template <class T>
+struct Substitution {
+  static constexpr std::uint64_t kInOrder = 0xFEDCBA9876543210;
+
+  struct Triangle {
+    static RIDGE_INLINE Triangle of(const Block<T>& a, Op op, Diag diag) {
+      const bool is_plain = op == Op::plain;
+      return {a.data, is_plain ? 1 : a.step, is_plain ? a.step : 1, op == Op::adjoint,
+              diag == Diag::unit};
+    }
+
+    const T* data = nullptr;
+    Index row_step = 0, col_step = 0;
+    bool is_conjugated = false, is_unit = false;
+  };
+
+  Triangle lower, upper;
+  /// The rows of B that the unknowns come from and go to, four bits each. Swaps in memory would
+  /// make every later load wait.
+  std::uint64_t from = kInOrder, to = kInOrder;
+};
+
 /// kernels/tiny.cpp: an element at a time, by the order less one.
 template <class T>
 struct TinyKernels {
   static constexpr int kLargest = 8;
+  static constexpr int kLargestCholesky = kComplex<T> ? 8 : 12;
+  static constexpr int kLargestSolve = 16 / kParts<T>;
   static constexpr int kLargestLu = kComplex<T> ? 4 : 6;
 
   std::array<Index (*)(T* a, Index step, const Pivots& pivots), kLargestLu> lu;
   /// By the rows alone.
   std::array<void (*)(const Block<T>& a, T* tau), kLargest> qr;
   /// Of the lower triangle, which has these steps.
-  std::array<Index (*)(T* a, Index row_step, Index col_step), kLargest> cholesky;
-  /// Solves with a lower triangle, for each column of B. Its rows are `direction` apart.
-  std::array<void (*)(const Operand<T>& l, bool unit, const Block<T>& b, Index direction), kLargest>
-      substitute;
+  std::array<Index (*)(T* a, Index row_step, Index col_step), kLargestCholesky> cholesky;
+  std::array<void (*)(const Substitution<T>& job, const Block<T>& b), kLargestSolve> solve;
 };
 
 /// kernels/lu.cpp.
@@ -74,8 +97,10 @@ struct CholeskyKernels {
   /// Copies those of the first `cols` columns that the triangle holds: in, or back out.
   void (*copy[2])(const Matrix<T>& panel, const Slivers<T>& block, Index cols);
   /// Finishes these columns of a block. The rows of `triangle` with those numbers are finished, or
-  /// are the block's own. `reciprocals` is for its diagonal.
-  Index (*advance)(const Slivers<T>& block, Range cols, const T* triangle, Real<T>* reciprocals);
+  /// are the block's own. `reciprocals` is for its diagonal. It fetches those columns of `next`, if
+  /// that is given.
+  Index (*advance)(const Slivers<T>& block, Range cols, const T* triangle, Real<T>* reciprocals,
+                   const Matrix<T>* next);
 };
 
 /// I - tau v v^H takes (alpha, x) to (beta, 0), where v is (1, scale x).
@@ -122,12 +147,16 @@ struct Reflectors {
 };
 
 /// kernels/reflect.cpp: four reflectors at a time, which lie by columns. A column's bits do not
-/// depend on the others', nor on where Q was cut into parts, if that was at multiples of kUnit.
+/// depend on the others', nor on where Q was cut into parts, if that was at multiples of `unit`.
 template <class T>
 struct ReflectKernels {
-  static constexpr Index kUnit = 16;
+  static constexpr Index unit(Isa isa) { return std::max<Index>(4, lanes<T>(isa)); }
+  /// The most rows and columns for `small`.
+  static constexpr Index largest_small(Isa isa) { return LuKernels<T>::largest_small(isa); }
 
-  /// The first `count` steps of geqrf.
+  /// geqrf, one reflector at a time.
+  void (*small)(const Block<T>& a, T* tau);
+  /// Its first `count` steps.
   void (*factor)(const Block<T>& a, Index count, T* tau);
   /// C = Q C, or Q^H C.
   void (*apply)(const Reflectors<T>& q, bool is_adjoint, const Block<T>& c);

@@ -53,6 +53,8 @@ Index solve_least_squares(const Backend& on, const Block<T>& a, bool is_adjoint,
     A::fill(rest.view(), 0);
     apply_q(on, q, false, b.view());
   }
+  for (Index j = 0; j < count && a_scale != 1; ++j)
+    A::scale(tall.block(0, j, j + 1, 1), 1 / a_scale);
   if (a_scale != b_scale) A::scale(solution, a_scale / b_scale);
   if (fits && b_scale != 1) A::scale(rest.view(), 1 / b_scale);
   return 0;

@@ -1,4 +1,6 @@
 // P A = L U, and what is done with the factors.
+#include <numeric>
+
 #include "cpu/lapack/algebra.h"
 #include "cpu/lapack/pipeline.h"
 #include "cpu/lapack/plan.h"
@@ -20,7 +22,7 @@ template <class T>
 __attribute__((noinline)) void solve_beside(const Block<T>& panel, const Pivots& pivots,
                                             const Block<T>& b) {
   const Index order = panel.cols, height = LuKernels<T>::panel_height(tuning.isa);
-  const bool packs = order * order * kBytes<T> > KNOB("LU_PACK", tuning.nearest);
+  const bool packs = order * order * kBytes<T> > tuning.nearest;
   const Workspace memory(packs ? round_up(order, height) * order * kBytes<T> : 0);
   Panels<T> l = unpacked(panel);
   if (packs && !memory.is_short()) {
@@ -34,7 +36,7 @@ __attribute__((noinline)) void solve_beside(const Block<T>& panel, const Pivots&
 template <class T>
 void update(const Block<T>& panel, const Pivots& pivots, const Block<T>& b) {
   const Index order = panel.cols, rest = panel.rows - order;
-  if (panel.rows * order * kBytes<T> <= KNOB("LU_DIRECT", 400000)) {
+  if (panel.rows * order * kBytes<T> <= tuning.unpacked_panel) {
     return kernels<LuKernels<T>>().eliminate(unpacked(panel), order, pivots, b, {0, b.rows});
   }
   solve_beside(panel, pivots, b);
@@ -71,6 +73,39 @@ __attribute__((noinline)) Index factor_strips(const Backend& on, const Block<T>&
   return bad;
 }
 
+// Swaps that reach only these rows. If there are many, they are composed, and each column then
+// passes from end to end through a buffer: swapping in place would wait for memory at every step.
+template <class T>
+__attribute__((noinline)) void permute(const Block<T>& a, const Pivots& pivots, Range rows,
+                                       bool is_forwards) {
+  const Index count = rows.size();
+  bool composes = count >= tuning.composed_swaps && a.cols >= 8 &&
+                  count <= std::numeric_limits<std::int32_t>::max();
+  for (Index i = rows.begin; i < rows.end && composes; ++i) composes = rows.holds(pivots[i]);
+  const Workspace memory(composes ? count * (kBytes<T> + kBytes<std::int32_t>) : 0);
+  if (!composes || memory.is_short())
+    return kernels<LuKernels<T>>().swap(a, pivots, rows, is_forwards);
+  T* const buffer = memory.as<T>();
+  auto* const sources = reinterpret_cast<std::int32_t*>(buffer + count);
+  std::iota(sources, sources + count, 0);
+  for (Index done = 0; done < count; ++done) {
+    const Index i = is_forwards ? done : count - 1 - done;
+    std::swap(sources[i], sources[pivots[rows.begin + i] - rows.begin]);
+  }
+  if (std::is_sorted(sources, sources + count)) return;
+  for (Index j = 0; j < a.cols; ++j) {
+    T* const column = a.at(rows.begin, j);
+    std::copy_n(column, count, buffer);
+    Index i = 0;
+    for (; i + kPerLine<T> <= count; i += kPerLine<T>) {
+      __builtin_prefetch(column + a.step + i);
+#pragma GCC unroll 16
+      for (Index k = 0; k < kPerLine<T>; ++k) column[i + k] = buffer[sources[i + k]];
+    }
+    for (; i < count; ++i) column[i] = buffer[sources[i]];
+  }
+}
+
 // For a panel that is not wide.
 template <class T>
 Index factor_halves(const Backend& on, const Block<T>& a, const Pivots& pivots) {
@@ -100,27 +135,16 @@ __attribute__((noinline)) Index factor_panels(const Backend& on, const Block<T>&
   const auto bring_up = [&](Range panel, Range cols) {
     update(from(panel, panel), pivots.from(panel.begin), from(panel, cols));
   };
-  const double work = multiply_adds_in(Lapack::getrf, true, static_cast<double>(a.rows),
-                                       static_cast<double>(a.cols), 0, 0);
-  const Index threads = threads_for_panels<T>(work, tuning);
+  const Index threads = threads_for_panels<T>(Lapack::getrf, a.rows, a.cols, tuning);
   factor_in_panels(on, threads, {count, a.cols, width}, std::cref(factor), std::cref(bring_up));
 
   // L's swaps come last, when no one is reading it, and each column then takes all in one visit.
   const Index panels = ceil_div(count, width) - 1;
   Lease(on, std::min(threads, panels)).run(panels, [&](Index k, int) {
     const Range panel{k * width, (k + 1) * width};
-    kernels<LuKernels<T>>().swap(a.columns(panel), pivots, {panel.end, count}, true);
+    permute(a.columns(panel), pivots, {panel.end, count}, true);
   });
   return bad;
-}
-
-template <class T>
-__attribute__((noinline)) void share_swaps(const Backend& on, const Block<T>& a,
-                                           const Pivots& pivots, Range rows, bool is_forwards) {
-  const Index threads = rows.size() * a.cols * kLineBytes / (4 * tuning.matrix_share);
-  Lease(on, std::min(threads, a.cols)).share(a.cols, 1, [&](Range cols) {
-    kernels<LuKernels<T>>().swap(a.columns(cols), pivots, rows, is_forwards);
-  });
 }
 
 }  // namespace
@@ -132,29 +156,35 @@ Index factor_lu(const Backend& on, const Block<T>& a, const Pivots& pivots) {
   if (route == Route::unrolled)
     return kernels<TinyKernels<T>>().lu[a.rows - 1](a.data, a.step, pivots);
   if (route == Route::in_registers) return kernels<LuKernels<T>>().small(a, pivots);
-  return route == Route::halves ? factor_halves(on, a, pivots)
-                                : factor_panels(on, a, pivots, width);
+  return route == Route::one_panel ? factor_halves(on, a, pivots)
+                                   : factor_panels(on, a, pivots, width);
 }
 
 template <class T>
-void swap_rows(const Backend& on, const Block<T>& a, const Pivots& pivots, Range rows,
-               bool is_forwards) {
-  if (a.cols == 1 || rows.size() * a.cols <= 16) {
-    for (Index j = 0; j < a.cols; ++j) {
-      for (Index done = 0; done < rows.size(); ++done) {
-        const Index i = is_forwards ? rows.begin + done : rows.end - 1 - done;
-        std::swap(a(i, j), a(pivots[i], j));
-      }
-    }
-    return;
-  }
-  share_swaps(on, a, pivots, rows, is_forwards);
+__attribute__((noinline)) void swap_rows(const Backend& on, const Block<T>& a, const Pivots& pivots,
+                                         Range rows, bool is_forwards) {
+  const Index bytes = rows.size() * a.cols * kLineBytes, share = 4 * tuning.matrix_share;
+  Lease(on, bytes < 2 * share ? 1 : std::min(bytes / share, a.cols))
+      .share(a.cols, 1, [&](Range cols) { permute(a.columns(cols), pivots, rows, is_forwards); });
 }
 
 template <class T>
 void solve_lu(const Backend& on, const Block<T>& lu, const Pivots& pivots, Op op,
               const Block<T>& b) {
-  if (op == Op::plain) {
+  const bool is_plain = op == Op::plain;
+  if (substitutes<T>(lu.rows, b.cols)) {
+    using Job = Substitution<T>;
+    std::uint64_t places = Job::kInOrder;
+    for (Index i = 0; i < lu.rows; ++i) {
+      const Index other = pivots[i] & 15;
+      const std::uint64_t difference = (places >> 4 * i ^ places >> 4 * other) & 15;
+      places ^= difference << 4 * i | difference << 4 * other;
+    }
+    const Job job{Job::Triangle::of(lu, op, is_plain ? Diag::unit : Diag::stored),
+                  Job::Triangle::of(lu, op, is_plain ? Diag::stored : Diag::unit),
+                  is_plain ? places : Job::kInOrder, is_plain ? Job::kInOrder : places};
+    kernels<TinyKernels<T>>().solve[lu.rows - 1](job, b);
+  } else if (is_plain) {
     swap_rows(on, b, pivots, {0, lu.rows}, true);
     solve_triangle(on, lu, Uplo::lower, Diag::unit, op, b);
     solve_triangle(on, lu, Uplo::upper, Diag::stored, op, b);

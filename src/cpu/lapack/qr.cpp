@@ -1,6 +1,4 @@
 // A = Q R, and products with Q. An LQ is the QR of a transposed view.
-#include <cstring>
-
 #include "cpu/lapack/pipeline.h"
 #include "cpu/lapack/plan.h"
 #include "cpu/lapack/reflectors.h"
@@ -11,30 +9,21 @@
 namespace ridge::cpu {
 namespace {
 
-// A matrix by columns: itself, or a copy if it lies by rows. A small one is also copied if its
-// columns end inside a vector, and given rows of zeros, as the kernels would otherwise wait on
-// masked stores.
+// A matrix by columns: itself, or a copy if it lies by rows.
 template <class T>
 class ByColumns {
  public:
-  ByColumns(const Matrix<T>& a, bool may_pad)
+  explicit ByColumns(const Matrix<T>& a)
       : given_(a),
-        is_padded_(may_pad && pads_columns<T>(a.rows(), a.cols(), tuning.isa)),
-        is_copy_(is_padded_ || a.is_row_major()),
-        memory_(is_copy_ ? staggered<T>(a.rows()) * a.cols() * kBytes<T> : 0),
+        memory_(a.is_row_major() ? staggered<T>(a.rows()) * a.cols() * kBytes<T> : 0),
         block_(as_stored(a)) {
-    if (!is_copy_ || memory_.is_short()) return;
-    block_ =
-        staggered_block(memory_.as<T>(),
-                        is_padded_ ? round_up(a.rows(), lanes<T>(tuning.isa)) : a.rows(), a.cols());
-    for (Index j = 0; j < a.cols() && is_padded_; ++j) {
-      std::memset(static_cast<void*>(block_.at(a.rows() & -kPerLine<T>, j)), 0, kLineBytes);
-    }
-    Algebra<T>::copy(a, block_.block(0, 0, a.rows(), a.cols()).view());
+    if (!a.is_row_major() || memory_.is_short()) return;
+    block_ = staggered_block(memory_.as<T>(), a.rows(), a.cols());
+    Algebra<T>::copy(a, block_.view());
   }
 
   /// If so, memory has run out.
-  bool is_missing() const { return memory_.is_short() && given_.is_row_major(); }
+  bool is_missing() const { return memory_.is_short(); }
   const Block<T>& block() const { return block_; }
   Reflectors<T> reflectors(const Reflectors<T>& q) const {
     const Matrix<const T> v = block_.view();
@@ -46,7 +35,6 @@ class ByColumns {
 
  private:
   Matrix<T> given_;
-  bool is_padded_, is_copy_;
   Workspace memory_;
   Block<T> block_;
 };
@@ -72,7 +60,7 @@ void apply_each(const Reflectors<T>& q, bool is_adjoint, const Matrix<T>& c) {
 template <class T>
 __attribute__((noinline)) void factor_strips(const Matrix<T>& a, T* tau) {
   const Index m = a.rows(), count = std::min(m, a.cols());
-  const ByColumns<T> own(a, true);
+  const ByColumns<T> own(a);
   if (!own.is_missing()) {
     kernels<ReflectKernels<T>>().factor(own.block(), count, tau);
     return own.give_back();
@@ -87,11 +75,11 @@ __attribute__((noinline)) void factor_strips(const Matrix<T>& a, T* tau) {
 template <class T>
 __attribute__((noinline)) void apply_strips(const Reflectors<T>& q, bool is_adjoint,
                                             const Matrix<T>& c) {
-  const ByColumns<T> v(writable(q.v), false);
+  const ByColumns<T> v(writable(q.v));
   const Index batch = even_block(c.cols(), reflected_columns<T>(c.rows(), tuning), 6);
   for (Index j = 0; j < c.cols(); j += batch) {
     const Matrix<T> part = columns_of(c, {j, std::min(j + batch, c.cols())});
-    const ByColumns<T> own(part, false);
+    const ByColumns<T> own(part);
     if (v.is_missing() || own.is_missing()) {
       apply_each(q, is_adjoint, part);
     } else {
@@ -104,7 +92,7 @@ __attribute__((noinline)) void apply_strips(const Reflectors<T>& q, bool is_adjo
 template <class T>
 __attribute__((noinline)) void generate_strips(const Reflectors<T>& q) {
   const Matrix<T> a = writable(q.v);
-  const ByColumns<T> own(a, true);
+  const ByColumns<T> own(a);
   if (!own.is_missing()) {
     kernels<ReflectKernels<T>>().generate(own.reflectors(q));
     return own.give_back();
@@ -145,7 +133,7 @@ __attribute__((noinline)) void factor_panels(const Backend& on, const Matrix<T>&
                                              PanelOrder order, Index threads) {
   const Index m = a.rows(), n = a.cols(), count = std::min(m, n);
   const Index width =
-      order.route == Route::panels ? order.width : reflection_panel<T>(count, threads);
+      order.route == Route::panels ? order.width : reflection_panel<T>(count, threads, tuning.isa);
   // Threads may be several panels apart, so each block has its own room.
   const Index each = order.route == Route::panels ? BlockReflector<T>::elements(width) : 0;
   const Workspace memory(ceil_div(count, width) * each * kBytes<T>);
@@ -171,7 +159,7 @@ __attribute__((noinline)) void factor_panels(const Backend& on, const Matrix<T>&
 template <class T>
 Index panel_width(Index count, Index m, Index n) {
   const auto [route, width] = reflection_order<T>(count, m, n, tuning.isa);
-  return route == Route::panels ? width : reflection_panel<T>(count, 1);
+  return route == Route::panels ? width : reflection_panel<T>(count, 1, tuning.isa);
 }
 
 }  // namespace
@@ -180,15 +168,13 @@ template <class T>
 void factor_qr(const Backend& on, const Matrix<T>& a, T* tau) {
   const Index m = a.rows(), n = a.cols(), count = std::min(m, n);
   if (count == 0) return;
-  if (is_tiny_qr<T>(m, n) && !a.is_row_major())
-    return kernels<TinyKernels<T>>().qr[m - 1](as_stored(a), tau);
-  if (std::max(m, n) <= kTiny) return factor_strips(a, tau);
-  const PanelOrder order = reflection_order<T>(count, m, n, tuning.isa);
-  const double work =
-      multiply_adds_in(Lapack::geqrf, true, static_cast<double>(m), static_cast<double>(n), 0, 0);
-  const Index threads = std::min<Index>(threads_for_panels<T>(work, tuning), thread_limit(on));
-  if (order.route == Route::fours && threads <= 1 &&
-      m * n * kBytes<T> <= KNOB("QR_WHOLE", tuning.a_block))
+  const PanelOrder order = qr_order<T>(m, n, a.is_row_major(), tuning.isa);
+  if (order.route == Route::unrolled) return kernels<TinyKernels<T>>().qr[m - 1](as_stored(a), tau);
+  if (order.route == Route::in_registers)
+    return kernels<ReflectKernels<T>>().small(as_stored(a), tau);
+  const Index threads =
+      std::min<Index>(threads_for_panels<T>(Lapack::geqrf, m, n, tuning), thread_limit(on));
+  if (order.route == Route::fours && threads <= 1 && m * n * kBytes<T> <= tuning.a_block)
     return factor_strips(a, tau);
   factor_panels(on, a, tau, order, threads);
 }

@@ -106,8 +106,7 @@ void BlockReflector<T>::form(const Backend& on, const T* tau, bool conjugates_ta
 template <class T>
 void BlockReflector<T>::apply(bool is_adjoint, const Matrix<T>& c, Strided<T> work) const {
   using A = Algebra<T>;
-  const Index count = v.count(),
-              width = even_block(c.cols(), KNOB("QR_W", tuning.reflected_cols), 24);
+  const Index count = v.count(), width = even_block(c.cols(), tuning.reflected_cols, 24);
   const Index size = c.is_row_major() ? count * staggered<T>(width) : staggered<T>(count) * width;
   const Workspace memory(2 * size * kBytes<T>);
   if (memory.is_short())
@@ -187,11 +186,11 @@ void reflect_once(const Backend& on, Side side, Strided<const T> v, T tau, const
   }
 }
 
-#define RIDGE_INSTANTIATE(T)                                           \
-  template struct BlockReflector<T>;                                   \
-  RIDGE_INSTANCE(make_reflector<T>)                                    \
-  RIDGE_INSTANCE(form_triangle<T>) RIDGE_INSTANCE(reflect_elements<T>) \
-      RIDGE_INSTANCE(reflect_once<T>)
+#define RIDGE_INSTANTIATE(T)         \
+  template struct BlockReflector<T>; \
+  RIDGE_INSTANCE(make_reflector<T>)  \
+  RIDGE_INSTANCE(form_triangle<T>)   \
+  RIDGE_INSTANCE(reflect_elements<T>) RIDGE_INSTANCE(reflect_once<T>)
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 
 }  // namespace ridge::cpu

@@ -115,7 +115,7 @@ void invert(const Backend& on, const Block<T>& a, Uplo uplo, Diag diag) {
   const Halves<T> halves(a, uplo);
   const Block<T>& left = uplo == Uplo::upper ? halves.earlier : halves.later;
   const Block<T>& right = uplo == Uplo::upper ? halves.later : halves.earlier;
-  const Index threads = halves_side_by_side<T>(a.rows, thread_limit(on), tuning);
+  const Index threads = std::min<Index>(halves_side_by_side<T>(a.rows, tuning), thread_limit(on));
   if (threads > 1 && invert_side_by_side(on, left, halves.side, right, uplo, diag, threads)) return;
   invert(on, left, uplo, diag);
   finish_side(on, left, halves.side, right, uplo, diag);
@@ -167,14 +167,10 @@ void solve_triangle(const Backend& on, const Block<T>& a, Uplo uplo, Diag diag, 
                              with_op<T>(op, Triangular<const T>(triangular(a.view(), uplo, diag))),
                              b.view());
   }
-  const bool is_plain = op == Op::plain;
-  const Index direction = (uplo == Uplo::lower) == is_plain ? 1 : -1,
-              start = direction > 0 ? 0 : n - 1;
-  const Index along = direction * a.step;
-  kernels<TinyKernels<T>>().substitute[n - 1]({a.at(start, start), is_plain ? direction : along,
-                                               is_plain ? along : direction, op == Op::adjoint},
-                                              diag == Diag::unit,
-                                              {b.data + start, n, b.cols, b.step}, direction);
+  Substitution<T> job;
+  ((uplo == Uplo::lower) == (op == Op::plain) ? job.lower : job.upper) =
+      Substitution<T>::Triangle::of(a, op, diag);
+  kernels<TinyKernels<T>>().solve[n - 1](job, b);
 }
 
 template <class T>
@@ -198,10 +194,10 @@ void square_triangle(const Backend& on, const Block<T>& a, Uplo uplo) {
   square_triangle(on, halves.later, uplo);
 }
 
-#define RIDGE_INSTANTIATE(T)                                           \
-  RIDGE_INSTANCE(first_zero_on_diagonal<T>)                            \
-  RIDGE_INSTANCE(solve_triangle<T>) RIDGE_INSTANCE(invert_triangle<T>) \
-      RIDGE_INSTANCE(square_triangle<T>)
+#define RIDGE_INSTANTIATE(T)                \
+  RIDGE_INSTANCE(first_zero_on_diagonal<T>) \
+  RIDGE_INSTANCE(solve_triangle<T>)         \
+  RIDGE_INSTANCE(invert_triangle<T>) RIDGE_INSTANCE(square_triangle<T>)
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 
 }  // namespace ridge::cpu

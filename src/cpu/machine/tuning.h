@@ -40,8 +40,10 @@ struct Tuning {
   Index waiting_sums = 4 << 20;   ///< matmul widens each operand once for this much of D.
   Index widened_rows = 4096;      ///< And for at most these rows and columns.
   Index widened_cols = 1056;
-  Index reflected_cols = 768;     ///< Of C, that meet a block of reflectors at a time.
-  Index interleaved = 640 << 10;  ///< Members of a batch that are factored together, in the L2.
+  Index reflected_cols = 768;        ///< Of C, that meet a block of reflectors at a time.
+  Index unpacked_panel = 400 << 10;  ///< An LU's, up to which its columns are used where they lie.
+  Index composed_swaps = 64;         ///< From this many, a column's are made in one pass.
+  Index interleaved = 640 << 10;     ///< Members of a batch that are factored together, in the L2.
 
   // A thread's least share, which takes a few times as long as handing it over.
   Index vector_share = 72 << 10;  ///< Of all vectors in a pass.
@@ -50,7 +52,7 @@ struct Tuning {
   Index matrix_share = 192 << 10;
   Index diagonal_rows = 2048;     ///< Rows of a product with a few diagonals.
   Index product_share = 150'000;  ///< Multiply-adds of floats.
-  Index shares_in_panels = 12;    ///< Of those, where each panel waits for the one before.
+  Index shares_in_panels = 4;     ///< Of those, where each panel waits for the one before.
   /// A smaller rank update may lose all that a second thread gains on the lines they share (Zen 3).
   Index least_shared_update = 96 << 10;
 

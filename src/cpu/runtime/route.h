@@ -23,7 +23,7 @@ namespace ridge::cpu {
   /* matmul, and batches of products. */                                                      \
   route(mixed_stream) route(mixed_tiles) route(mixed_slices) route(shallow) route(members)   \
   /* Factorisations. */                                                                       \
-  route(unrolled) route(in_registers) route(in_cache) route(fours) route(panels)
+  route(unrolled) route(in_registers) route(one_panel)route(fours) route(panels)
 // clang-format on
 
 #define RIDGE_ENUMERATOR(name) name,

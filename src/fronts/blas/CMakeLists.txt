@@ -1,29 +1,28 @@
 # The drop-in libraries. They stay in lib/ridgeblas/, where ldconfig cannot make them the system's.
 
-# What does not depend on the width of integers is compiled once.
-add_library(ridgeblas_abi_common OBJECT matcopy.cpp)
+# The objects of a front, from these sources.
+function(ridgeblas_add_front target cflags)
+  add_library(${target} OBJECT ${ARGN})
+  target_link_libraries(${target} PRIVATE ridgeblas)
+  # There are no loops here to optimise, and hundreds of routines: -O1 halves the time to compile.
+  target_compile_options(${target} PRIVATE ${cflags} -fno-plt -fno-math-errno
+                         $<$<NOT:$<CONFIG:Debug>>:-O1 -foptimize-sibling-calls>)
+  target_compile_options(${target} PRIVATE
+                         "$<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=stc;-fstore-merging;-falign-functions=32;--param=sra-max-scalarization-size-Ospeed=512>")
+endfunction()
 
-# The target ridgeblas_NAME, from these sources.
+# The library ridgeblas_NAME, from these objects.
 function(ridgeblas_add_drop_in name)
   set(target ridgeblas_${name})
   set(exports ${PROJECT_SOURCE_DIR}/src/fronts/blas/exports.map)
   add_library(${target} SHARED ${ARGN})
+  target_link_libraries(${target} PRIVATE ridgeblas ${CMAKE_DL_LIBS})
   # No -Bsymbolic: a program's own xerbla_ must win over ours.
   target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
   set_target_properties(${target} PROPERTIES
     NO_SONAME ON LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ridgeblas INSTALL_RPATH "$ORIGIN/.."
     BUILD_WITH_INSTALL_RPATH ON LINK_DEPENDS ${exports})
   install(TARGETS ${target} LIBRARY DESTINATION lib/ridgeblas)
-  ridgeblas_compile_as_front(${target})
-endfunction()
-
-function(ridgeblas_compile_as_front target)
-  target_link_libraries(${target} PRIVATE ridgeblas ${CMAKE_DL_LIBS})
-  # There are no loops here to optimise, and hundreds of routines: -O1 halves the time to compile.
-  target_compile_options(${target} PRIVATE -fno-plt -fno-math-errno
-                         $<$<NOT:$<CONFIG:Debug>>:-O1 -foptimize-sibling-calls>)
-  target_compile_options(${target} PRIVATE
-                         "$<$<CXX_COMPILER_ID:GNU>:-freorder-blocks-algorithm=stc;-fstore-merging;-falign-functions=32;--param=sra-max-scalarization-size-Ospeed=512>")
 endfunction()
 
 # Gives a complete drop-in the system library's name, and the ways to link to it. `routine` is one of
@@ -67,13 +66,17 @@ function(ridgeblas_offer_drop_in name routine beneath description cflags)
 endfunction()
 
 function(ridgeblas_add_blas name bits cflags routine)
-  ridgeblas_add_drop_in(${name} fortran.cpp cblas.cpp errors.cpp $<TARGET_OBJECTS:ridgeblas_abi_common>)
+  ridgeblas_add_front(ridgeblas_${name}_objects "${cflags}" fortran.cpp cblas.cpp)
+  ridgeblas_add_front(ridgeblas_${name}_errors "${cflags}" errors.cpp)
+  ridgeblas_add_drop_in(${name} $<TARGET_OBJECTS:ridgeblas_${name}_objects>
+                        $<TARGET_OBJECTS:ridgeblas_${name}_errors> $<TARGET_OBJECTS:ridgeblas_abi_common>)
   target_include_directories(ridgeblas_${name} INTERFACE ${PROJECT_SOURCE_DIR}/include/ridgeblas)
-  target_compile_options(ridgeblas_${name} PUBLIC ${cflags})
+  target_compile_options(ridgeblas_${name} INTERFACE ${cflags})
   ridgeblas_offer_drop_in(${name} ${routine} "" "ridgeblas as a BLAS and CBLAS with ${bits}-bit integers" "${cflags}")
 endfunction()
 
-ridgeblas_compile_as_front(ridgeblas_abi_common)
+# What does not depend on the width of integers is compiled once.
+ridgeblas_add_front(ridgeblas_abi_common "" matcopy.cpp)
 ridgeblas_add_blas(blas 32 "" cblas_dgemm)
 ridgeblas_add_blas(blas64 64 -DRIDGEBLAS_ILP64 cblas_dgemm_64)
 install(FILES ${PROJECT_SOURCE_DIR}/include/ridgeblas/cblas.h DESTINATION include/ridgeblas)

@@ -8,17 +8,35 @@
 #include <array>
 #include <climits>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 
 namespace ridge::loader {
 
-/// Null if the address is in none.
-inline const link_map* owner_of(const void* address) {
-  Dl_info ignored{};
-  void* map = nullptr;
-  const bool found = dladdr1(address, &ignored, &map, RTLD_DL_LINKMAP) != 0;
-  return found ? static_cast<const link_map*>(map) : nullptr;
+/// The object with a segment that holds the address and has these flags, or null. dladdr would
+/// search all of its symbols too.
+inline const link_map* owner_of(const void* address, unsigned flags = 0) {
+  struct Search {
+    std::uintptr_t address;
+    unsigned flags;
+    const link_map* owner = nullptr;
+  } search{reinterpret_cast<std::uintptr_t>(address), flags};
+  const auto look = [](dl_phdr_info* object, std::size_t, void* state) -> int {
+    Search& s = *static_cast<Search*>(state);
+    const auto holds = [&](const ElfW(Phdr) & segment) {
+      return segment.p_type == PT_LOAD && (segment.p_flags & s.flags) == s.flags &&
+             s.address - object->dlpi_addr - segment.p_vaddr < segment.p_memsz;
+    };
+    if (std::none_of(object->dlpi_phdr, object->dlpi_phdr + object->dlpi_phnum, holds)) return 0;
+    s.owner = _r_debug.r_map;
+    while (s.owner != nullptr && s.owner->l_name != object->dlpi_name) s.owner = s.owner->l_next;
+    return 1;
+  };
+  dl_iterate_phdr(look, &search);
+  return search.owner;
 }
+
+inline bool is_code(const void* address) { return owner_of(address, PF_X) != nullptr; }
 
 /// Keeps one loaded while it lives. It is empty if that one is not loaded.
 class Object {
@@ -66,7 +84,8 @@ inline void* Object::own(const char* symbol) const {
 }
 
 inline bool Object::is_blas() const {
-  const std::array names = {"dgemm_", "cblas_dgemm", "dgemm_64_", "dgetrf_"};
+  const std::array names = {"dgemm_",  "cblas_dgemm",  "dgemm_64_",
+                            "dgetrf_", "scipy_dgemm_", "scipy_dgemm_64_"};
   return !is_program() &&
          std::ranges::any_of(names, [&](const char* name) { return own(name) != nullptr; });
 }

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <utility>
 
-#define RIDGE_GATE_COUNT 4096
-#define RIDGE_GATE_BYTES 96
+#define RIDGE_GATE_COUNT 8192
+#define RIDGE_GATE_BYTES 144
 #define RIDGE_QUOTED(number) #number
 #define RIDGE_TEXT(number) RIDGE_QUOTED(number)
 
@@ -23,6 +23,7 @@ __attribute__((used)) Gate ridge_gates[RIDGE_GATE_COUNT];
 __attribute__((visibility("hidden"))) extern char ridge_gate_entries[];
 // The first destination. It calls ridge_gate_decide, and goes on to where that says.
 __attribute__((visibility("hidden"))) extern char ridge_gate_first_call[];
+__attribute__((visibility("hidden"))) extern char ridge_gate_watched_call[];
 
 __attribute__((used)) void* ridge_gate_decide(Gate* gate) {
   // Deciding needs the loader's lock, and a constructor that holds it may be waiting for this
@@ -56,10 +57,10 @@ ridge_gate_entries:
   .endr
 ridge_gate_first_call:
   endbr64
-  .irp register, rdi, rsi, rdx, rcx, r8, r9
+  .irp register, rdi, rsi, rdx, rcx, r8, r9, r11
   push %\register
   .endr
-  sub $40, %rsp
+  sub $32, %rsp
   .irp i, 0, 1, 2, 3
   movsd %xmm\i, 8 * \i(%rsp)
   .endr
@@ -68,11 +69,15 @@ ridge_gate_first_call:
   .irp i, 0, 1, 2, 3
   movsd 8 * \i(%rsp), %xmm\i
   .endr
-  add $40, %rsp
-  .irp register, r9, r8, rcx, rdx, rsi, rdi
+  add $32, %rsp
+  .irp register, r11, r9, r8, rcx, rdx, rsi, rdi
   pop %\register
   .endr
   jmp *%rax
+ridge_gate_watched_call:
+  endbr64
+  movq %r11, %xmm7
+  jmp *8(%r11)
   .popsection
 )");
 #else
@@ -89,7 +94,8 @@ ridge_gate_entries:
   .set ridge_offset, ridge_offset + )" RIDGE_TEXT(RIDGE_GATE_BYTES) R"(
   .endr
 ridge_gate_first_call:
-  stp x8, x30, [sp, -112]!
+  stp x8, x30, [sp, -128]!
+  str x16, [sp, 112]
   .irp i, 0, 1, 2, 3, 4, 5, 6, 7
   str x\i, [sp, 16 + 8 * \i]
   .endr
@@ -103,7 +109,12 @@ ridge_gate_first_call:
   .endr
   ldp d0, d1, [sp, 80]
   ldp d2, d3, [sp, 96]
-  ldp x8, x30, [sp], 112
+  ldr x16, [sp, 112]
+  ldp x8, x30, [sp], 128
+  br x17
+ridge_gate_watched_call:
+  fmov d7, x16
+  ldr x17, [x16, 8]
   br x17
   .popsection
 )");
@@ -111,17 +122,32 @@ ridge_gate_first_call:
 // clang-format on
 
 void* open_gate(void* original, const char* symbol, const decltype(Gate::handlers)& handlers) {
-  Gate* const gate = std::ranges::find_if(ridge_gates, [&](const Gate& other) {
-    return other.original == nullptr ||
-           (other.original == original && std::strcmp(other.symbol.data(), symbol) == 0);
-  });
-  if (gate == std::end(ridge_gates)) return nullptr;
-  gate->original = original;
-  std::strncpy(gate->symbol.data(), symbol, gate->symbol.size() - 1);
+  const std::size_t start = std::bit_cast<std::uintptr_t>(original) * 0x9E3779B97F4A7C15 >> 32;
+  Gate* gate = nullptr;
+  for (std::size_t i = 0; i < RIDGE_GATE_COUNT && gate == nullptr; ++i) {
+    Gate& other = ridge_gates[(start + i) % RIDGE_GATE_COUNT];
+    if (!other.is_open ||
+        (other.original == original && std::strcmp(other.symbol.data(), symbol) == 0))
+      gate = &other;
+  }
+  if (gate == nullptr) return nullptr;
+  if (!gate->is_open) {
+    gate->original = original;
+    std::string_view(symbol).copy(gate->symbol.data(), gate->symbol.size() - 1);
+    Spelling(symbol).routine.copy(gate->routine.data(), gate->routine.size() - 1);
+  }
   gate->handlers = handlers;
   // An old gate decides again, since another library may have been loaded where its own was.
   gate->destination = ridge_gate_first_call;
+  gate->is_open = true;
   return ridge_gate_entries + (gate - ridge_gates) * kEntryBytes;
+}
+
+std::span<const Gate> all_gates() { return ridge_gates; }
+
+void* through_watcher(Gate& gate, void* watcher) {
+  gate.watcher = watcher;
+  return ridge_gate_watched_call;
 }
 
 bool is_gate(const void* address) {

@@ -1,4 +1,5 @@
-// What `ridgeblas run` preloads: it takes over at the start, and after each dlopen.
+// What `ridgeblas run` preloads, and ridgeblas.accelerate loads. It takes over at once, and after
+// each dlopen.
 #include <unistd.h>
 
 #include <algorithm>
@@ -81,16 +82,29 @@ __attribute__((noinline)) void* open_and_take_over(Open* open, const char* file,
 }
 
 }  // namespace
-}  // namespace ridge::loader
 
-extern "C" __attribute__((visibility("default"))) void* dlopen(const char* file,
-                                                               int flags) noexcept {
-  using namespace ridge::loader;
+bool is_preloaded() { return Object("").find("ridgeblas_survey") != nullptr; }
+
+// The one after ours. If we were loaded late, that is the C library's, which we need.
+decltype(&watched_dlopen) real_dlopen() {
+  void* volatile const next =
+      dlsym(RTLD_NEXT, "dlopen");  // As a jump, it would be our caller's next.
+  return reinterpret_cast<decltype(&watched_dlopen)>(next);
+}
+
+void* watched_dlopen(const char* file, int flags) noexcept {
   // Without an exception specification, the call below could not be a jump.
-  auto* const open = reinterpret_cast<decltype(&dlopen)>(dlsym(RTLD_NEXT, "dlopen"));
+  auto* const open = real_dlopen();
   if (file != nullptr && (flags & RTLD_NOLOAD) == 0 &&
       !depends_on_caller(file, __builtin_return_address(0))) {
     return open_and_take_over(open, file, flags);
   }
   return open(file, flags);  // A jump, which leaves the caller's return address in place.
+}
+
+}  // namespace ridge::loader
+
+extern "C" __attribute__((visibility("default"))) void* dlopen(const char* file,
+                                                               int flags) noexcept {
+  return ridge::loader::watched_dlopen(file, flags);
 }

@@ -75,4 +75,12 @@ void Slots::write(const Slot& slot, void* value) const {
   if (is_sealed) mprotect(std::bit_cast<void*>(page), size, PROT_READ);
 }
 
+std::optional<Slots> slots_of(const Object& object) {
+  std::optional<Slots> slots;
+  const auto first = [&](const dl_phdr_info& found) { return slots.emplace(found), true; };
+  if (object.map() != nullptr)
+    for_each_object(object.map(), first, [](const Object&) { return true; });
+  return slots;
+}
+
 }  // namespace ridge::loader

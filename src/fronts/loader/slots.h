@@ -5,7 +5,10 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
+
+#include "fronts/blas/objects.h"
 
 namespace ridge::loader {
 
@@ -47,5 +50,8 @@ class Slots {
   const char* names_ = nullptr;
   std::array<std::span<const Elf64_Rela>, 2> relocations_;
 };
+
+/// Nothing if the object is empty.
+std::optional<Slots> slots_of(const Object& object);
 
 }  // namespace ridge::loader

@@ -66,11 +66,6 @@ __attribute__((noinline)) void copy_squares(T* a, Index ld, const Slivers<T>& bl
       Index i = std::max(begin, j & -kUnit);
       T* packed = block.data + static_cast<std::size_t>(i - begin) / kSide * step + j * kSide;
       for (; i < last; i += kSide, packed += step) {
-        // Short runs, which the hardware does not follow.
-        RIDGE_UNROLL
-        for (Index k = 0; k < kSide && !kIsBack; ++k) {
-          if (j < begin) prefetch_to_l2(a + i + (j + 2 * kPerLine<T> + k) * ld);
-        }
         move(i, j, packed);
       }
     }
@@ -150,19 +145,38 @@ __attribute__((noinline)) Index finish_tile(T* own, T* b, Index step, Index dept
 }
 
 template <class T>
-Index advance(const Slivers<T>& block, Range cols, const T* triangle, Real<T>* reciprocals) {
+RIDGE_INLINE void fetch(const Matrix<T>& rows, Index j) {
+  if (rows.is_row_major()) {
+    for (Index i = 0; i < rows.rows() && j % kPerLine<T> < kStrip<T>; ++i)
+      prefetch_to_l2(&rows(i, j));
+    return;
+  }
+  for (Index c = j; c < j + kStrip<T>; ++c) {
+    for (Index i = 0; i < rows.rows(); i += kPerLine<T>) prefetch_to_l2(&rows(i, c));
+    prefetch_to_l2(&rows(rows.rows() - 1, c));
+  }
+}
+
+template <class T>
+Index advance(const Slivers<T>& block, Range cols, const T* triangle, Real<T>* reciprocals,
+              const Matrix<T>* next) {
   constexpr Index kSide = kLanes<T>, kCornerVectors = ceil_div(kStrip<T>, kSide);
   const Index step = block.step;
   const Index end = ceil_div(round_up(block.rows.size(), kStrip<T>), kSide);
   for (Index j = cols.begin; j < cols.end; j += kStrip<T>) {
     T* const b = const_cast<T*>(triangle) + j / kSide * step + j % kSide;
+    if (next != nullptr) fetch(*next, j);
     Index sliver = 0;
     if (j >= block.rows.begin) {
       sliver = (j - block.rows.begin) / kSide;
-      const Index bad = finish_tile<T, kCornerVectors, true>(block.data + sliver * step, b, step, j,
-                                                             reciprocals + j, cols.end - j);
+      // Its sums take no longer than those of the corner alone, which wait on each other.
+      const bool is_tall = end - sliver >= kTallest<T>;
+      const Index bad =
+          (is_tall ? finish_tile<T, kTallest<T>, true>
+                   : finish_tile<T, kCornerVectors, true>)(block.data + sliver * step, b, step, j,
+                                                           reciprocals + j, cols.end - j);
       if (bad != 0) return j + bad;
-      sliver += kCornerVectors;
+      sliver += is_tall ? kTallest<T> : kCornerVectors;
     }
     while (sliver < end) {
       // The last two tiles share what is left, so that neither is too short to hide latency.

@@ -60,6 +60,20 @@ RIDGE_INLINE Real<T> safe_scale(T pivot) {
   return has_safe_reciprocal(pivot) ? 1 : std::isless(largest_part(pivot), 1) ? kUp : 1 / kUp;
 }
 
+/// c - a b, fused if the instruction set can.
+template <class T>
+RIDGE_INLINE T minus_product(T c, T a, T b) {
+  using One = Lanes<Real<T>, 1>;
+  const auto minus = [](Real<T> z, Real<T> x, Real<T> y)
+                         RIDGE_LAMBDA { return mul_add(One{-x}, One{y}, One{z})[0]; };
+  if constexpr (kComplex<T>) {
+    return {minus(minus(c.real(), a.real(), b.real()), -a.imag(), b.imag()),
+            minus(minus(c.imag(), a.real(), b.imag()), a.imag(), b.real())};
+  } else {
+    return minus(c, a, b);
+  }
+}
+
 /// The sum of conj(x) y.
 template <class T>
 struct Dot {
@@ -96,11 +110,22 @@ RIDGE_INLINE Index factor_elements(const Get& get, const Put& put, const PutReci
   unrolled<kOrder>([&](auto k) RIDGE_LAMBDA {
     const Real<T> pivot = std::real(a[k][k]);
     if (RIDGE_RARELY(!std::isgreater(pivot, 0))) return put(k, k, T{pivot}), bad = k + 1, false;
+    // Division is exact more often, but many would queue for the divider.
+    constexpr bool kDivides = (kOrder - k) * kParts<T> <= 5;
+    T factors[kOrder];
+    if (kDivides || RIDGE_RARELY(!has_normal_reciprocal(pivot))) {
+      RIDGE_UNROLL
+      for (int j = k + 1; j < kOrder; ++j) factors[j] = conjugate_if(true, a[k][j]) / pivot;
+    } else {
+      RIDGE_UNROLL
+      for (int j = k + 1; j < kOrder; ++j) factors[j] = conjugate_if(true, a[k][j]) * (1 / pivot);
+    }
     RIDGE_UNROLL
     for (int j = k + 1; j < kOrder; ++j) {
-      const T factor = conjugate_if(true, a[k][j]) / pivot;
       RIDGE_UNROLL
-      for (int i = j; i < kOrder; ++i) a[j][i] -= times(a[k][i], factor);
+      for (int i = j; i < kOrder; ++i)
+        a[j][i] = kDivides ? a[j][i] - times(a[k][i], factors[j])
+                           : minus_product(a[j][i], a[k][i], factors[j]);
     }
     const Real<T> root = std::sqrt(pivot), by = 1 / root;
     put(k, k, T{root});

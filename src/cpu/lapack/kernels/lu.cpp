@@ -39,24 +39,19 @@ RIDGE_INLINE void swap_in(T* a, Index step, Index i, Index other) {
 
 template <class T>
 void swap_rows(const Block<T>& a, const Pivots& given, Range rows, bool is_forwards) {
-  const Pivots pivots = given;
+  if (rows.size() <= 0) return;
+  const Pivots pivots{given.data, given.is_wide, given.origin};
   const Index step = a.step, direction = is_forwards ? 1 : -1;
   const Index begin = is_forwards ? rows.begin : rows.end - 1;
   const Index end = is_forwards ? rows.end : rows.begin - 1;
-  Index j = 0;
-  // Long columns come in sooner from end to end, ahead of their turn, than where the pivots fall.
-  for (; rows.size() * kBytes < T >> 1024 && j + 4 <= a.cols; j += 2) {
-    T* const pair = a.at(0, j);
-    for (Index i = begin; i != end; i += direction) {
-      prefetch(pair + i + (2 + (i & 1)) * step);
-      if (const Index other = pivots[i]; other != i) swap_in<T, 2>(pair, step, i, other);
-    }
-  }
-  for (; j < a.cols; j += 6) {
+  for (Index j = 0; j < a.cols; j += 6) {
     T* const strip = a.at(0, j);
     with_constant<1, 6>(a.cols - j, [&](auto cols) RIDGE_LAMBDA {
-      for (Index i = begin; i != end; i += direction) {
-        if (const Index other = pivots[i]; other != i) swap_in<T, cols>(strip, step, i, other);
+      // Where a load may not pass a store of unknown address, the pivots would otherwise form a
+      // chain.
+      for (Index i = begin, next = pivots[i]; i != end; i += direction) {
+        const Index other = std::exchange(next, pivots[i + direction != end ? i + direction : i]);
+        if (other != i) swap_in<T, cols>(strip, step, i, other);
       }
     });
   }
@@ -235,8 +230,9 @@ RIDGE_INLINE Index eliminate_column(T* column, Index step, Index k, Index rows, 
 
 // The strip's diagonal starts at row `top`.
 template <class T>
-Index factor_strip(const Block<T>& strip, Index top, const Pivots& pivots) {
-  const Index rows = strip.rows, step = strip.step;
+Index factor_strip(const Block<T>& given, Index top, const Pivots& pivots) {
+  const Index rows = given.rows, step = given.step;
+  const Block<T> strip{given.data, rows, given.cols, step};
   Search<T> search;
   for_each_vector<T>(top, rows, [&](Index i, auto exists, auto wanted) RIDGE_LAMBDA {
     search.see(load_or_zero(strip.data + i, exists), wanted);
@@ -248,7 +244,8 @@ Index factor_strip(const Block<T>& strip, Index top, const Pivots& pivots) {
     if (RIDGE_RARELY(wins_at_once(column[k]))) row = k;
     pivots.set(k, row);
     T pivot = column[row];
-    for (Index c = 0; c < strip.cols; ++c) swap_in<T, 1>(strip.at(0, c), 0, k, row);
+    for_each_below<kStrip<T>>(
+        strip.cols, [&](int c) RIDGE_LAMBDA { swap_in<T, 1>(strip.at(0, c), 0, k, row); });
     if (RIDGE_RARELY(!has_safe_reciprocal(pivot))) {
       if (pivot == T{0}) bad = bad != 0 ? bad : k + 1, pivot = 1;
       const Real<T> scale = safe_scale(pivot);
@@ -274,7 +271,7 @@ Index factor_small(const Block<T>& given, const Pivots& given_pivots) {
   using By = Multiplier<T>;
   constexpr int kRows = kVectors * kLanes<T>, kMostCols = LuKernels<T>::largest_small(kIsa);
   const Block<T> a{given.data, given.rows, given.cols, given.step};
-  const Pivots pivots = given_pivots;
+  const Pivots pivots{given_pivots.data, given_pivots.is_wide, given_pivots.origin};
   alignas(V) Real<T> copy[kMostCols][kRows * kParts<T>];
   const auto vector_of = [&](Index j, int v) RIDGE_LAMBDA { return copy[j] + v * kCountOf<V>; };
   const auto element = [&](Index i, Index j) RIDGE_LAMBDA {
@@ -312,35 +309,44 @@ Index factor_small(const Block<T>& given, const Pivots& given_pivots) {
     }
     best = greatest<T>(best);
     std::uint64_t lanes = 0;
+    Bits chosen[kVectors];
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
+      chosen[v] = (sizes[v] == best) & alive[v];
       lanes |= std::uint64_t{equal_lanes(sizes[v], best)} << v * kCountOf<V>;
     }
     lanes &= candidates;
     const int displaced = row_at[k];
     int row = std::countr_zero(lanes) / kParts<T>;
-    if (RIDGE_RARELY((lanes & (lanes - 1)) != 0)) {
+    if (RIDGE_RARELY((lanes & (lanes - 1)) != 0 || wins_at_once(element(displaced, k)))) {
       for (; lanes != 0; lanes &= lanes - 1) {
         const int other = std::countr_zero(lanes) / kParts<T>;
         if (place_of[other] < place_of[row]) row = other;
       }
+      if (wins_at_once(element(displaced, k))) row = displaced;
+      RIDGE_UNROLL
+      for (int v = 0; v < kVectors; ++v) chosen[v] = numbers + v * kLanes<T> == splat<Bits>(row);
     }
-    if (RIDGE_RARELY(wins_at_once(element(displaced, k)))) {
-      row = displaced;
-      asm volatile("");  // A conditional move would lengthen the chain.
-    }
-    T pivot = a(k, k) = element(row, k);
-    const int place = place_of[row];
-    pivots.set(k, place);
-    row_at[place] = displaced, place_of[displaced] = place, row_at[k] = row;
-    candidates &= ~(std::uint64_t{1} << row * kParts<T>);
+    // The pivot's row reaches a general register late. So the chain to the next real pivot goes
+    // without it, and takes from that row by masks.
+    const auto pick = [&](const auto& vector) RIDGE_LAMBDA {
+      Bits found{};
+      RIDGE_UNROLL
+      for (int v = 0; v < kVectors; ++v) found |= as<Bits>(vector(v)) & chosen[v];
+      return as<V>(across(found, [](Bits x, Bits y) RIDGE_LAMBDA { return x | y; }));
+    };
+    const V real_part = pick([&](int v) RIDGE_LAMBDA { return column[v]; });
+    const V beside = pick(
+        [&](int v) RIDGE_LAMBDA { return load_as<V>(vector_of(std::min(k + 1, a.cols - 1), v)); });
+    T pivot = kComplex<T> ? element(row, k) : real_part[0];
+    a(k, k) = pivot;
 
     // The pivot's own row stays in, for speed. What becomes of it is never read.
     V l[kVectors];
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       l[v] = as<V>(as<Bits>(column[v]) & alive[v]);
-      alive[v] &= numbers + v * kLanes<T> != splat<Bits>(row);
+      alive[v] &= ~chosen[v];
     }
     if (RIDGE_RARELY(!has_safe_reciprocal(pivot))) {
       if (pivot == T{0}) bad = bad != 0 ? bad : k + 1, pivot = 1;
@@ -350,27 +356,36 @@ Index factor_small(const Block<T>& given, const Pivots& given_pivots) {
       pivot *= scale;
       best = absolute(splat<V>(std::real(pivot)));
     }
-    if (k + 1 == a.rows && k + 1 == a.cols) break;
-    // A real pivot's size is known long before its row, so only its sign has to wait for that.
+    if (k + 1 == a.rows && k + 1 == a.cols) {
+      pivots.set(k, k);
+      row_at[k] = row;
+      break;
+    }
     const By scale = kComplex<T> ? By::of(reciprocal(pivot)) : By{1 / best, V{}};
-    const Bits sign =
-        kComplex<T> ? Bits{} : as<Bits>(splat<V>(std::real(pivot))) & as<Bits>(splat<V>(-0.0));
+    const Bits sign = kComplex<T> ? Bits{} : as<Bits>(real_part) & as<Bits>(splat<V>(-0.0));
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       l[v] = as<V>(as<Bits>(scale.times(l[v])) ^ sign);
       store(vector_of(k, v), l[v]);
     }
     const auto update = [&](Index j, bool is_next) RIDGE_LAMBDA {
-      const By by = By::of(-(a(k, j) = element(row, j)));
+      const T u = is_next && !kComplex<T> ? beside[0] : element(row, j);
+      const By by = is_next && !kComplex<T> ? By{beside, V{}} : By::of(u);
+      a(k, j) = u;
       RIDGE_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        const V result = by.times_plus(l[v], load_as<V>(vector_of(j, v)));
+        V result = mul_add(-l[v], by.straight, load_as<V>(vector_of(j, v)));
+        if constexpr (kComplex<T>) result = mul_add(-swapped(l[v]), by.crossed, result);
         store(vector_of(j, v), result);
         if (is_next) column[v] = result;
       }
     };
     if (k + 1 < a.cols) update(k + 1, true);
+    const int place = place_of[row];
     for (Index j = k + 2; j < a.cols; ++j) update(j, false);
+    pivots.set(k, place);
+    row_at[place] = displaced, place_of[displaced] = place, row_at[k] = row;
+    candidates &= ~(std::uint64_t{1} << row * kParts<T>);
   }
   for (Index i = 1; i < a.rows; ++i) {
     const Index row = row_at[i], count = std::min(i, a.cols);

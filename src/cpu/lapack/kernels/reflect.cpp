@@ -115,8 +115,9 @@ RIDGE_INLINE void project(const Chunk<T>& chunk, Index rows, const T* c, Index s
 }
 
 // C += V w.
-template <class T, int kCols>
-RIDGE_INLINE void spread_over(const Chunk<T>& chunk, Index rows, T* c, Index step, const T* w) {
+template <class T, int kCols, class Reflector>
+RIDGE_INLINE void spread_over(const Reflector& reflector_of, Index rows, T* c, Index step,
+                              const T* w) {
   using V = Vec<T>;
   V straight[kCols][kStrip], crossed[kCols][kStrip];
   RIDGE_UNROLL
@@ -130,7 +131,7 @@ RIDGE_INLINE void spread_over(const Chunk<T>& chunk, Index rows, T* c, Index ste
     for (int j = 0; j < kCols; ++j) sums[j] = load_or_zero(c + i + j * step, mask);
     RIDGE_UNROLL
     for (int k = 0; k < kStrip; ++k) {
-      const V reflector = in_register(chunk[v][k]);
+      const V reflector = in_register(reflector_of(v, k));
       RIDGE_UNROLL
       for (int j = 0; j < kCols; ++j) {
         sums[j] = mul_add(reflector, straight[j][k], sums[j]);
@@ -156,10 +157,25 @@ __attribute__((noinline)) void pass(const Chunk<T>& chunk, const Block<T>& c, T*
        left -= kGroup<T>, at += kGroup<T> * step, w += kGroup<T> * kStrip) {
     with_constant<1, kGroup<T>>(left, [&](auto cols) RIDGE_LAMBDA {
       if constexpr (kSpreads) {
-        spread_over<T, cols>(chunk, rows, at, step, w);
+        spread_over<T, cols>([&](Index v, int k) RIDGE_LAMBDA { return chunk[v][k]; }, rows, at,
+                             step, w);
       } else {
         project<T, cols>(chunk, rows, at, step, w, adds);
       }
+    });
+  }
+}
+
+// The same for whole vectors of a whole strip, where it lies. Its first use brings it into the
+// cache.
+template <class T>
+__attribute__((noinline)) void spread_unpacked(const T* strip, Index strip_step, const Block<T>& c,
+                                               const T* w) {
+  for (Index j = 0; j < c.cols; j += kGroup<T>) {
+    with_constant<1, kGroup<T>>(c.cols - j, [&](auto cols) RIDGE_LAMBDA {
+      spread_over<T, cols>(
+          [&](Index v, int k) RIDGE_LAMBDA { return load(strip + v * kLanes<T> + k * strip_step); },
+          c.rows & -kLanes<T>, c.at(0, j), c.step, w + j * kStrip);
     });
   }
 }
@@ -223,6 +239,8 @@ __attribute__((noinline)) void apply_strip(const Reflectors<T>& q, Range cols, b
   T gram[kStrip][kStrip] = {};
   Mixer<T> mixer;
   Index written = -1;
+  const bool lies_well =
+      cols.size() == kStrip && !detail::Access::form(q.v).conjugated && q.v.ld() % kLanes<T> == 0;
   // Columns that stay in the L1 cache from one pass to the other, if a useful number can.
   const Index batch = chunks > 1                           ? kMostCols
                       : (rows - top) * kBytes<T> > 2 << 10 ? 2 * kGroup<T>
@@ -247,6 +265,10 @@ __attribute__((noinline)) void apply_strip(const Reflectors<T>& q, Range cols, b
     mixer.apply(w, width + own);
     for (Index k = chunks - 1; k >= 0; --k) {
       const Range some = rows_of(k);
+      if (k > 0 && k != written && own == 0 && lies_well && some.size() == kChunkRows) {
+        spread_unpacked(&q.v(some.begin, cols.begin), q.v.ld(), part(some), w);
+        continue;
+      }
       if (std::exchange(written, k) != k) write_out<T, false>(q, cols, some, chunk, gram);
       pass<T, true>(chunk, part(some), w, false);
       if (own == 0) continue;
@@ -366,8 +388,117 @@ void factor(const Block<T>& a, Index count, T* tau) {
   }
 }
 
+// ---- Small matrices ----
+
+// A copy whose columns end with a whole vector. Each reflector stays in registers, and the next is
+// made while this one meets the later columns.
 template <class T>
-constexpr ReflectKernels<T> kTable = {factor<T>, apply<T>, generate<T>};
+struct Small {
+  static constexpr int kSide = ReflectKernels<T>::largest_small(kIsa), kVectors = kSide / kLanes<T>;
+
+  // The steps whose diagonal lies in the first of the last kLeft vectors, from step k.
+  template <int kLeft>
+  RIDGE_INLINE Index reflect(const Block<T>& a, T* tau, Index k, Index count) {
+    using V = Vec<T>;
+    using By = Multiplier<T>;
+    constexpr int kFirst = kVectors - kLeft;
+    const Index top = a.rows - kLeft * kLanes<T>, cols = a.cols;
+    for (const Index end = std::min(count, top + kLanes<T>); k < end; ++k) {
+      const Index lane = k - top;
+      const Mask diagonal = first<T>(1) << lane * kParts<T>, below = ~first<T>(lane + 1);
+      V* const column = columns[k] + kFirst;
+      T alpha = reinterpret_cast<const T*>(column)[lane], scale = 1;
+      V v[kLeft], sums[2] = {};
+      RIDGE_UNROLL
+      for (int i = 0; i < kLeft; ++i) {
+        v[i] = i == 0 ? select(below, column[i], V{}) : column[i];
+        sums[i % 2] = add_squares<T>(v[i], sums[i % 2]);
+      }
+      const Real<T> squares = sum_across(sums[0] + sums[1])[0];
+      T own_tau;
+      if (Reflector<T>::is_safe(alpha, squares)) [[likely]] {
+        const auto reflector = Reflector<T>::of(alpha, squares);
+        alpha = reflector.beta, own_tau = reflector.tau, scale = reflector.scale;
+      } else {
+        T* const at = reinterpret_cast<T*>(column) + lane;
+        own_tau = make_reflector<T>(*at, a.rows - k - 1, {at + 1, 1});
+        alpha = *at;
+        RIDGE_UNROLL
+        for (int i = 0; i < kLeft; ++i) v[i] = i == 0 ? select(below, column[i], V{}) : column[i];
+      }
+      tau[k] = own_tau;
+      const By by_scale = By::of(scale), by_tau = By::of(-conjugate_if(true, own_tau));
+      RIDGE_UNROLL
+      for (int i = 0; i < kLeft; ++i) v[i] = by_scale.times(v[i]);
+      column[0] = select(
+          below, v[0],
+          select(diagonal, alternate<V>(std::real(alpha), kComplex<T> ? 0 : std::real(alpha)),
+                 column[0]));
+      RIDGE_UNROLL
+      for (int i = 1; i < kLeft; ++i) column[i] = v[i];
+      v[0] = select(diagonal, alternate<V>(1, kComplex<T> ? 0 : 1), v[0]);
+      for (V* other = column + kVectors; other != columns[cols] + kFirst; other += kVectors) {
+        Dot<T> dots[2];
+        RIDGE_UNROLL
+        for (int i = 0; i < kLeft; ++i) dots[i % 2].add(v[i], other[i]);
+        V total = kLeft == 1 ? dots[0].straight : dots[0].straight + dots[1].straight;
+        if constexpr (kComplex<T>) {
+          V crossed = (dots[0].crossed + dots[1].crossed) * alternate<V>(1, -1);
+          exchange<1>(total, crossed);
+          total += crossed;
+        }
+        const V w = by_tau.times(sum_across<kParts<T>>(total));
+        By by{w, V{}};
+        if constexpr (kComplex<T>) {
+          by.crossed = w;
+          exchange<1>(by.straight, by.crossed);
+          by.crossed *= alternate<V>(-1, 1);
+        }
+        RIDGE_UNROLL
+        for (int i = 0; i < kLeft; ++i) other[i] = by.times_plus(v[i], other[i]);
+      }
+    }
+    return k;
+  }
+
+  Vec<T> columns[kSide + 1][kVectors];
+};
+
+template <class T>
+void factor_small(const Block<T>& given, T* tau) {
+  const Block<T> a{given.data, given.rows, given.cols, given.step};
+  Small<T> copy;
+  constexpr Index kSide = Small<T>::kSide;
+  const Index vectors = ceil_div(a.rows, kLanes<T>), count = std::min(a.rows, a.cols);
+  const Index skipped = vectors * kLanes<T> - a.rows;
+  const auto column_of = [&](Index j) RIDGE_LAMBDA {
+    return reinterpret_cast<T*>(copy.columns[j]) + kSide - a.rows;
+  };
+  const Mask held = first<T>(kLanes<T>) & ~first<T>(skipped);
+  for (Index j = 0; j < a.cols; ++j) {
+    store(column_of(j) - skipped, load_or_zero(a.at(-skipped, j), held));
+    for (Index i = kLanes<T> - skipped; i < a.rows; i += kLanes<T>)
+      store(column_of(j) + i, load(a.at(i, j)));
+  }
+  Index k = 0;
+  unrolled<Small<T>::kVectors>([&](auto done) RIDGE_LAMBDA {
+    constexpr int kLeft = Small<T>::kVectors - done;
+    if (kLeft <= vectors) k = copy.template reflect<kLeft>(a, tau, k, count);
+    return k < count;
+  });
+  for (Index j = 0; j < a.cols; ++j) {
+    if (a.rows < kLanes<T>) {
+      store_run(a.at(-skipped, j), load(column_of(j) - skipped), held);
+      continue;
+    }
+    store(a.at(0, j), load(column_of(j)));
+    for (Index i = kLanes<T> - skipped; i < a.rows; i += kLanes<T>)
+      store(a.at(i, j), load(column_of(j) + i));
+  }
+}
+
+template <class T>
+constexpr ReflectKernels<T> kTable = {factor_small<T>, factor<T>, apply<T>, generate<T>};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

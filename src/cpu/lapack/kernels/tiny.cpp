@@ -5,7 +5,8 @@ RIDGE_BEGIN_KERNELS
 
 // In registers. A branch that is mispredicted costs less than a swap through memory.
 template <class T, int kOrder>
-Index factor_lu(T* data, Index step, const Pivots& pivots) {
+Index factor_lu(T* data, Index step, const Pivots& given) {
+  const Pivots pivots{given.data, given.is_wide, given.origin};
   const auto size_of = [](T x) RIDGE_LAMBDA {
     return kComplex<T> ? std::abs(std::real(x)) + std::abs(std::imag(x)) : std::abs(std::real(x));
   };
@@ -16,6 +17,7 @@ Index factor_lu(T* data, Index step, const Pivots& pivots) {
     for (int i = 0; i < kOrder; ++i) a[j][i] = data[i + j * step];
   }
   Index bad = 0;
+  int rows[kOrder];
   unrolled<kOrder>([&](auto k) RIDGE_LAMBDA {
     T(&column)[kOrder] = a[k];
     int row = k;
@@ -24,7 +26,7 @@ Index factor_lu(T* data, Index step, const Pivots& pivots) {
     for (int i = k + 1; i < kOrder; ++i) {
       if (size_of(column[i]) > best) row = i, best = size_of(column[i]);
     }
-    pivots.set(k, row);
+    rows[k] = row;
     RIDGE_UNROLL
     for (int i = k + 1; i < kOrder; ++i) {
       if (i != row) continue;
@@ -49,6 +51,8 @@ Index factor_lu(T* data, Index step, const Pivots& pivots) {
     for (int j = 0; j < kOrder; ++j) data[k + j * step] = a[j][k];
     return true;
   });
+  RIDGE_UNROLL
+  for (int k = 0; k < kOrder; ++k) pivots.set(k, rows[k]);
   return bad;
 }
 
@@ -89,7 +93,7 @@ void factor_qr(const Block<T>& a, T* tau) {
       const T w = times(by, sums[0] + sums[1]);
       other[k] -= w;
       RIDGE_UNROLL
-      for (int i = k + 1; i < kRows; ++i) other[i] -= times(v[i], w);
+      for (int i = k + 1; i < kRows; ++i) other[i] = minus_product(other[i], v[i], w);
     }
     return k + 1 < cols;
   });
@@ -103,39 +107,64 @@ Index factor_cholesky(T* a, Index row_step, Index col_step) {
       [](int, Real<T>) RIDGE_LAMBDA {});
 }
 
-// With a conjugated L it solves for the conjugate of x.
-template <class T, int kOrder>
-void substitute(const Operand<T>& l, bool unit, const Block<T>& b, Index direction) {
-  const bool conjugates = l.conjugated;
-  const Index row_step = l.row_step, col_step = l.col_step;
-  T* column = b.data;
-  for (Index left = b.cols; left > 0; --left, column += b.step) {
-    T x[kOrder];
-    T* at = column;
-    const T* row = l.data;
+// With a conjugated triangle it solves for the conjugate of x.
+template <class T, int kOrder, bool kIsLower>
+RIDGE_INLINE void substitute(const typename Substitution<T>::Triangle& a, T (&x)[kOrder]) {
+  const Index row_step = a.row_step, col_step = a.col_step;
+  const bool is_unit = a.is_unit, is_conjugated = a.is_conjugated;
+  const auto conjugate = [&]() RIDGE_LAMBDA {
     RIDGE_UNROLL
-    for (int i = 0; i < kOrder; ++i, at = stepped(at, direction), row = stepped(row, row_step)) {
-      x[i] = conjugate_if(conjugates, *at);
-      RIDGE_UNROLL
-      for (int k = 0; k < i; ++k) x[i] -= times(row[k * col_step], x[k]);
-      if (!unit) x[i] = divide(x[i], row[i * col_step]);
-      *at = conjugate_if(conjugates, x[i]);
+    for (int i = 0; i < kOrder; ++i) x[i] = conjugate_if(is_conjugated, x[i]);
+  };
+  conjugate();
+  const T* diagonal = a.data + (kIsLower ? 0 : (kOrder - 1) * (row_step + col_step));
+  constexpr int kWay = kIsLower ? 1 : -1;
+  RIDGE_UNROLL
+  for (int done = 0; done < kOrder; ++done, diagonal += kWay * (row_step + col_step)) {
+    const int k = kIsLower ? done : kOrder - 1 - done;
+    if (!is_unit) x[k] = divide(x[k], *diagonal);
+    const T* at = diagonal;
+    RIDGE_UNROLL
+    for (int i = k + kWay; i >= 0 && i < kOrder; i += kWay) {
+      at = stepped(at, kWay * row_step);
+      x[i] = minus_product(x[i], *at, x[k]);
     }
+  }
+  conjugate();
+}
+
+template <class T, int kOrder>
+void solve(const Substitution<T>& job, const Block<T>& b) {
+  const auto place = [](std::uint64_t places, int i) RIDGE_LAMBDA { return places >> 4 * i & 15; };
+  const std::uint64_t from = job.from, to = job.to;
+  const Index step = b.step;
+  T* column = b.data;
+  for (Index left = b.cols; left > 0; --left, column += step) {
+    T x[kOrder];
+    RIDGE_UNROLL
+    for (int i = 0; i < kOrder; ++i) x[i] = column[place(from, i)];
+    if (job.lower.data != nullptr) substitute<T, kOrder, true>(job.lower, x);
+    if (job.upper.data != nullptr) substitute<T, kOrder, false>(job.upper, x);
+    RIDGE_UNROLL
+    for (int i = 0; i < kOrder; ++i) column[place(to, i)] = x[i];
   }
 }
 
-template <class T, int... kLess, int... kFewer>
-constexpr TinyKernels<T> table_of(std::integer_sequence<int, kLess...>,
-                                  std::integer_sequence<int, kFewer...>) {
-  return {{factor_lu<T, kFewer + 1>...},
-          {factor_qr<T, kLess + 1>...},
-          {factor_cholesky<T, kLess + 1>...},
-          {substitute<T, kLess + 1>...}};
+// Entry i is entry(the constant i + 1).
+template <int kCount, class Entry>
+constexpr auto by_order(Entry entry) {
+  return [&]<int... kLess>(std::integer_sequence<int, kLess...>) {
+    return std::array{entry(std::integral_constant<int, kLess + 1>())...};
+  }
+  (std::make_integer_sequence<int, kCount>());
 }
 template <class T>
-constexpr TinyKernels<T> kTable =
-    table_of<T>(std::make_integer_sequence<int, TinyKernels<T>::kLargest>(),
-                std::make_integer_sequence<int, TinyKernels<T>::kLargestLu>());
+constexpr TinyKernels<T> kTable = {
+    by_order<TinyKernels<T>::kLargestLu>([](auto order) { return &factor_lu<T, order>; }),
+    by_order<TinyKernels<T>::kLargest>([](auto order) { return &factor_qr<T, order>; }),
+    by_order<TinyKernels<T>::kLargestCholesky>(
+        [](auto order) { return &factor_cholesky<T, order>; }),
+    by_order<TinyKernels<T>::kLargestSolve>([](auto order) { return &solve<T, order>; })};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

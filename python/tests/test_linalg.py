@@ -1,0 +1,88 @@
+"""ridgeblas.linalg gives what numpy.linalg gives."""
+
+import itertools
+
+import numpy as np
+import pytest
+from ridgeblas import linalg
+
+TYPES = "fdFD"
+
+
+def random(code, *shape):
+    generator = np.random.default_rng(shape)
+    a = generator.standard_normal(shape) + 1j * generator.standard_normal(shape)
+    return (a if code in "FD" else a.real).astype(code)
+
+
+def expect_same(name, *arguments, **options):
+    before = [np.array(each) for each in arguments]
+    try:
+        wanted = getattr(np.linalg, name)(*arguments, **options)
+    except Exception as error:
+        with pytest.raises(TypeError if isinstance(error, TypeError) else type(error)):
+            getattr(linalg, name)(*arguments, **options)
+        return
+    got = getattr(linalg, name)(*arguments, **options)
+    assert getattr(got, "_fields", None) == getattr(wanted, "_fields", None)
+    for x, y in zip(*((each if isinstance(each, tuple) else [each]) for each in (got, wanted)), strict=True):
+        assert (type(x), x.dtype, x.shape) == (type(y), y.dtype, y.shape)
+        precision = 2e-4 if x.dtype.char in "fF" else 1e-11
+        # A logarithm's error is absolute.
+        size = np.abs(y[np.isfinite(y)]).max(initial=name == "slogdet")
+        np.testing.assert_allclose(x, y, 0, precision * size)
+    for each, old in zip(arguments, before):
+        np.testing.assert_array_equal(each, old)
+
+
+@pytest.mark.parametrize("code", TYPES)
+def test_square_matrices(code):
+    for n, batch in itertools.product([0, 1, 3, 20, 90], [(), (0,), (2, 3)]):
+        a = random(code, *batch, n, n) / (1 + n) + np.eye(n, dtype=code)[::-1]
+        for layout in a, a.swapaxes(-1, -2), a[..., ::-1, :]:
+            for name in "inv", "det", "slogdet":
+                expect_same(name, layout)
+            for shape in (n,), (n, 2), (4, 1, 1, n, 0), (1, n, 3):
+                expect_same("solve", layout, random(code, *shape))
+        definite = random(code, *batch, n, n) / (1 + n) + 4 * np.eye(n, dtype=code)
+        expect_same("cholesky", definite)
+        expect_same("cholesky", definite, upper=True)
+
+
+@pytest.mark.parametrize("code", TYPES)
+def test_any_shape(code):
+    for shape in (0, 0), (3, 0), (0, 3), (1, 1), (5, 3), (3, 5), (4, 4), (70, 40):
+        for batch, mode in itertools.product([(), (2,)], ["reduced", "complete", "r", "raw"]):
+            expect_same("qr", random(code, *batch, *shape), mode=mode)
+        for more in (), (2,):
+            expect_same("lstsq", random(code, *shape), random(code, shape[0], *more))
+    deficient, b = random(code, 9, 2) @ random(code, 2, 4), random(code, 9)
+    expect_same("lstsq", deficient, b, rcond=1e-5)
+    expect_same("lstsq", np.zeros((9, 4), code), b)
+    expect_same("lstsq", random(code, 9, 4), b, rcond=0.6)
+    expect_same("lstsq", random(code, 9, 4) * (np.finfo(code).max / 64), b * 1e10)
+
+
+def test_types_are_promoted():
+    for first, second in itertools.product("?ilfdFDe", repeat=2):
+        expect_same("solve", np.eye(2, dtype=first), np.ones(2, second))
+    expect_same("solve", [[2, 1], [1, 3]], [1, 2])
+    expect_same("inv", np.eye(2, dtype=">f8"))
+
+
+def test_errors_and_special_values():
+    singular, nan = np.ones((2, 3, 3)), np.full((2, 2), np.nan)
+    for name in "inv", "cholesky", "det", "slogdet":
+        for a in singular, np.ones(3), np.ones((2, 3)), np.float64(1), [["a"]], -np.eye(2):
+            expect_same(name, a)
+    for b in np.ones(2), np.ones((3, 1)), np.ones((5, 3, 1)), 1.0:
+        expect_same("solve", singular, b)
+        expect_same("lstsq", singular[0, :, :1], b)
+    expect_same("qr", singular, mode="thin")
+    expect_same("qr", np.ones(3))
+    expect_same("det", np.diag([1e200, 1e200, 1e-200, 1e-199]))
+    expect_same("inv", nan)
+    with pytest.raises(linalg.LinAlgError):
+        linalg.lstsq(nan, np.ones(2))
+    with pytest.raises(TypeError, match="mask"):
+        linalg.inv(np.ma.masked_equal(np.eye(2), 0))
