@@ -5,6 +5,7 @@
 
 #include "cpu/batch/kernels.h"
 #include "cpu/batch/run.h"
+#include "cpu/eigen/run.h"
 #include "cpu/lapack/run.h"
 #include "cpu/level1/run.h"
 #include "cpu/level2/kernels.h"
@@ -51,8 +52,8 @@ void open() {
   choose<MapKernels<T>, ReduceKernels<T>, PackKernels<T>, AddKernels<T>, SweepKernels<T>,
          BandKernels<T>, ElementKernels<T>, SmallKernels<T>, RankKernels<T>, TileKernels<T>,
          DotKernels<T>, PanelKernels<T>, TinyKernels<T>, LuKernels<T>, CholeskyKernels<T>,
-         ReflectKernels<T>>();
-  if constexpr (!kComplex<T>) choose<ShallowKernels<T>, FactorKernels<T>>();
+         ReflectKernels<T>, ReductionKernels<T>, BulgeKernels<T>>();
+  if constexpr (!kComplex<T>) choose<ShallowKernels<T>, FactorKernels<T>, RotationKernels<T>>();
   static_cast<Maps<T>&>(backend) = kernels<MapKernels<T>>().entries;
   static_cast<Reductions<T>&>(backend) = kernels<ReduceKernels<T>>().entries;
 }
@@ -66,7 +67,7 @@ const Backend& opened_backend() {
     tuning = Tuning::of(machine.isa, machine.l2);
     backend.state = &tuning;
     open<float>(), open<double>(), open<std::complex<float>>(), open<std::complex<double>>();
-    choose<RecodeKernels, CurveKernels, StreamKernels, PairKernels>();
+    choose<RecodeKernels, CurveKernels, StreamKernels, PairKernels, SecularKernels>();
     offer_to_trace(backend);
     detail::default_backend.store(&backend, std::memory_order_release);
   });

@@ -77,10 +77,10 @@ struct Table
       Entries<Map<T>..., Reduction<T>..., MakeRotation<T>..., VectorProduct<T>...,
               VectorSolve<T>..., Update<T>..., Product<T>..., TriangularProduct<T>..., Sum<T>...,
               DiagonalProduct<T>..., TriangleCopy<T>..., batched::Groups<T>..., LinearSystem<T>...,
-              Reflection<T>..., MakeModifiedRotation<float>, MakeModifiedRotation<double>,
-              batched::Factorings<float>, batched::Factorings<double>, Map<Float16, float>,
-              Map<BFloat16, float>, Reduction<Float16, float>, Reduction<BFloat16, float>,
-              mixed::Matmul, mixed::Conversion, Wait> {};
+              Reflection<T>..., Spectrum<T>..., MakeModifiedRotation<float>,
+              MakeModifiedRotation<double>, batched::Factorings<float>, batched::Factorings<double>,
+              Map<Float16, float>, Map<BFloat16, float>, Reduction<Float16, float>,
+              Reduction<BFloat16, float>, mixed::Matmul, mixed::Conversion, Wait> {};
 
 struct Backend : Table<float, double, std::complex<float>, std::complex<double>> {
   template <class Handler>

@@ -2,6 +2,7 @@
 // checked, but any matrix may be empty.
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include "job/layout.h"
@@ -12,7 +13,8 @@ namespace ridge::job {
 // clang-format off
 enum class Lapack : std::uint8_t {
   getrf, getrs, gesv, getri, gecon, laswp, potrf, potrs, posv, potri, pocon, lauum, trtri, trtrs,
-  geqrf, gelqf, orgqr, orglq, ormqr, ormlq, gels, larfg, larf, larft, larfb
+  geqrf, gelqf, orgqr, orglq, ormqr, ormlq, gels, larfg, larf, larft, larfb,
+  lange, lasr, syev, syevd, syevr, gebrd, lahqr, laqr5, bdsdc
 };
 // clang-format on
 
@@ -88,9 +90,38 @@ struct Reflection {
   Strided<T> work{};  ///< For larf, and a row of larfb's.
 };
 
+enum class Norm : std::uint8_t { largest, by_columns, by_rows, frobenius, largest_part };
+
+/// An `info` for a job that has done nothing.
+inline constexpr Index kOutOfMemory = -1;
+
+/// Eigenvalues and singular values, and what leads to them.
+template <class T>
+struct Spectrum {
+  Lapack routine;
+  Uplo uplo = Uplo::upper;
+  Side side = Side::left;  ///< These two are for lasr.
+  bool is_forwards = true;
+  Norm norm = Norm::largest;
+  Index* info = nullptr;  ///< Gets 1 if an element is not finite, or kOutOfMemory.
+  Block<T> a{};
+  /// The values, or the diagonal and the one beside it. For lasr the cosines and sines, and for
+  /// lange the result and the workspace.
+  Real<T>*d = nullptr, *e = nullptr;
+  /// The eigenvectors, if wanted, which may be `a` itself. syevd then copies them there. Or U and
+  /// V^T.
+  Block<T> u{}, v{};
+  T *tau = nullptr, *row_tau = nullptr;
+  /// For QR sweeps: the rows and columns that they work on, and whether the rest of `a` follows.
+  Range active{};
+  bool is_whole = false;
+  std::span<const std::complex<Real<T>>> shifts{};
+};
+
 struct LapackSignature {
   std::string_view real_name, complex_name;
-  /// As `ridgeblas bench` takes them. Flags: s side, u triangle, t transposition, d diagonal.
+  /// As `ridgeblas bench` takes them. Flags: s side, u triangle, t transposition, d diagonal,
+  /// j whether there are vectors.
   /// Sizes: m and n of the matrix, r right-hand sides, k reflectors.
   std::string_view arguments;
 };
@@ -104,14 +135,17 @@ inline constexpr LapackSignature kLapackRoutines[] = {
     {"gelqf", "gelqf", "mn"},    {"orgqr", "ungqr", "mnk"},   {"orglq", "unglq", "mnk"},
     {"ormqr", "unmqr", "stmnk"}, {"ormlq", "unmlq", "stmnk"}, {"gels", "gels", "tmnr"},
     {"larfg", "larfg", "n"},     {"larf", "larf", "smn"},     {"larft", "larft", "nk"},
-    {"larfb", "larfb", "stmnk"},
+    {"larfb", "larfb", "stmnk"}, {"lange", "lange", "mn"},    {"lasr", "lasr", "smn"},
+    {"syev", "heev", "jun"},     {"syevd", "heevd", "jun"},   {"syevr", "heevr", "jun"},
+    {"gebrd", "gebrd", "mn"},    {"lahqr", "lahqr", "jn"},    {"laqr5", "laqr5", "jn"},
+    {"bdsdc", "bdsdc", "un"},
 };
 constexpr const LapackSignature& signature_of(Lapack routine) {
   return kLapackRoutines[static_cast<int>(routine)];
 }
-static_assert(signature_of(Lapack::larfb).real_name == "larfb");
+static_assert(signature_of(Lapack::bdsdc).real_name == "bdsdc");
 
-/// The customary count, to its leading terms.
+/// The customary count, to its leading terms. For eigenvalues, r is the number of vectors.
 constexpr double multiply_adds_in(Lapack routine, bool is_left, double m, double n, double r,
                                   double k) {
   using enum Lapack;
@@ -158,6 +192,16 @@ constexpr double multiply_adds_in(Lapack routine, bool is_left, double m, double
       return 2 * m * n;
     case larft:
       return k * k * (n - k / 3) / 2;
+    case lasr:
+      return 3 * m * n;
+    case gebrd:
+      return 2 * factoring;
+    case syev:
+    case syevd:
+    case syevr:
+      return 2 * cube / 3 + 5 * n * n * r / 3;
+    case bdsdc:
+      return 4 * cube / 3;
     default:
       return 0;
   }

@@ -146,9 +146,9 @@ Work work_of(const batched::Groups<T>& groups) {
   return work_of<T>({"?gemm_batch", "mnkl", "", ""}, with, terms, read, updated);
 }
 
-/// Sizes are m, n, r and k, and flags s, u, t and d, as in a LapackSignature.
+/// Sizes are m, n, r and k, and flags s, u, t, d and j, as in a LapackSignature.
 template <class T>
-Work work_of(Lapack routine, std::array<Index, 4> sizes, std::array<char, 4> flags) {
+Work work_of(Lapack routine, std::array<Index, 4> sizes, std::array<char, 5> flags) {
   const auto [m, n, r, k] = sizes;
   const LapackSignature& signature = signature_of(routine);
   Work work{.is_double = sizeof(Real<T>) == 8,
@@ -160,7 +160,7 @@ Work work_of(Lapack routine, std::array<Index, 4> sizes, std::array<char, 4> fla
           .out;
   *end++ = ' ';
   for (const char letter : signature.arguments) {
-    const auto flag = std::string_view("sutd").find(letter),
+    const auto flag = std::string_view("sutdj").find(letter),
                size = std::string_view("mnrk").find(letter);
     if (flag < flags.size()) *end++ = flags[flag];
     if (size < sizes.size()) work.sizes[work.size_count++] = sizes[size];
@@ -186,6 +186,15 @@ Work work_of(const Reflection<T>& job) {
                                                : main.cols + (job.routine == Lapack::larfg);
   return work_of<T>(job.routine, {main.rows, n, job.c.cols, job.count},
                     {job.side == Side::left ? 'L' : 'R', 0, letter_of<T>(job.op)});
+}
+
+template <class T>
+Work work_of(const Spectrum<T>& job) {
+  const Block<T>& main = job.routine == Lapack::bdsdc ? job.u : job.a;
+  const bool has_vectors = job.u.data != nullptr;
+  return work_of<T>(job.routine, {main.rows, main.cols, has_vectors ? main.cols : 0},
+                    {job.side == Side::left ? 'L' : 'R', job.uplo == Uplo::upper ? 'U' : 'L', 0, 0,
+                     has_vectors ? 'V' : 'N'});
 }
 
 inline Work work_of(const mixed::Matmul& job) {

@@ -39,8 +39,8 @@ class Lapack:
                 values += [x, np.array(leading(x), self.integer)] if x.ndim == 2 else [x]
         pointers = [ctypes.c_void_p(x.ctypes.data) for x in values + [status] * info]
         lengths = [ctypes.c_size_t(1) for x in arguments if isinstance(x, str)]
-        self.function(name, dtype)(*pointers, *lengths)
-        return int(status[0])
+        result = self.function(name, dtype)(*pointers, *lengths)
+        return int(status[0]) if info else result
 
     def pivots(self, count):
         return np.zeros(count, self.integer)

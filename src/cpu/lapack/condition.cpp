@@ -5,12 +5,6 @@
 namespace ridge::cpu {
 namespace {
 
-template <class T>
-Real<T> size_of(T value) {
-  if (!kComplex<T> || !has_safe_reciprocal(value)) return std::abs(value);
-  return std::sqrt(std::real(value) * std::real(value) + std::imag(value) * std::imag(value));
-}
-
 // apply(is_adjoint) multiplies x by the matrix. The vectors that it is given are `scale` times the
 // usual ones, and so is the result. `signs` has room for n more elements.
 template <class T, class Apply>
@@ -20,14 +14,14 @@ Real<T> estimate_norm(Index n, T* x, T* signs, Real<T> scale, const Apply& apply
   const auto norm_of_product = [&] {
     apply(false);
     R sum = 0;
-    for (Index i = 0; i < n; ++i) sum += size_of(x[i]);
+    for (Index i = 0; i < n; ++i) sum += modulus(x[i]);
     return sum;
   };
   // Returns whether they are the same as last time.
   const auto take_signs = [&] {
     bool are_same = true;
     for (Index i = 0; i < n; ++i) {
-      const R size = size_of(x[i]);
+      const R size = modulus(x[i]);
       const T sign = !kComplex<T>                           ? T(std::real(x[i]) > 0 ? 1 : -1)
                      : size > std::numeric_limits<R>::min() ? x[i] / size
                                                             : T{1};
@@ -43,9 +37,9 @@ Real<T> estimate_norm(Index n, T* x, T* signs, Real<T> scale, const Apply& apply
   for (Index step = 1, column = -1; std::isfinite(estimate) && !take_signs(); ++step) {
     apply(true);
     const Index last = column;
-    column = std::max_element(x, x + n, [](T a, T b) { return size_of(a) < size_of(b); }) - x;
+    column = std::max_element(x, x + n, [](T a, T b) { return modulus(a) < modulus(b); }) - x;
     if (last >= 0 && (step == kMostSteps ||
-                      (kComplex<T> ? size_of(x[last]) : std::real(x[last])) == size_of(x[column])))
+                      (kComplex<T> ? modulus(x[last]) : std::real(x[last])) == modulus(x[column])))
       break;
     std::fill_n(x, n, T{0});
     x[column] = scale;

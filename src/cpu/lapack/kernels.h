@@ -18,6 +18,22 @@ R unit_scale(R size) {
   return std::ldexp(R{1}, -std::clamp(exponent, -kMost, kMost));
 }
 
+/// |value|, without hypot where the squares are safe.
+template <class T>
+Real<T> modulus(T value) {
+  if (!kComplex<T> || !has_safe_reciprocal(value)) return std::abs(value);
+  return std::sqrt(std::real(value) * std::real(value) + std::imag(value) * std::imag(value));
+}
+
+/// The sum of part(first, count) over pieces that a kernel can take at once.
+template <class T>
+double sum_in_chunks(Index n, Strided<T> x, const auto& part) {
+  constexpr Index kMost = kChunkBytes / kBytes<T>;
+  double sum = 0;
+  for (Index i = 0; i < n; i += kMost) sum += part(std::min(kMost, n - i), x.at(i), x.step);
+  return sum;
+}
+
 /// Solves with a lower triangle and then an upper one, either of which may be missing.
 template <class T>
 struct Substitution {

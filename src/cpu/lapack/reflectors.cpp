@@ -14,15 +14,6 @@ T value_of(const Matrix<const T>& a, Index i, Index j) {
   return conjugate_if(detail::Access::form(a).conjugated, a(i, j));
 }
 
-// The sum of part(first, count) over pieces that a kernel can take at once.
-template <class T>
-double sum_in_chunks(Index n, Strided<T> x, const auto& part) {
-  constexpr Index kMost = kChunkBytes / kBytes<T>;
-  double sum = 0;
-  for (Index i = 0; i < n; i += kMost) sum += part(std::min(kMost, n - i), x.at(i), x.step);
-  return sum;
-}
-
 template <class T>
 __attribute__((noinline)) T make_scaled_reflector(T& alpha, Index n, Strided<T> x) {
   using R = Real<T>;
@@ -48,14 +39,22 @@ __attribute__((noinline)) T make_scaled_reflector(T& alpha, Index n, Strided<T> 
 template <class T>
 T make_reflector(T& alpha, Index n, Strided<T> x) {
   if (n == 0 && std::imag(alpha) == 0) return 0;
-  const double squares = sum_in_chunks(n, x, kernels<ReduceKernels<T>>().squares);
+  // The QR sweeps ask for millions with two or three elements.
+  constexpr Index kFew = 4;
+  const bool is_few = n <= kFew;
+  double squares = is_few ? 0 : sum_in_chunks(n, x, kernels<ReduceKernels<T>>().squares);
+  for (Index i = 0; i < n && is_few; ++i) {
+    if (!Reflector<T>::is_modest(x[i])) return make_scaled_reflector(alpha, n, x);
+    squares += std::real(times(x[i], conjugate_if(true, x[i])));
+  }
   // With no x, a complex alpha's own size counts.
   const double judged = n > 0                        ? squares
                         : has_safe_reciprocal(alpha) ? std::norm(std::complex<double>(alpha))
                                                      : 0;
   if (!Reflector<T>::is_safe(alpha, judged)) return make_scaled_reflector(alpha, n, x);
   const auto reflector = Reflector<T>::of(alpha, static_cast<Real<T>>(squares));
-  if (n > 0) combine<T>(n, 0, {}, reflector.scale, x);
+  for (Index i = 0; i < n && is_few; ++i) x[i] = times(x[i], reflector.scale);
+  if (!is_few) combine<T>(n, 0, {}, reflector.scale, x);
   alpha = reflector.beta;
   return reflector.tau;
 }

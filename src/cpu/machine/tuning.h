@@ -53,6 +53,7 @@ struct Tuning {
   Index diagonal_rows = 2048;     ///< Rows of a product with a few diagonals.
   Index product_share = 150'000;  ///< Multiply-adds of floats.
   Index shares_in_panels = 4;     ///< Of those, where each panel waits for the one before.
+  Index secular_share = 8000;     ///< Terms of a secular equation.
   /// A smaller rank update may lose all that a second thread gains on the lines they share (Zen 3).
   Index least_shared_update = 96 << 10;
 

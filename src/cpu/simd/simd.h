@@ -222,6 +222,18 @@ RIDGE_INLINE V mul_add(V a, V b, V c, Mask mask) {
 #endif
 }
 
+/// c + a b, for single elements.
+template <class T>
+RIDGE_INLINE T plus_product(T c, T a, T b) {
+  if constexpr (kComplex<T>) {
+    return {plus_product(plus_product(c.real(), a.real(), b.real()), -a.imag(), b.imag()),
+            plus_product(plus_product(c.imag(), a.imag(), b.real()), a.real(), b.imag())};
+  } else {
+    using One = Lanes<T, 1>;
+    return mul_add(One{a}, One{b}, One{c})[0];
+  }
+}
+
 /// Passes over a NaN in `candidate`.
 template <class V>
 RIDGE_INLINE V greater(V candidate, V best) {

@@ -37,6 +37,10 @@ struct Launcher {
   static void run(const Backend&, const Reflection<T>& job) {
     refuse(job.routine);
   }
+  template <class T>
+  static void run(const Backend&, const Spectrum<T>& job) {
+    refuse(job.routine);
+  }
   [[noreturn]] static void refuse(Lapack routine) {
     throw Error(std::string(signature_of(routine).real_name) +
                 ": a CUDA device factors only batches");

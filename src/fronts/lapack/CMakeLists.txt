@@ -1,5 +1,10 @@
 # The LAPACK drop-ins: our routines, and netlib's for the rest if its PIC archive is installed.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+set(sources reflections.cpp runtime.cpp spectra.cpp systems.cpp)
+set(wrapped sbdsdc dbdsdc)
+foreach(routine syev syevd syevr sygvd gebrd lasr gesdd gesvd gelsd geev gees laqr5)
+  string(REPLACE sy he twin ${routine})
+  list(APPEND wrapped s${routine} d${routine} c${twin} z${twin})
+endforeach()
 
 function(ridgeblas_add_lapack suffix bits cflags)
   set(name lapack${suffix})
@@ -30,6 +35,19 @@ function(ridgeblas_add_lapack suffix bits cflags)
     target_link_options(${target} PRIVATE LINKER:-soname,lib${target}.so)
     return()
   endif()
+  # Ours stand in front of these, and call them as netlib_NAME. Each is renamed only in its own member.
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/netlib${suffix})
+  file(MAKE_DIRECTORY ${folder})
+  foreach(routine IN LISTS wrapped)
+    execute_process(COMMAND ${CMAKE_AR} x ${${archive}} ${routine}.o WORKING_DIRECTORY ${folder} COMMAND_ERROR_IS_FATAL ANY)
+    execute_process(COMMAND ${CMAKE_OBJCOPY} --redefine-sym ${routine}_=netlib_${routine}_ ${routine}.o
+                    WORKING_DIRECTORY ${folder} COMMAND_ERROR_IS_FATAL ANY)
+    file(COPY_FILE ${folder}/${routine}.o ${folder}/netlib_${routine}.o ONLY_IF_DIFFERENT)
+    target_sources(${target} PRIVATE ${folder}/netlib_${routine}.o)
+    target_sources(${whole} PRIVATE ${folder}/netlib_${routine}.o)
+  endforeach()
+  target_sources(${target}_objects PRIVATE over_netlib.cpp)
+
   # Asking for every symbol takes from the archive just the members that ours do not replace.
   execute_process(COMMAND ${CMAKE_NM} --defined-only --extern-only ${${archive}}
                   OUTPUT_VARIABLE listing ERROR_QUIET COMMAND_ERROR_IS_FATAL ANY)

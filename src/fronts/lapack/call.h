@@ -42,8 +42,12 @@ inline constexpr char kAdjoint = kComplex<T> ? 'C' : 'T';
 template <class T>
 void state_workspace(T* work, Index size) {
   size = std::max<Index>(size, 1);
-  const auto near = static_cast<Real<T>>(size);
-  *work = static_cast<Index>(near) < size ? std::nextafter(near, 2 * near) : near;
+  if constexpr (std::integral<T>) {
+    *work = static_cast<T>(size);
+  } else {
+    const auto near = static_cast<Real<T>>(size);
+    *work = static_cast<Index>(near) < size ? std::nextafter(near, 2 * near) : near;
+  }
 }
 
 class LapackCall {
@@ -64,6 +68,8 @@ class LapackCall {
     return require(at, ld >= rows && ld > 0);
   }
 
+  void succeed() const { info_ = 0; }
+
   /// The last check. It also returns false for a query, having answered it. Our routines take their
   /// own memory, so the least workspace is the best too.
   template <class T>
@@ -75,12 +81,14 @@ class LapackCall {
     return given != -1;
   }
 
+  /// Returns false if memory has run out, and nothing was done.
   template <class Job>
-  RIDGE_INLINE void run(Job job) const {
+  RIDGE_INLINE bool run(Job job) const {
     Index bad = 0;
     job.info = &bad;
     ops::default_backend().run(job);
     info_ = static_cast<Int>(bad);
+    return bad != job::kOutOfMemory;
   }
 
  private:

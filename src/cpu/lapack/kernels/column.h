@@ -60,20 +60,6 @@ RIDGE_INLINE Real<T> safe_scale(T pivot) {
   return has_safe_reciprocal(pivot) ? 1 : std::isless(largest_part(pivot), 1) ? kUp : 1 / kUp;
 }
 
-/// c - a b, fused if the instruction set can.
-template <class T>
-RIDGE_INLINE T minus_product(T c, T a, T b) {
-  using One = Lanes<Real<T>, 1>;
-  const auto minus = [](Real<T> z, Real<T> x, Real<T> y)
-                         RIDGE_LAMBDA { return mul_add(One{-x}, One{y}, One{z})[0]; };
-  if constexpr (kComplex<T>) {
-    return {minus(minus(c.real(), a.real(), b.real()), -a.imag(), b.imag()),
-            minus(minus(c.imag(), a.real(), b.imag()), a.imag(), b.real())};
-  } else {
-    return minus(c, a, b);
-  }
-}
-
 /// The sum of conj(x) y.
 template <class T>
 struct Dot {
@@ -125,7 +111,7 @@ RIDGE_INLINE Index factor_elements(const Get& get, const Put& put, const PutReci
       RIDGE_UNROLL
       for (int i = j; i < kOrder; ++i)
         a[j][i] = kDivides ? a[j][i] - times(a[k][i], factors[j])
-                           : minus_product(a[j][i], a[k][i], factors[j]);
+                           : plus_product(a[j][i], -a[k][i], factors[j]);
     }
     const Real<T> root = std::sqrt(pivot), by = 1 / root;
     put(k, k, T{root});

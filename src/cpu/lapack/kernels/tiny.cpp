@@ -93,7 +93,7 @@ void factor_qr(const Block<T>& a, T* tau) {
       const T w = times(by, sums[0] + sums[1]);
       other[k] -= w;
       RIDGE_UNROLL
-      for (int i = k + 1; i < kRows; ++i) other[i] = minus_product(other[i], v[i], w);
+      for (int i = k + 1; i < kRows; ++i) other[i] = plus_product(other[i], -v[i], w);
     }
     return k + 1 < cols;
   });
@@ -127,7 +127,7 @@ RIDGE_INLINE void substitute(const typename Substitution<T>::Triangle& a, T (&x)
     RIDGE_UNROLL
     for (int i = k + kWay; i >= 0 && i < kOrder; i += kWay) {
       at = stepped(at, kWay * row_step);
-      x[i] = minus_product(x[i], *at, x[k]);
+      x[i] = plus_product(x[i], -*at, x[k]);
     }
   }
   conjugate();

@@ -43,18 +43,6 @@ RIDGE_INLINE auto held_lanes(Place place) {
   }
 }
 
-/// c + a b, for single elements.
-template <class T>
-RIDGE_INLINE T plus_product(T c, T a, T b) {
-  if constexpr (kComplex<T>) {
-    return {plus_product(plus_product(c.real(), a.real(), b.real()), -a.imag(), b.imag()),
-            plus_product(plus_product(c.imag(), a.imag(), b.real()), a.real(), b.imag())};
-  } else {
-    using One = Lanes<T, 1>;
-    return mul_add(One{a}, One{b}, One{c})[0];
-  }
-}
-
 /// In a solve, the reciprocal does not wait for the unknowns before it, as a division would.
 template <class T>
 RIDGE_INLINE T quotient(T a, T b) {
