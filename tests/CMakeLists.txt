@@ -45,6 +45,10 @@ target_sources(ridgeblas_tests PRIVATE gpu/matmul_test.cpp)
 target_include_directories(ridgeblas_tests PRIVATE . ../src ../cli)
 set_source_files_properties(support/device.cpp PROPERTIES COMPILE_DEFINITIONS
   RIDGE_EMULATED_LIBRARY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulated/libridgeblas_cuda.so")
+add_dependencies(ridgeblas_tests ridgeblas_whole)
+if(TARGET ridgeblas::lapack)
+  set_source_files_properties(ops/linalg_test.cpp PROPERTIES COMPILE_DEFINITIONS RIDGE_HAS_NETLIB)
+endif()
 target_link_libraries(ridgeblas_tests PRIVATE ridgeblas GTest::gtest Threads::Threads)
 # Only the loops over elements repay the time that optimising them takes.
 target_compile_options(ridgeblas_tests PRIVATE -O1 -Wno-psabi)

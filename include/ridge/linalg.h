@@ -1,12 +1,13 @@
-// Factorisations and solves of one matrix, in place and in LAPACK's storage. They run on the CPU.
-// A matrix may have either layout, but a general row-major one is copied, except by qr and form_q.
-// An Index result is 0, or the place from 1 of the first pivot that is zero, or for Cholesky that
-// is not positive. B then holds no solution.
+// Factorisations, solves and spectra of one matrix, in place and in LAPACK's storage. They run on
+// the CPU. A matrix may have either layout, but a general row-major one is copied, except by qr and
+// form_q. An Index result is 0, or the place from 1 of the first pivot that is zero, or for
+// Cholesky that is not positive. B then holds no solution.
 #pragma once
 
 #include <ridge/context.h>
 #include <ridge/views.h>
 
+#include <optional>
 #include <span>
 
 namespace ridge {
@@ -46,5 +47,29 @@ RIDGE_API void solve(const Context& ctx, const detail::In<Matrix<const T>>& fact
 template <class T, class = detail::IfScalar<T>>
 [[nodiscard]] RIDGE_API Index least_squares(const Context& ctx, const Matrix<T>& a,
                                             const Matrix<T>& b);
+
+// The rest destroy A. They return 0, or 1 if an element is not finite or the iteration has failed.
+
+/// The eigenvalues, ascending, and perhaps their orthonormal vectors as columns.
+template <class T, class = detail::IfScalar<T>>
+[[nodiscard]] RIDGE_API Index eigh(const Context& ctx, const Symmetric<T>& a,
+                                   detail::In<std::span<Real<T>>> values,
+                                   const detail::In<std::optional<Matrix<T>>>& vectors = {});
+
+// These two throw if the library was built without netlib's LAPACK.
+
+/// A = U diag(values) V^H, where the values descend. U and V^H are square, or have min(rows, cols)
+/// vectors.
+template <class T, class = detail::IfScalar<T>>
+[[nodiscard]] RIDGE_API Index svd(const Context& ctx, const Matrix<T>& a,
+                                  detail::In<std::span<Real<T>>> values,
+                                  const detail::In<std::optional<Matrix<T>>>& u = {},
+                                  const detail::In<std::optional<Matrix<T>>>& vh = {});
+
+/// The eigenvalues of a general matrix, and perhaps their right vectors, of length 1.
+template <class T, class = detail::IfScalar<T>>
+[[nodiscard]] RIDGE_API Index
+eig(const Context& ctx, const Matrix<T>& a, detail::In<std::span<std::complex<Real<T>>>> values,
+    const detail::In<std::optional<Matrix<std::complex<Real<T>>>>>& vectors = {});
 
 }  // namespace ridge

@@ -1,4 +1,4 @@
-"""Factorisations and solves, with the names, results and errors of numpy.linalg.
+"""Factorisations, solves and spectra, with the names, results and errors of numpy.linalg.
 
 Leading axes are a batch, and broadcast. Results are NumPy arrays.
 """
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._plain import expect_plain
 
-__all__ = ["LinAlgError", "cholesky", "det", "inv", "lstsq", "qr", "slogdet", "solve"]
+__all__ = ["LinAlgError", "cholesky", "det", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq", "qr", "slogdet", "solve", "svd"]
 
 Array = NDArray[Any]
 
@@ -26,6 +26,17 @@ class QRResult(NamedTuple):
 class SlogdetResult(NamedTuple):
     sign: Any
     logabsdet: Any
+
+
+class EigResult(NamedTuple):
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class SVDResult(NamedTuple):
+    U: Array
+    S: Array
+    Vh: Array
 
 
 def _array(value: ArrayLike) -> Array:
@@ -184,3 +195,68 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> tuple[Array
         return np.linalg.lstsq(a.astype(code), b.astype(code), rcond)
     residuals = (np.abs(x[0, :, n:]) ** 2).sum(axis=1)[: None if m > n else 0]
     return x[0, 0, :n] if b.ndim == 1 else x[0, :, :n].T, residuals, np.int32(count), values
+
+
+def _eigh(a: ArrayLike, triangle: str, has_vectors: bool) -> tuple[Array, Any]:
+    if triangle.upper() not in ("L", "U"):
+        raise ValueError("UPLO argument must be 'L' or 'U'")
+    a = _matrices(a)
+    own = _stack(a, _type_of(a))
+    values = np.empty((len(own), 1, a.shape[-1]), own.dtype.char.lower())
+    vectors = np.empty_like(own) if has_vectors else None
+    if _core._eigh(own, triangle.upper() == "U", values, vectors):
+        raise LinAlgError("Eigenvalues did not converge")
+    return values.reshape(a.shape[:-1]), None if vectors is None else _unstack(vectors, a.shape[:-2])
+
+
+def eigh(a: ArrayLike, UPLO: str = "L") -> EigResult:
+    """The eigenvalues of a Hermitian matrix, ascending, and their vectors as columns."""
+    return EigResult(*_eigh(a, UPLO, True))
+
+
+def eigvalsh(a: ArrayLike, UPLO: str = "L") -> Array:
+    """The eigenvalues of a Hermitian matrix, ascending."""
+    return _eigh(a, UPLO, False)[0]
+
+
+def _eig(a: ArrayLike, has_vectors: bool) -> list[Array]:
+    a = _matrices(a)
+    own = _stack(a, _type_of(a))
+    values = np.empty((len(own), 1, a.shape[-1]), own.dtype.char.upper())
+    vectors = np.empty_like(own, values.dtype) if has_vectors else None
+    if _core._eig(own, values, vectors):
+        is_finite = np.isfinite(a).all()
+        raise LinAlgError("Eigenvalues did not converge" if is_finite else "Array must not contain infs or NaNs")
+    results = [values.reshape(a.shape[:-1]), *([] if vectors is None else [_unstack(vectors, a.shape[:-2])])]
+    is_real = own.dtype.kind == "f" and not values.imag.any()
+    return [each.real for each in results] if is_real else results
+
+
+def eig(a: ArrayLike) -> EigResult:
+    """The eigenvalues, and their vectors as columns. They are real if `a` and all of the values are."""
+    return EigResult(*_eig(a, True))
+
+
+def eigvals(a: ArrayLike) -> Array:
+    """The eigenvalues."""
+    return _eig(a, False)[0]
+
+
+def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
+    """U, the singular values in descending order, and V^H; or the values alone.
+
+    If `hermitian`, only the lower triangle is read.
+    """
+    a = _matrices(a, square=hermitian)
+    if hermitian:
+        below = np.tril(a, -1)
+        a = below + below.conj().swapaxes(-1, -2) + np.triu(np.tril(a.real))
+    own, batch, (m, n), count = _stack(a, _type_of(a)), a.shape[:-2], a.shape[-2:], min(a.shape[-2:])
+    values = np.empty((len(own), 1, count), own.dtype.char.lower())
+    shapes = [(m, m), (n, n)] if full_matrices else [(count, m), (n, count)]
+    u, vh = (np.empty((len(own), *shape), own.dtype) if compute_uv else None for shape in shapes)
+    if _core._svd(own, values, u, vh):
+        raise LinAlgError("SVD did not converge")
+    if u is None or vh is None:
+        return values.reshape(*batch, count)
+    return SVDResult(_unstack(u, batch), values.reshape(*batch, count), _unstack(vh, batch))

@@ -1,5 +1,6 @@
 // What ridgeblas.linalg calls. Each array is a stack of matrices that it has just made, by columns,
-// and all have one type and one count.
+// and all have one precision and one count.
+#include <nanobind/stl/optional.h>
 #include <ridge/linalg.h>
 
 #include "call.h"
@@ -17,6 +18,11 @@ Matrix<T> member(const Matrices& stack, Index i) {
 template <class T>
 std::span<T> elements(const Matrices& stack, Index i) {
   return {member<T>(stack, i).data(), stack.shape(1) * stack.shape(2)};
+}
+
+template <class T>
+std::optional<Matrix<T>> member(const std::optional<Matrices>& stack, Index i) {
+  return stack ? std::optional(member<T>(*stack, i)) : std::nullopt;
 }
 
 // Returns the first result of work(T{}, member) that is not 0.
@@ -71,6 +77,35 @@ void define_linalg(nb::module_& module) {
       return least_squares(Context(), member<T>(a, i), member<T>(b, i));
     });
   });
+  using Wanted = const std::optional<Matrices>&;
+  module.def(
+      "_eigh",
+      [](const Matrices& a, bool is_upper, const Matrices& values, Wanted vectors) {
+        return for_each_member(a, [&]<class T>(T, Index i) {
+          return eigh(Context(), hermitian(member<T>(a, i), is_upper ? Uplo::upper : Uplo::lower),
+                      elements<Real<T>>(values, i), member<T>(vectors, i));
+        });
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def(
+      "_svd",
+      [](const Matrices& a, const Matrices& values, Wanted u, Wanted vh) {
+        return for_each_member(a, [&]<class T>(T, Index i) {
+          return svd(Context(), member<T>(a, i), elements<Real<T>>(values, i), member<T>(u, i),
+                     member<T>(vh, i));
+        });
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none());
+  module.def(
+      "_eig",
+      [](const Matrices& a, const Matrices& values, Wanted vectors) {
+        return for_each_member(a, [&]<class T>(T, Index i) {
+          using Complex = std::complex<Real<T>>;
+          return eig(Context(), member<T>(a, i), elements<Complex>(values, i),
+                     member<Complex>(vectors, i));
+        });
+      },
+      nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace ridge::python

@@ -63,6 +63,38 @@ def test_any_shape(code):
     expect_same("lstsq", random(code, 9, 4) * (np.finfo(code).max / 64), b * 1e10)
 
 
+@pytest.mark.parametrize("code", TYPES)
+def test_spectra(code):
+    """Vectors may differ in their signs, so they are judged by what they rebuild."""
+
+    def expect_alike(name, a, rebuild, **options):
+        got, wanted = (getattr(each, name)(a, **options) for each in (linalg, np.linalg))
+        assert got._fields == wanted._fields
+        assert [(x.dtype, x.shape) for x in got] == [(x.dtype, x.shape) for x in wanted]
+        np.testing.assert_allclose(*rebuild(*got), atol=500 * np.finfo(code).eps)
+
+    for batch, (m, n) in itertools.product([(), (2,), (0,)], [(0, 0), (0, 2), (1, 1), (4, 4), (5, 3), (30, 41)]):
+        a, k = random(code, *batch, m, n), min(m, n)
+        expect_same("svd", a, compute_uv=False)
+        for full in False, True:
+            expect_alike("svd", a, lambda u, s, vh: (u[..., :k] * s[..., None, :] @ vh[..., :k, :], a), full_matrices=full)  # noqa: B023
+        square = a[..., :k, :k]
+        expect_same("svd", square, compute_uv=False, hermitian=True)
+        whole = square + square.conj().swapaxes(-1, -2)
+        for triangle in "UL":
+            expect_same("eigvalsh", square, triangle)
+            half = (np.triu if triangle == "U" else np.tril)(whole)
+            expect_alike("eigh", half, lambda w, z: (whole @ z, z * w[..., None, :]), UPLO=triangle)  # noqa: B023
+        for general in square, np.triu(square):
+            expect_alike("eig", general, lambda w, z: (general @ z, z * w[..., None, :]))  # noqa: B023
+        expect_same("eigvals", np.triu(square))
+    expect_same("svd", np.ones((0, 2), code))
+    for name in "eigh", "eigvalsh", "eig", "eigvals", "svd":
+        expect_same(name, np.ones(3))
+        with pytest.raises(linalg.LinAlgError):
+            getattr(linalg, name)(np.full((3, 3), np.inf, code))
+
+
 def test_types_are_promoted():
     for first, second in itertools.product("?ilfdFDe", repeat=2):
         expect_same("solve", np.eye(2, dtype=first), np.ones(2, second))
@@ -77,7 +109,7 @@ def test_errors_and_special_values():
             expect_same(name, a)
     for b in np.ones(2), np.ones((3, 1)), np.ones((5, 3, 1)), 1.0:
         expect_same("solve", singular, b)
-        expect_same("lstsq", singular[0, :, :1], b)
+        expect_same("lstsq", np.arange(3.0)[:, None], b)
     expect_same("qr", singular, mode="thin")
     expect_same("qr", np.ones(3))
     expect_same("det", np.diag([1e200, 1e200, 1e-200, 1e-199]))

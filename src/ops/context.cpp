@@ -8,28 +8,19 @@
 #include "cpu/machine/isa.h"
 #include "cpu/machine/machine.h"
 #include "ops/check.h"
+#include "ops/installation.h"
 
 namespace ridge {
 namespace {
 
 [[noreturn]] void fail(const std::string& complaint) { throw Error("Context::cuda: " + complaint); }
 
-// With its last slash.
-std::string own_directory() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&own_directory), &self);
-  const std::unique_ptr<char, decltype(&std::free)> real(realpath(self.dli_fname, nullptr),
-                                                         std::free);
-  const std::string path = real ? real.get() : self.dli_fname;
-  return path.substr(0, path.rfind('/') + 1);
-}
-
 // The one that the program has loaded, if any, and otherwise the one beside this library.
 const job::DeviceLibrary& load_cuda_library() {
   const std::string name = "libridgeblas_cuda.so";
   constexpr int kMode = RTLD_NOW | RTLD_NODELETE;
   void* handle = dlopen(name.c_str(), kMode | RTLD_NOLOAD);
-  if (handle == nullptr) handle = dlopen((own_directory() + name).c_str(), kMode);
+  if (handle == nullptr) handle = dlopen((ops::own_directory() + name).c_str(), kMode);
   const void* symbol = handle != nullptr ? dlsym(handle, "ridgeblas_cuda_library") : nullptr;
   if (symbol == nullptr) {
     fail(std::string("the CUDA back end is not installed, or cannot be loaded (") + dlerror() +
@@ -52,6 +43,15 @@ std::shared_ptr<job::Backend> open_cuda(int device, void* stream, void* workspac
 }
 
 }  // namespace
+
+std::string ops::own_directory() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&own_directory), &self);
+  const std::unique_ptr<char, decltype(&std::free)> real(realpath(self.dli_fname, nullptr),
+                                                         std::free);
+  const std::string path = real ? real.get() : self.dli_fname;
+  return path.substr(0, path.rfind('/') + 1);
+}
 
 Context Context::cpu(int threads) {
   if (threads < 1 || threads > cpu::kMostThreads) {

@@ -107,6 +107,34 @@ TYPED_TEST(Linalg, FactorsIntoQAndRAndFits) {
   }
 }
 
+TYPED_TEST(Linalg, FindsSpectra) {
+  using T = TypeParam;
+  for (const Index n : {0, 1, 3, 37, 90}) {
+    for (const bool is_row_major : {false, true}) {
+      Dense<T> a(n, n, is_row_major), own = a, z(n, n, !is_row_major), vh = a;
+      std::vector<Real<T>> values(n);
+#ifdef RIDGE_HAS_NETLIB
+      ASSERT_EQ(svd(Context::cpu(2), own.view(), values, z.view(), vh.view()), 0);
+      expect_product<T>(
+          n, n, n, z, [&](Index i, Index j) { return values[i] * vh(i, j); }, a);
+      using Complex = std::complex<Real<T>>;
+      std::vector<Complex> roots(n);
+      Dense<Complex> vectors(n, n, is_row_major);
+      ASSERT_EQ(eig(Context(), (own = a).view(), roots, vectors.view()), 0);
+      expect_product<Complex>(n, n, n, a, vectors,
+                              [&](Index i, Index j) { return vectors(i, j) * roots[j]; });
+#else
+      EXPECT_THROW(static_cast<void>(svd(Context(), own.view(), values)), Error);
+#endif
+      ASSERT_EQ(eigh(Context(), hermitian((own = a).view(), Uplo::upper), values, z.view()), 0);
+      const auto whole = [&](Index i, Index j) {
+        return i == j ? std::real(a(i, i)) : i < j ? a(i, j) : conjugate_if(true, a(j, i));
+      };
+      expect_product<T>(n, n, n, whole, z, [&](Index i, Index j) { return z(i, j) * values[j]; });
+    }
+  }
+}
+
 TEST(LinalgErrors, NameTheArgumentOrThePivot) {
   std::vector<double> a{1, 2, 2, 4}, b{1, 2, 3};
   std::vector<Index> pivots{0, 2};
@@ -134,6 +162,8 @@ TEST(LinalgErrors, NameTheArgumentOrThePivot) {
                [&] { return cholesky(ctx, symmetric(packed(a.data(), 2), Uplo::lower)); });
   expect_error("least_squares: b",
                [&] { return least_squares(ctx, col_major(a.data(), 1, 3), column); });
+  expect_error("eigh: values", [&] { return eigh(ctx, symmetric(square, Uplo::lower), b); });
+  expect_error("svd: u", [&] { return svd(ctx, square, std::span(b).first(2), square); });
   std::complex<float> z = 1;
   expect_error("cholesky: a",
                [&] { return cholesky(ctx, symmetric(col_major(&z, 1, 1), Uplo::lower)); });

@@ -66,14 +66,15 @@ struct Steps {
       } else if (is_moderate(beta) &&
                  std::isfinite(norm_of<T>({total, below, 1, below}, Norm::largest_part, nullptr))) {
         std::copy_n(rest.data, below, x);
+        combine<T>(below, -p_factors[left], {v + top + 1, 1}, 1, {x, 1});
         combine<T>(below, times(row_tau, reciprocal(alpha - beta)), {total, 1}, row_tau, {x, 1});
       } else {
         Algebra<T>::multiply(on, row_tau, rest.view(), col_major(u, cols + 1, 1), 0,
                              col_major(x, below, 1));
+        const T dot = std::bit_cast<T>(
+            kernels<ReduceKernels<T>>().dot(cols + 1, p_factors + left, 1, u, 1, false));
+        combine<T>(below, -times(row_tau, dot), {v + top + 1, 1}, 1, {x, 1});
       }
-      const T dot = std::bit_cast<T>(
-          kernels<ReduceKernels<T>>().dot(cols + 1, p_factors + left, 1, u, 1, false));
-      combine<T>(below, -times(row_tau, dot), {v + top + 1, 1}, 1, {x, 1});
     }
     for (Index j = 0; j <= cols; ++j) a(top, left + j) = u[j] = conjugate_if(true, u[j]);
     a(top, left) = beta;

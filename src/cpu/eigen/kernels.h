@@ -36,7 +36,8 @@ struct SecularKernels {
 
 /// One pass of a reduction to bidiagonal form. Each column j first loses p p_factors[j] and q
 /// q_factors[j], which the step before owes it. Then p_factors[j] becomes `factor` v^H times the
-/// column, q_factors[j] its first element less that, and `sums` gains the column times the
+/// column, q_factors[j] its first element less that, and `sums` gains the
+/// reflected column times the
 /// conjugate of that.
 template <class T>
 struct BidiagonalPass {

@@ -1,4 +1,5 @@
-// A = Z diag(w) Z^H. An upper triangle is the lower one of A's conjugate.
+// A = Z diag(w) Z^H. An upper triangle is reduced from its last column, as in LAPACK: that is how
+// a caller has a graded matrix taken from its large end.
 #include "cpu/eigen/run.h"
 #include "cpu/lapack/algebra.h"
 #include "cpu/lapack/run.h"
@@ -18,18 +19,30 @@ Block<T> column_of_triangle(const Block<T>& a, Uplo uplo, Index j) {
   return uplo == Uplo::upper ? a.block(0, j, j, 1) : a.block(j + 1, j, a.rows - j - 1, 1);
 }
 
+// Mirrors the upper triangle in the other diagonal. Its transpose is then the lower triangle of the
+// same matrix, with the rows and columns in reverse order.
+template <class T>
+void reverse_upper(const Block<T>& a) {
+  constexpr Index kSide = 16;
+  const Index last = a.rows - 1;
+  for (Index top = 0; 2 * top < last; top += kSide) {
+    for (Index j = top; j < last - top; ++j) {
+      for (Index i = top; i < std::min({top + kSide, j + 1, last - j}); ++i)
+        std::swap(a(i, j), a(last - j, last - i));
+    }
+  }
+}
+
 // Overwrites A with the Q of its reduction, whose reflectors are one column too far left for that.
 template <class T>
-void form_q(const Backend& on, const Block<T>& a, Uplo uplo, T* tau) {
+void form_q(const Backend& on, const Block<T>& a, const Matrix<T>& lower, const T* tau) {
   const Index n = a.rows;
-  const bool is_upper = uplo == Uplo::upper;
   for (Index j = n - 3; j >= 0; --j) {
-    for (Index i = j + 2; i < n; ++i)
-      a(i, j + 1) = is_upper ? conjugate_if(true, a(j, i)) : a(i, j);
+    for (Index i = j + 2; i < n; ++i) a(i, j + 1) = lower(i, j);
   }
   for (Index j = 0; j < n; ++j) a(0, j) = a(j, 0) = j == 0;
   const Matrix<T> rest = a.block(1, 1, n - 1, n - 1).view();
-  generate_q<T>(on, {rest, tau, is_upper}, rest);
+  generate_q<T>(on, {rest, tau}, rest);
 }
 
 }  // namespace
@@ -70,9 +83,11 @@ bool solve_symmetric(const Backend& on, const Spectrum<T>& job) {
     Algebra<T>::scale(column_of_triangle(a, job.uplo, j).view(), scale);
   }
 
-  const Matrix<T> lower = job.uplo == Uplo::lower ? a.view() : transposed(a.view());
+  const bool is_reversed = job.uplo == Uplo::upper;
+  if (is_reversed) reverse_upper(a);
+  const Matrix<T> lower = is_reversed ? transposed(a.view()) : a.view();
   tridiagonalise(on, lower, job.d, e, tau, arena);
-  if (is_in_place) form_q(on, a, job.uplo, tau);
+  if (is_in_place) form_q(on, a, lower, tau);
   divide_tridiagonal(on, n, job.d, e, as_parts(z, rows), is_in_place, arena);
   if (z.data != nullptr && !is_in_place) {
     // Each column has its real elements in its first half.
@@ -80,9 +95,10 @@ bool solve_symmetric(const Backend& on, const Spectrum<T>& job) {
       for (Index i = n - 1; i >= 0; --i) z(i, j) = as_parts(z, n)(i, j);
     }
     const Reflectors<T> q{lower.block(1, 0, n - 1, n - 1), tau};
-    apply_q(on, job.uplo == Uplo::lower ? q : q.conjugate(), false, z.block(1, 0, n - 1, n).view());
-    if (job.routine == Lapack::syevd) Algebra<T>::copy(z.view(), a.view());
+    apply_q(on, q, false, z.block(1, 0, n - 1, n).view());
   }
+  for (Index j = 0; j < z.cols && is_reversed; ++j) std::reverse(z.at(0, j), z.at(n, j));
+  if (z.data != nullptr && job.routine == Lapack::syevd) Algebra<T>::copy(z.view(), a.view());
   for (Index j = 0; j < n && scale != 1; ++j) job.d[j] /= scale;
   return true;
 }

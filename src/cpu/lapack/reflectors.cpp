@@ -45,18 +45,19 @@ T make_reflector(T& alpha, Index n, Strided<T> x) {
   double squares = is_few ? 0 : sum_in_chunks(n, x, kernels<ReduceKernels<T>>().squares);
   for (Index i = 0; i < n && is_few; ++i) {
     if (!Reflector<T>::is_modest(x[i])) return make_scaled_reflector(alpha, n, x);
-    squares += std::real(times(x[i], conjugate_if(true, x[i])));
+    squares += std::real(times<Total<T>>(x[i], conjugate_if(true, x[i])));
   }
   // With no x, a complex alpha's own size counts.
   const double judged = n > 0                        ? squares
                         : has_safe_reciprocal(alpha) ? std::norm(std::complex<double>(alpha))
                                                      : 0;
   if (!Reflector<T>::is_safe(alpha, judged)) return make_scaled_reflector(alpha, n, x);
-  const auto reflector = Reflector<T>::of(alpha, static_cast<Real<T>>(squares));
-  for (Index i = 0; i < n && is_few; ++i) x[i] = times(x[i], reflector.scale);
-  if (!is_few) combine<T>(n, 0, {}, reflector.scale, x);
-  alpha = reflector.beta;
-  return reflector.tau;
+  const auto reflector = Reflector<Total<T>>::of(alpha, squares);
+  const auto scale = static_cast<T>(reflector.scale);
+  for (Index i = 0; i < n && is_few; ++i) x[i] = times(x[i], scale);
+  if (!is_few) combine<T>(n, 0, {}, scale, x);
+  alpha = static_cast<Real<T>>(reflector.beta);
+  return static_cast<T>(reflector.tau);
 }
 
 // T starts as the triangle of V^H V, and each column is then multiplied by those that are finished.

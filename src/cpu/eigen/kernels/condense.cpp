@@ -143,14 +143,17 @@ RIDGE_INLINE void bidiagonal_group(const BidiagonalPass<T>& job, Index j) {
   for (int c = 0; c < kCols; ++c) {
     const T y = times(job.factor, dots[c].total()), own = column[c * step] - y;
     job.p_factors[j + c] = y, job.q_factors[j + c] = own;
-    by_row[c] = By::of(conjugate_if(true, own));
+    by_p[c] = By::of(-y), by_row[c] = By::of(conjugate_if(true, own));
   }
-  // There is room before the sums.
+  // The reflection is made here too, but not stored: to correct the sums for it later would cancel.
+  // There is room before them.
   for_each_row([&](Index i, auto mask) RIDGE_LAMBDA {
     V sum = load(sums + i);
+    const V own_v = in_register(load_or_zero(v + i, mask));
     RIDGE_UNROLL
     for (int c = 0; c < kCols; ++c) {
-      sum = by_row[c].times_plus(load_or_zero(column + i + c * step, mask), sum);
+      sum = by_row[c].times_plus(
+          by_p[c].times_plus(own_v, load_or_zero(column + i + c * step, mask)), sum);
       if (c % 2 == 0) prefetch_to_l2(column + i + (kCols + c + (i / kLanes<T> & 1)) * step);
     }
     store(sums + i, sum);
