@@ -6,7 +6,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 # Each may use itself and those after it.
-CPU = [f"cpu/{name}" for name in "eigen lapack batch level3 mixed level2 level1 runtime simd machine".split()]
+CPU = [
+    f"cpu/{name}"
+    for name in "eigen lapack batch level3 mixed level2 level1 runtime simd machine".split()
+]
 ALLOWED = {
     "job": [],
     **{layer: CPU[i:] for i, layer in enumerate(CPU)},

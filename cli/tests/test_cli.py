@@ -295,7 +295,16 @@ class Lapack(Base):
 
     def test_a_routine_that_is_slightly_wrong_is_found(self):
         # Each calls ours, and then changes one element of the result.
-        results = {"getrf": 2, "gesv": 5, "potrf": 2, "posv": 5, "potri": 2, "trtri": 3, "geqrf": 2, "gels": 6}
+        results = {
+            "getrf": 2,
+            "gesv": 5,
+            "potrf": 2,
+            "posv": 5,
+            "potri": 2,
+            "trtri": 3,
+            "geqrf": 2,
+            "gels": 6,
+        }
         words = ", ".join(f"double* p{i}" for i in range(11))
         text = "#include <dlfcn.h>\n" + "".join(
             f"""void d{name}_({words}) {{
@@ -306,7 +315,9 @@ class Lapack(Base):
             for name, place in results.items()
         )
         peer = self.folder / "libwrong.so"
-        subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", peer], input=text.encode(), check=True)
+        subprocess.run(
+            ["cc", "-shared", "-fPIC", "-xc", "-", "-o", peer], input=text.encode(), check=True
+        )
         cases = [f"d{case}" for case in self.CASES if "LU" not in case]
         report = self.bench(*CHECK_ONLY, f"--peer=p={peer}", *cases)
         self.assertEqual(set(self.problems(report, "p")), {"wrong result"})

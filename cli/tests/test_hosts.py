@@ -145,9 +145,18 @@ class Conventions(Base):
     def test_lapack_is_taken_in_either_width(self):
         report = self.folder / "report.json"
         for name, width in (("lapack", []), ("lapack64", ["-DRIDGEBLAS_ILP64"])):
-            flags = [*width, f"-I{HERE.parents[1]}/include/ridgeblas", "-DNO_ERRORS", f"-Wl,-rpath,{SYSTEM / name}"]
-            program = self.compile("../../tests/abi/lapack_client.c", *flags, SYSTEM / f"{name}/lib{name}.so.3")
-            self.assertEqual(run(COMMAND, "run", "--json", "--output", report, program)[:2], (0, "1 2\n"))
+            flags = [
+                *width,
+                f"-I{HERE.parents[1]}/include/ridgeblas",
+                "-DNO_ERRORS",
+                f"-Wl,-rpath,{SYSTEM / name}",
+            ]
+            program = self.compile(
+                "../../tests/abi/lapack_client.c", *flags, SYSTEM / f"{name}/lib{name}.so.3"
+            )
+            self.assertEqual(
+                run(COMMAND, "run", "--json", "--output", report, program)[:2], (0, "1 2\n")
+            )
             (shape,) = json.loads(report.read_text())["shapes"]
             self.assertEqual((shape["routine"], shape["sizes"]), ("dgesv", [[2, 2], [1, 1]]))
 

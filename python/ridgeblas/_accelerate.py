@@ -18,9 +18,14 @@ class Acceleration:
     left: dict[str, dict[str, list[str]]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        lines = [f"took {_some(names)} from {Path(path).name}" for path, names in self.taken.items()]
+        lines = [
+            f"took {_some(names)} from {Path(path).name}" for path, names in self.taken.items()
+        ]
         for path, reasons in self.left.items():
-            lines += [f"left {_some(names)} with {Path(path).name}: {why}" for why, names in reasons.items()]
+            lines += [
+                f"left {_some(names)} with {Path(path).name}: {why}"
+                for why, names in reasons.items()
+            ]
         return "\n".join(lines) or "no BLAS or LAPACK is loaded yet"
 
 
@@ -46,7 +51,9 @@ def accelerate() -> Acceleration:
     paths = {path: os.path.realpath(os.fsdecode(path or b"/proc/self/exe")) for path, _, _ in found}
     for path, name, why in sorted(found):
         if why:
-            result.left.setdefault(paths[path], {}).setdefault(why.decode(), []).append(name.decode())
+            result.left.setdefault(paths[path], {}).setdefault(why.decode(), []).append(
+                name.decode()
+            )
         else:
             result.taken.setdefault(paths[path], []).append(name.decode())
     for library in threadpoolctl.threadpool_info():

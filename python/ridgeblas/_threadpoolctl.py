@@ -56,7 +56,9 @@ def register(threadpoolctl: Any) -> None:
         return
     limits = threadpoolctl._ridgeblas = Limits()
     lock = threading.RLock()
-    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
 
     class Controller(threadpoolctl.LibController):  # type: ignore[misc]
         user_api = "blas"
@@ -87,7 +89,9 @@ class Finder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name != "threadpoolctl":
             return None
-        others = (each for each in sys.meta_path if not type(each).__module__.endswith("_threadpoolctl"))
+        others = (
+            each for each in sys.meta_path if not type(each).__module__.endswith("_threadpoolctl")
+        )
         found = (each.find_spec(name, path) for each in others if hasattr(each, "find_spec"))
         spec: Any = next(filter(None, found), None)
         if spec is not None:

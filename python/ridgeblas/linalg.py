@@ -13,7 +13,21 @@ from numpy.typing import ArrayLike, NDArray
 from . import _core
 from ._plain import expect_plain
 
-__all__ = ["LinAlgError", "cholesky", "det", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq", "qr", "slogdet", "solve", "svd"]
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "det",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "inv",
+    "lstsq",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+]
 
 Array = NDArray[Any]
 
@@ -48,7 +62,9 @@ def _array(value: ArrayLike) -> Array:
 def _matrices(value: ArrayLike, square: bool = True) -> Array:
     a = _array(value)
     if a.ndim < 2:
-        raise LinAlgError(f"{a.ndim}-dimensional array given. Array must be at least two-dimensional")
+        raise LinAlgError(
+            f"{a.ndim}-dimensional array given. Array must be at least two-dimensional"
+        )
     if square and a.shape[-1] != a.shape[-2]:
         raise LinAlgError("Last 2 dimensions of the array must be square")
     return a
@@ -57,7 +73,9 @@ def _matrices(value: ArrayLike, square: bool = True) -> Array:
 def _type_of(*arrays: Array) -> str:
     codes = {"d" if a.dtype.kind in "biu" else a.dtype.char for a in arrays}
     if not codes <= set("fdFD"):
-        name = next(a.dtype.name for a in arrays if a.dtype.kind not in "biu" and a.dtype.char not in "fdFD")
+        name = next(
+            a.dtype.name for a in arrays if a.dtype.kind not in "biu" and a.dtype.char not in "fdFD"
+        )
         raise TypeError(f"array type {name} is unsupported in linalg")
     return codes.pop() if len(codes) == 1 else np.result_type(*codes).char
 
@@ -170,7 +188,9 @@ def qr(a: ArrayLike, mode: str = "reduced") -> Any:
     return QRResult(_unstack(q, batch), r)
 
 
-def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> tuple[Array, Array, Any, Array]:
+def lstsq(
+    a: ArrayLike, b: ArrayLike, rcond: float | None = None
+) -> tuple[Array, Array, Any, Array]:
     """The least x that minimises |a @ x - b|, the squared residuals, the rank and the singular values.
 
     Those under rcond times the largest count as zero. As in NumPy, there is no batch.
@@ -206,7 +226,9 @@ def _eigh(a: ArrayLike, triangle: str, has_vectors: bool) -> tuple[Array, Any]:
     vectors = np.empty_like(own) if has_vectors else None
     if _core._eigh(own, triangle.upper() == "U", values, vectors):
         raise LinAlgError("Eigenvalues did not converge")
-    return values.reshape(a.shape[:-1]), None if vectors is None else _unstack(vectors, a.shape[:-2])
+    return values.reshape(a.shape[:-1]), None if vectors is None else _unstack(
+        vectors, a.shape[:-2]
+    )
 
 
 def eigh(a: ArrayLike, UPLO: str = "L") -> EigResult:
@@ -226,8 +248,13 @@ def _eig(a: ArrayLike, has_vectors: bool) -> list[Array]:
     vectors = np.empty_like(own, values.dtype) if has_vectors else None
     if _core._eig(own, values, vectors):
         is_finite = np.isfinite(a).all()
-        raise LinAlgError("Eigenvalues did not converge" if is_finite else "Array must not contain infs or NaNs")
-    results = [values.reshape(a.shape[:-1]), *([] if vectors is None else [_unstack(vectors, a.shape[:-2])])]
+        raise LinAlgError(
+            "Eigenvalues did not converge" if is_finite else "Array must not contain infs or NaNs"
+        )
+    results = [
+        values.reshape(a.shape[:-1]),
+        *([] if vectors is None else [_unstack(vectors, a.shape[:-2])]),
+    ]
     is_real = own.dtype.kind == "f" and not values.imag.any()
     return [each.real for each in results] if is_real else results
 
@@ -242,7 +269,9 @@ def eigvals(a: ArrayLike) -> Array:
     return _eig(a, False)[0]
 
 
-def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
+def svd(
+    a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
     """U, the singular values in descending order, and V^H; or the values alone.
 
     If `hermitian`, only the lower triangle is read.
@@ -251,7 +280,12 @@ def svd(a: ArrayLike, full_matrices: bool = True, compute_uv: bool = True, hermi
     if hermitian:
         below = np.tril(a, -1)
         a = below + below.conj().swapaxes(-1, -2) + np.triu(np.tril(a.real))
-    own, batch, (m, n), count = _stack(a, _type_of(a)), a.shape[:-2], a.shape[-2:], min(a.shape[-2:])
+    own, batch, (m, n), count = (
+        _stack(a, _type_of(a)),
+        a.shape[:-2],
+        a.shape[-2:],
+        min(a.shape[-2:]),
+    )
     values = np.empty((len(own), 1, count), own.dtype.char.lower())
     shapes = [(m, m), (n, n)] if full_matrices else [(count, m), (n, count)]
     u, vh = (np.empty((len(own), *shape), own.dtype) if compute_uv else None for shape in shapes)

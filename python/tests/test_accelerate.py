@@ -45,7 +45,9 @@ def test_every_way_in_gives_our_bits(tmp_path):
     assert called >= {"dgemm", "dgesv", "dgeqrf", "dgetrf", "dgetrs", "zdotc"}
     stock = python("import ridgeblas\n" + WORK)
     assert stock == python(WORK)
-    (our_bits, our_sums), (stock_bits, stock_sums) = ([line.split() for line in each.splitlines()] for each in (ours, stock))
+    (our_bits, our_sums), (stock_bits, stock_sums) = (
+        [line.split() for line in each.splitlines()] for each in (ours, stock)
+    )
     assert list(map(float, our_sums)) == pytest.approx(list(map(float, stock_sums)), rel=1e-9)
     assert not {*our_bits[1:3], *our_bits[4:7]} & set(stock_bits)
 

@@ -25,7 +25,9 @@ def expect_same(name, *arguments, **options):
         return
     got = getattr(linalg, name)(*arguments, **options)
     assert getattr(got, "_fields", None) == getattr(wanted, "_fields", None)
-    for x, y in zip(*((each if isinstance(each, tuple) else [each]) for each in (got, wanted)), strict=True):
+    for x, y in zip(
+        *((each if isinstance(each, tuple) else [each]) for each in (got, wanted)), strict=True
+    ):
         assert (type(x), x.dtype, x.shape) == (type(y), y.dtype, y.shape)
         precision = 2e-4 if x.dtype.char in "fF" else 1e-11
         # A logarithm's error is absolute.
@@ -73,11 +75,18 @@ def test_spectra(code):
         assert [(x.dtype, x.shape) for x in got] == [(x.dtype, x.shape) for x in wanted]
         np.testing.assert_allclose(*rebuild(*got), atol=500 * np.finfo(code).eps)
 
-    for batch, (m, n) in itertools.product([(), (2,), (0,)], [(0, 0), (0, 2), (1, 1), (4, 4), (5, 3), (30, 41)]):
+    for batch, (m, n) in itertools.product(
+        [(), (2,), (0,)], [(0, 0), (0, 2), (1, 1), (4, 4), (5, 3), (30, 41)]
+    ):
         a, k = random(code, *batch, m, n), min(m, n)
         expect_same("svd", a, compute_uv=False)
         for full in False, True:
-            expect_alike("svd", a, lambda u, s, vh: (u[..., :k] * s[..., None, :] @ vh[..., :k, :], a), full_matrices=full)  # noqa: B023
+            expect_alike(
+                "svd",
+                a,
+                lambda u, s, vh: (u[..., :k] * s[..., None, :] @ vh[..., :k, :], a),
+                full_matrices=full,
+            )  # noqa: B023
         square = a[..., :k, :k]
         expect_same("svd", square, compute_uv=False, hermitian=True)
         whole = square + square.conj().swapaxes(-1, -2)

@@ -66,7 +66,9 @@ class Symbols(unittest.TestCase):
             self.assertGreaterEqual(len(debian), 1951)
             ours = exports(OURS / f"lib{name}.so.3")
             self.assertEqual(debian - set(ours), set())
-            self.assertIn(f"soname: [lib{name}.so.3]", run("readelf", "-d", OURS / f"lib{name}.so").stdout)
+            self.assertIn(
+                f"soname: [lib{name}.so.3]", run("readelf", "-d", OURS / f"lib{name}.so").stdout
+            )
 
     def test_the_core_exports_only_its_interface(self):
         names = run("nm", "-DCj", "--defined-only", BUILD / "lib/libridgeblas.so").stdout
@@ -136,10 +138,18 @@ class NetlibLapack(unittest.TestCase):
         for library, letter in [*(("lapack", letter) for letter in "sdcz"), ("lapack64", "d")]:
             lines = (SYSTEM / f"{library}/{letter}test.in").read_text().splitlines()
             lines[1:5] = 2 * ["5", "0 1 3 7 14"]
-            lines[16:] = [line for line in lines[16:] if line[1:3] in "GE PO TR QR LQ LS QP RQ QL QT"]
+            lines[16:] = [
+                line for line in lines[16:] if line[1:3] in "GE PO TR QR LQ LS QP RQ QL QT"
+            ]
             environment = {"LD_LIBRARY_PATH": OURS, "LD_DEBUG": "bindings"}
-            done = run(SYSTEM / f"{library}/xlintst{letter}", input="\n".join(lines) + "\n", env=environment)
-            self.assertEqual(providers(done.stderr, "[sdcz]getrf_"), {(OURS / f"lib{library}.so").resolve()})
+            done = run(
+                SYSTEM / f"{library}/xlintst{letter}",
+                input="\n".join(lines) + "\n",
+                env=environment,
+            )
+            self.assertEqual(
+                providers(done.stderr, "[sdcz]getrf_"), {(OURS / f"lib{library}.so").resolve()}
+            )
             self.assertNotRegex(done.stdout, r"failed|\*\*\*|llegal")
             self.assertGreaterEqual(done.stdout.count("passed the threshold"), 12, done.stdout)
             self.assertGreaterEqual(done.stdout.count("passed the tests of the error exits"), 10)
@@ -212,10 +222,24 @@ class Installation(unittest.TestCase):
             run(os.environ["CMAKE"], "--install", BUILD, "--prefix", prefix)
             search = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
             source = HERE / "lapack_client.c"
-            for name, more in (("lapack", []), ("lapack64", []), ("lapack", ["-DLAPACKE", "-llapacke"])):
-                flags = run("pkg-config", "--cflags", "--libs", f"ridgeblas-{name}", env=search).stdout
+            for name, more in (
+                ("lapack", []),
+                ("lapack64", []),
+                ("lapack", ["-DLAPACKE", "-llapacke"]),
+            ):
+                flags = run(
+                    "pkg-config", "--cflags", "--libs", f"ridgeblas-{name}", env=search
+                ).stdout
                 program = prefix / f"{name}{len(more)}"
-                run(os.environ["C_COMPILER"], "-Wl,--as-needed", source, *more, *shlex.split(flags), "-o", program)
+                run(
+                    os.environ["C_COMPILER"],
+                    "-Wl,--as-needed",
+                    source,
+                    *more,
+                    *shlex.split(flags),
+                    "-o",
+                    program,
+                )
 
             manual = (HERE.parents[1] / "docs/drop-in.md").read_text()
             recipes = re.findall(r"-D(?:BLAS|LAPACK)_LIBRARIES=[^` ]+", manual)
@@ -231,13 +255,30 @@ class Installation(unittest.TestCase):
                 add_executable(blas {HERE / "client.c"})
                 target_link_libraries(blas ridgeblas::blas)""")
             options = [recipe.replace("$D", f"{prefix}/lib/ridgeblas") for recipe in recipes]
-            run(os.environ["CMAKE"], "-S", prefix, "-B", prefix / "build", f"-DCMAKE_PREFIX_PATH={prefix}", *options)
+            run(
+                os.environ["CMAKE"],
+                "-S",
+                prefix,
+                "-B",
+                prefix / "build",
+                f"-DCMAKE_PREFIX_PATH={prefix}",
+                *options,
+            )
             run(os.environ["CMAKE"], "--build", prefix / "build")
             self.assertEqual(run(prefix / "build/blas").stdout, "17 39\n")
             built = ["LAPACK-LAPACK", "ridgeblas-lapack", "ridgeblas-lapack64"]
-            for program in ["lapack0", "lapack640", "lapack2", *(f"build/{name}" for name in built)]:
-                loaded = re.findall(r"lib(?:blas|lapack)(?:64)?.so.3 => (\S+)", run("ldd", prefix / program).stdout)
-                self.assertEqual([Path(path).is_relative_to(prefix) for path in loaded], [True] * 2, program)
+            for program in [
+                "lapack0",
+                "lapack640",
+                "lapack2",
+                *(f"build/{name}" for name in built),
+            ]:
+                loaded = re.findall(
+                    r"lib(?:blas|lapack)(?:64)?.so.3 => (\S+)", run("ldd", prefix / program).stdout
+                )
+                self.assertEqual(
+                    [Path(path).is_relative_to(prefix) for path in loaded], [True] * 2, program
+                )
                 done = run(prefix / program)
                 self.assertEqual(done.stdout, "1 2 -1 -1\n", program)
                 self.assertEqual(done.stderr.count("has an illegal value"), 2)
@@ -258,7 +299,13 @@ class Installation(unittest.TestCase):
             run(os.environ["C_COMPILER"], "main.c", "-Wl,--no-as-needed", *libraries, cwd=root)
             paths = [f"-l{lib}", f"-l{lib}/ridgeblas"]
             found = run("dpkg-shlibdeps", "-O", *paths, "a.out", cwd=root).stdout
-            for wanted in ("libblas3 | libblas.so.3", "libblas64-3 | ", "liblapack3 | ", "liblapack64-3 | ", "ridgeblas (>= "):
+            for wanted in (
+                "libblas3 | libblas.so.3",
+                "libblas64-3 | ",
+                "liblapack3 | ",
+                "liblapack64-3 | ",
+                "ridgeblas (>= ",
+            ):
                 self.assertIn(wanted, found)
 
     def test_the_benchmark_script_does_not_install_a_blas(self):

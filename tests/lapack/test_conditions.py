@@ -9,19 +9,31 @@ import threading
 import numpy as np
 import pytest
 from library import (
-    BUILD, Lapack, adjoint_letter, assert_near, ours, positive_definite, random, stored, threads, workspace,
+    BUILD,
+    Lapack,
+    adjoint_letter,
+    assert_near,
+    ours,
+    positive_definite,
+    random,
+    stored,
+    threads,
+    workspace,
 )
 
 
 def calls(dtype, n, library=ours):
     """One of each routine that can fail, on operands of its own."""
+
     def a():
         return stored(positive_definite(dtype, n))
 
     def tail():
         return workspace(dtype, 2 * n), 2 * n
 
-    pivots = np.arange(n, dtype=library.integer)[::-1].clip(min=np.arange(n)).astype(library.integer) + 1
+    pivots = (
+        np.arange(n, dtype=library.integer)[::-1].clip(min=np.arange(n)).astype(library.integer) + 1
+    )
     tau, op, rcond = random(dtype, n) / n, adjoint_letter(dtype), np.zeros(1, np.finfo(dtype).dtype)
     return [
         ("getrf", n, n, stored(random(dtype, n, n)), pivots.copy()),
@@ -36,7 +48,11 @@ def calls(dtype, n, library=ours):
         ("trtrs", "L", "T", "N", n, n, a(), a()),
         *((name, n, n, a(), tau.copy(), *tail()) for name in ("geqrf", "gelqf")),
         *((name, n, n, n, a(), tau, *tail()) for name in ("orgqr", "orglq")),
-        *((name, side, op, n, n, n, a(), tau, a(), *tail()) for name in ("ormqr", "ormlq") for side in "LR"),
+        *(
+            (name, side, op, n, n, n, a(), tau, a(), *tail())
+            for name in ("ormqr", "ormlq")
+            for side in "LR"
+        ),
         ("gels", op, n, n, n, a(), a(), *tail()),
     ]
 
@@ -127,7 +143,9 @@ def test_small_problems_start_no_thread(dtype):
 
 def test_offsets_past_32_bits():
     n, step = 40, 1 << 27
-    memory = mmap.mmap(-1, 4 * n * step, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | 0x4000)  # No reserve.
+    memory = mmap.mmap(
+        -1, 4 * n * step, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | 0x4000
+    )  # No reserve.
     far = np.ndarray((step, n), np.float32, memory, order="F")
     for call, other in zip(calls(np.float32, n), calls(np.float32, n)):
         first = matrices_in(call)[0]

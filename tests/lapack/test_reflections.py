@@ -5,12 +5,33 @@ import itertools
 import numpy as np
 import pytest
 from library import (
-    adjoint, adjoint_letter, assert_near, has_kept_its_margin, is_complex, ours, random, reference,
-    stored, threads, triangle, wide, with_op, workspace,
+    adjoint,
+    adjoint_letter,
+    assert_near,
+    has_kept_its_margin,
+    is_complex,
+    ours,
+    random,
+    reference,
+    stored,
+    threads,
+    triangle,
+    wide,
+    with_op,
+    workspace,
 )
 
 SHAPES = [(n, n) for n in (0, 1, 2, 3, 4, 5, 8, 9, 17, 33, 70, 203)] + [
-    (1, 6), (6, 1), (7, 3), (5, 11), (0, 3), (3, 0), (41, 30), (30, 150), (2300, 37), (520, 490),
+    (1, 6),
+    (6, 1),
+    (7, 3),
+    (5, 11),
+    (0, 3),
+    (3, 0),
+    (41, 30),
+    (30, 150),
+    (2300, 37),
+    (520, 490),
 ]
 KINDS = ["qr", "lq"]
 
@@ -29,7 +50,9 @@ def generate(library, kind, factors, tau, made):
     q = stored(np.full(shape, np.nan, factors.dtype))
     part = np.s_[:, : len(tau)] if kind == "qr" else np.s_[: len(tau)]
     q[part] = factors[part]
-    assert library(f"org{kind}", *shape, len(tau), q, tau, workspace(q.dtype, made), max(made, 1)) == 0
+    assert (
+        library(f"org{kind}", *shape, len(tau), q, tau, workspace(q.dtype, made), max(made, 1)) == 0
+    )
     assert has_kept_its_margin(q)
     return q
 
@@ -38,7 +61,10 @@ def fit(library, op, a, b):
     x = stored(np.full((max(a.shape), b.shape[1]), np.nan, a.dtype))
     x[: len(b)] = b
     length = max(min(a.shape) + max(min(a.shape), b.shape[1]), 1)
-    assert library("gels", op, *a.shape, b.shape[1], stored(a), x, workspace(a.dtype, length), length) == 0
+    assert (
+        library("gels", op, *a.shape, b.shape[1], stored(a), x, workspace(a.dtype, length), length)
+        == 0
+    )
     assert has_kept_its_margin(x)
     return x
 
@@ -61,21 +87,43 @@ def test_factors_and_q(dtype, kind):
 
 @pytest.mark.parametrize(("kind", "side"), list(itertools.product(KINDS, "LR")))
 def test_products_with_q(dtype, kind, side):
-    for order, count, others in [(1, 1, 1), (4, 0, 2), (7, 5, 3), (40, 40, 1), (90, 37, 101), (1100, 9, 100), (450, 70, 410)]:
-        factors, tau = factor(ours, kind, random(dtype, *(order, count)[:: 1 if kind == "qr" else -1]))
+    for order, count, others in [
+        (1, 1, 1),
+        (4, 0, 2),
+        (7, 5, 3),
+        (40, 40, 1),
+        (90, 37, 101),
+        (1100, 9, 100),
+        (450, 70, 410),
+    ]:
+        factors, tau = factor(
+            ours, kind, random(dtype, *(order, count)[:: 1 if kind == "qr" else -1])
+        )
         c = random(dtype, *(order, others)[:: 1 if side == "L" else -1], seed=1)
         for op in "N", adjoint_letter(dtype):
             got, wanted = stored(c), stored(c)
             for library, out in (ours, got), (reference, wanted):
                 work = workspace(dtype, others)
-                assert library(f"orm{kind}", side, op, *c.shape, count, factors, tau, out, work, others) == 0
+                assert (
+                    library(
+                        f"orm{kind}", side, op, *c.shape, count, factors, tau, out, work, others
+                    )
+                    == 0
+                )
             assert_near(got, wanted, 2)
             assert has_kept_its_margin(got)
 
 
 def test_least_squares(dtype):
     far = 2.0 ** (120 if np.finfo(dtype).bits == 32 else 1000)
-    for shape, count in [((1, 1), 1), ((5, 3), 2), ((3, 5), 2), ((90, 20), 1), ((20, 90), 30), ((700, 60), 5)]:
+    for shape, count in [
+        ((1, 1), 1),
+        ((5, 3), 2),
+        ((3, 5), 2),
+        ((90, 20), 1),
+        ((20, 90), 30),
+        ((700, 60), 5),
+    ]:
         for op in "N", adjoint_letter(dtype):
             a = random(dtype, *shape)
             system = with_op(op, wide(a))
@@ -85,7 +133,9 @@ def test_least_squares(dtype):
             for scale in 1, far, 1 / far:
                 x = fit(ours, op, a * scale, b * scale)
                 assert_near(x[: len(wanted)], wanted, 8)
-                assert np.linalg.norm(x[len(wanted) :] / scale, axis=0) == pytest.approx(residual, abs=1e-3)
+                assert np.linalg.norm(x[len(wanted) :] / scale, axis=0) == pytest.approx(
+                    residual, abs=1e-3
+                )
     assert (fit(ours, "N", np.zeros((5, 3), dtype), random(dtype, 5, 2)) == 0).all()
     assert (fit(ours, "N", np.zeros((0, 3), dtype), random(dtype, 0, 2)) == 0).all()
     assert np.isnan(fit(ours, "N", np.full((5, 3), np.nan, dtype), random(dtype, 5, 2))).any()
@@ -151,7 +201,20 @@ def test_blocks_of_reflectors(dtype, direction, storage):
             got, wanted = stored(c), stored(c)
             for library, out in (ours, got), (reference, wanted):
                 work = stored(np.zeros((others, count), dtype))
-                library("larfb", side, op, direction, storage, *c.shape, count, v, t, out, work, info=False)
+                library(
+                    "larfb",
+                    side,
+                    op,
+                    direction,
+                    storage,
+                    *c.shape,
+                    count,
+                    v,
+                    t,
+                    out,
+                    work,
+                    info=False,
+                )
             assert_near(got, wanted)
 
 

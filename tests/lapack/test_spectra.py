@@ -5,8 +5,20 @@ import itertools
 import numpy as np
 import pytest
 from library import (
-    adjoint, assert_near, has_kept_its_margin, is_complex, only, ours, positive_definite, random,
-    reference, stored, threads, triangle, wide, workspace,
+    adjoint,
+    assert_near,
+    has_kept_its_margin,
+    is_complex,
+    only,
+    ours,
+    positive_definite,
+    random,
+    reference,
+    stored,
+    threads,
+    triangle,
+    wide,
+    workspace,
 )
 
 
@@ -16,7 +28,12 @@ def real(dtype, count):
 
 def rooms(dtype, length, *, reals=None, integers=None):
     """work and its length; for complex types `reals`; and `integers`."""
-    return workspace(dtype, length), length, *(reals if is_complex(dtype) else []), *(integers or [])
+    return (
+        workspace(dtype, length),
+        length,
+        *(reals if is_complex(dtype) else []),
+        *(integers or []),
+    )
 
 
 def eigh(library, driver, a, uplo="L", what="V"):
@@ -27,10 +44,15 @@ def eigh(library, driver, a, uplo="L", what="V"):
         z, found = stored(np.zeros_like(a)), library.pivots(1)
         room = rooms(dtype, size, reals=reals, integers=integers)
         subset = 0.0, 0.0, 0, 0, 0.0, found
-        info = library(driver, what, "A", uplo, n, own, *subset, values, z, library.pivots(2 * n + 2), *room)
+        info = library(
+            driver, what, "A", uplo, n, own, *subset, values, z, library.pivots(2 * n + 2), *room
+        )
         assert found == n or info != 0
     else:
-        z, more = own, {"reals": reals, "integers": integers} if driver == "syevd" else {"reals": reals[:1]}
+        z, more = (
+            own,
+            {"reals": reals, "integers": integers} if driver == "syevd" else {"reals": reals[:1]},
+        )
         info = library(driver, what, uplo, n, own, values, *rooms(dtype, size, **more))
     if driver == "syevr" or what == "N":
         assert np.isnan(own[~triangle(np.ones(a.shape, bool), uplo)]).all()
@@ -50,7 +72,11 @@ def svd(library, driver, a, what="S"):
 
 
 def lstsq(a, b, limit=-1.0):
-    x, values, rank = stored(np.zeros((max(a.shape), b.shape[1]), a.dtype)), real(a.dtype, min(a.shape)), ours.pivots(1)
+    x, values, rank = (
+        stored(np.zeros((max(a.shape), b.shape[1]), a.dtype)),
+        real(a.dtype, min(a.shape)),
+        ours.pivots(1),
+    )
     x[: len(b)], size = b, 400 * max(a.shape) + 2000
     room = rooms(a.dtype, size, reals=[real(a.dtype, size)], integers=[ours.pivots(size)])
     info = ours("gelsd", *a.shape, b.shape[1], stored(a), x, values, limit, rank, *room)
@@ -60,7 +86,17 @@ def lstsq(a, b, limit=-1.0):
 def eig(a):
     n, dtype = len(a), a.dtype
     parts, z = [np.zeros(n, dtype) for _ in range(2 - is_complex(dtype))], stored(np.zeros_like(a))
-    info = ours("geev", "N", "V", n, stored(a), *parts, z, z, *rooms(dtype, 140 * n, reals=[real(dtype, 2 * n)]))
+    info = ours(
+        "geev",
+        "N",
+        "V",
+        n,
+        stored(a),
+        *parts,
+        z,
+        z,
+        *rooms(dtype, 140 * n, reals=[real(dtype, 2 * n)]),
+    )
     values, vectors = parts[0] + (0 if is_complex(dtype) else 1j * parts[1]), z.astype(complex)
     for j in np.flatnonzero((values.imag > 0) & (not is_complex(dtype))):
         vectors[:, j : j + 2] = np.array([z[:, j] + 1j * z[:, j + 1], z[:, j] - 1j * z[:, j + 1]]).T
@@ -86,10 +122,21 @@ def symmetric_matrices(dtype, n):
 
     a, places, grades = wide(random(dtype, n, n)), np.arange(n), np.logspace(0, -15, n)
     far = 2.0 ** (100 if np.finfo(dtype).bits == 32 else 960)
-    matrices = [a, a * far, a / far, a * grades * grades[:, None], (a * grades * grades[:, None])[::-1, ::-1]]
+    matrices = [
+        a,
+        a * far,
+        a / far,
+        a * grades * grades[:, None],
+        (a * grades * grades[:, None])[::-1, ::-1],
+    ]
     matrices += [with_values(dtype, values) for values in spectra(dtype, n)]
     glued = tridiagonal(np.abs(places % 21 - 10.0), np.where(places % 21 == 0, 1e-7, 1))
-    matrices += [glued, tridiagonal(2 + 0 * grades, -1 + 0 * grades), np.ones((n, n)), np.diag(a.diagonal())]
+    matrices += [
+        glued,
+        tridiagonal(2 + 0 * grades, -1 + 0 * grades),
+        np.ones((n, n)),
+        np.diag(a.diagonal()),
+    ]
     return [((each + adjoint(each)) / 2).astype(dtype) for each in matrices]
 
 
@@ -98,7 +145,10 @@ def errors(a, u, values, vt):
     count, size = len(values), float(np.abs(values).max()) or 1
     residual = (wide(u[:, :count]) * (values / size)) @ vt[:count] - wide(a) / size
     others = [adjoint(wide(x)) @ x - np.eye(x.shape[1]) for x in (u, adjoint(vt))]
-    return np.array([np.linalg.norm(residual), max(map(np.linalg.norm, others))]) / np.finfo(a.dtype).eps
+    return (
+        np.array([np.linalg.norm(residual), max(map(np.linalg.norm, others))])
+        / np.finfo(a.dtype).eps
+    )
 
 
 def assert_as_accurate(found):
@@ -109,7 +159,9 @@ def assert_as_accurate(found):
     assert all(np.max(np.array(both)[:, 0]) <= 4 * (n + 1) for n, both in found.items())
 
 
-@pytest.mark.parametrize(("driver", "uplo"), list(itertools.product(["syev", "syevd", "syevr"], "UL")))
+@pytest.mark.parametrize(
+    ("driver", "uplo"), list(itertools.product(["syev", "syevd", "syevr"], "UL"))
+)
 def test_symmetric(dtype, driver, uplo):
     found = {n: [] for n in (1, 2, 3, 7, 12, 17, 42, 105)}
     for n in found:
@@ -128,7 +180,14 @@ def test_svd(dtype, driver):
     found = {}
     for m, n in (1, 1), (3, 2), (26, 26), (45, 37), (100, 9), (90, 83):
         a = random(dtype, m, n)
-        matrices = [a, a * far, a / far, np.ones((m, n)), np.eye(m, n) + np.eye(m, n, 1), np.eye(m, n, 1)]
+        matrices = [
+            a,
+            a * far,
+            a / far,
+            np.ones((m, n)),
+            np.eye(m, n) + np.eye(m, n, 1),
+            np.eye(m, n, 1),
+        ]
         matrices += [with_values(dtype, values, m) for values in spectra(dtype, n)]
         for i, tall in enumerate(matrices):
             a, what = (tall if i % 2 else tall.T).astype(dtype), "AS"[i // 2 % 2]
@@ -142,14 +201,23 @@ def test_svd(dtype, driver):
 
 def test_the_bidiagonal_form_is_the_references(dtype):
     far = 2.0 ** (100 if np.finfo(dtype).bits == 32 else 960)
-    for shape, scale in itertools.product([(1, 1), (1, 4), (4, 1), (5, 5), (19, 8), (8, 19)], [1, far, 1 / far]):
+    for shape, scale in itertools.product(
+        [(1, 1), (1, 4), (4, 1), (5, 5), (19, 8), (8, 19)], [1, far, 1 / far]
+    ):
         results = []
         for library in ours, reference:
             a, count = stored(random(dtype, *shape) * scale), min(shape)
             lists = [real(dtype, count), real(dtype, count), *np.zeros((2, count), dtype)]
             assert library("gebrd", *shape, a, *lists, workspace(dtype, 20), 20) == 0
             band = np.triu(np.tril(np.ones(shape), shape[0] >= shape[1]), -(shape[0] < shape[1]))
-            results.append([(a / np.where(band, scale, 1)).astype(dtype), lists[0] / scale, lists[1] / scale, *lists[2:]])
+            results.append(
+                [
+                    (a / np.where(band, scale, 1)).astype(dtype),
+                    lists[0] / scale,
+                    lists[1] / scale,
+                    *lists[2:],
+                ]
+            )
         for got, wanted in zip(*results):
             assert_near(got, wanted, 16)
 
@@ -157,17 +225,35 @@ def test_the_bidiagonal_form_is_the_references(dtype):
 def test_norms_and_rotations(dtype):
     far = 2.0 ** (100 if np.finfo(dtype).bits == 32 else 960)
     for library in ours, reference:
-        library.function("lange", dtype).restype = np.ctypeslib.as_ctypes_type(np.finfo(dtype).dtype)
-    for shape, norm, scale in itertools.product([(0, 2), (1, 1), (37, 5)], "M1oIFe", [1, far, 1 / far, np.nan, np.inf]):
+        library.function("lange", dtype).restype = np.ctypeslib.as_ctypes_type(
+            np.finfo(dtype).dtype
+        )
+    for shape, norm, scale in itertools.product(
+        [(0, 2), (1, 1), (37, 5)], "M1oIFe", [1, far, 1 / far, np.nan, np.inf]
+    ):
         a = stored(random(dtype, *shape))
         (a if np.isfinite(scale) else a[-1:, :1].real)[...] *= scale
-        got, wanted = (each("lange", norm, *shape, a, real(dtype, 37), info=False) for each in (ours, reference))
+        got, wanted = (
+            each("lange", norm, *shape, a, real(dtype, 37), info=False)
+            for each in (ours, reference)
+        )
         assert got == pytest.approx(wanted, rel=8 * float(np.finfo(dtype).eps), abs=0, nan_ok=True)
     for side, direction, shape in itertools.product("LR", "FB", [(9, 8), (150, 131)]):
         angles = random(np.finfo(dtype).dtype, 150)
         got, wanted = (stored(random(dtype, *shape)) for _ in range(2))
         for library, a in (ours, got), (reference, wanted):
-            library("lasr", side, "V", direction, *shape, np.cos(angles), np.sin(angles), a, info=False, dtype=dtype)
+            library(
+                "lasr",
+                side,
+                "V",
+                direction,
+                *shape,
+                np.cos(angles),
+                np.sin(angles),
+                a,
+                info=False,
+                dtype=dtype,
+            )
         assert_near(got, wanted)
         assert has_kept_its_margin(got)
 
@@ -183,10 +269,16 @@ def test_the_rank_of_a_fit(dtype):
 
 def test_general_eigenvalues(dtype):
     for n in 1, 2, 5, 20, 60, 130:
-        for a in random(dtype, n, n), np.roll(np.eye(n, dtype=dtype), 1, 0), np.triu(random(dtype, n, n), -1):
+        for a in (
+            random(dtype, n, n),
+            np.roll(np.eye(n, dtype=dtype), 1, 0),
+            np.triu(random(dtype, n, n), -1),
+        ):
             values, z, info = eig(a)
             assert info == 0
-            assert np.abs(a @ z - z * values).max() <= 8 * np.sqrt(n) * np.finfo(dtype).eps * np.linalg.norm(a, 2)
+            assert np.abs(a @ z - z * values).max() <= 8 * np.sqrt(n) * np.finfo(
+                dtype
+            ).eps * np.linalg.norm(a, 2)
             assert np.linalg.norm(z, axis=0) == pytest.approx(1, rel=1e-5)
             for j in np.flatnonzero((values.imag > 0) & (not is_complex(dtype))):
                 assert values[j + 1] == values[j].conjugate()
@@ -202,7 +294,9 @@ def test_what_is_not_finite_is_reported_at_once(dtype, value, capfd):
         for what in "NS":
             assert (svd(ours, "gesdd", a, what)[-1], svd(ours, "gesvd", a, what)[-1]) == (-4, 1)
         assert lstsq(a, random(dtype, n, 1))[-1] > 0 and eig(a)[-1] > 0
-        x, _, info = lstsq(positive_definite(dtype, n), np.hstack([a[:, :1], np.ones((n, 1), dtype)]))
+        x, _, info = lstsq(
+            positive_definite(dtype, n), np.hstack([a[:, :1], np.ones((n, 1), dtype)])
+        )
         assert info == 0 and np.isnan(x[:, 0]).all() and np.isfinite(x[:, 1]).all()
     assert capfd.readouterr().err == ""
 
@@ -225,7 +319,11 @@ def test_large_problems_have_the_same_bits_on_any_threads(dtype):
     a, general = positive_definite(dtype, 560), random(dtype, 330, 300)
 
     def results():
-        return [*eigh(ours, "syevd", a, "U"), *eigh(ours, "syev", a[:400, :400]), *svd(ours, "gesdd", general)]
+        return [
+            *eigh(ours, "syevd", a, "U"),
+            *eigh(ours, "syev", a[:400, :400]),
+            *svd(ours, "gesdd", general),
+        ]
 
     with threads(1):
         wanted = results()

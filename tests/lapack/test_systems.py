@@ -5,14 +5,40 @@ import itertools
 import numpy as np
 import pytest
 from library import (
-    adjoint, assert_near, has_kept_its_margin, is_complex, only, ours, positive_definite, random,
-    reference, stored, threads, triangle, wide, with_op, workspace,
+    adjoint,
+    assert_near,
+    has_kept_its_margin,
+    is_complex,
+    only,
+    ours,
+    positive_definite,
+    random,
+    reference,
+    stored,
+    threads,
+    triangle,
+    wide,
+    with_op,
+    workspace,
 )
 
 ORDERS = [*range(20), 23, 31, 32, 33, 47, 65, 100, 161, 310]
 SHAPES = [(n, n) for n in ORDERS] + [
-    (1, 5), (5, 1), (3, 7), (7, 3), (30, 9), (9, 30), (0, 4), (4, 0), (50, 21), (21, 41), (3, 90),
-    (9000, 29), (2500, 70), (130, 700), (420, 390),
+    (1, 5),
+    (5, 1),
+    (3, 7),
+    (7, 3),
+    (30, 9),
+    (9, 30),
+    (0, 4),
+    (4, 0),
+    (50, 21),
+    (21, 41),
+    (3, 90),
+    (9000, 29),
+    (2500, 70),
+    (130, 700),
+    (420, 390),
 ]
 
 
@@ -190,7 +216,9 @@ def test_info_is_the_first_zero_pivot(dtype, n, zero):
 
 @pytest.mark.parametrize("n", [1, 3, 7, 30, 70, 330])
 def test_nan_reaches_the_inverse(dtype, n):
-    for place, value in itertools.product([np.s_[:], (0, 0), (n - 1, n // 2), (0, n - 1)], [np.nan]):
+    for place, value in itertools.product(
+        [np.s_[:], (0, 0), (n - 1, n // 2), (0, n - 1)], [np.nan]
+    ):
         a = random(dtype, n, n)
         a[place] = value
         factors, pivots, _ = lu(ours, a)
@@ -211,7 +239,9 @@ def test_info_is_the_first_pivot_that_is_not_positive(dtype, n, bad, uplo):
         assert info == bad
         # Octave returns what has been factored.
         leading = np.s_[: bad - 1, : bad - 1]
-        assert_near(triangle(factor[leading], uplo), triangle(cholesky(good[leading], uplo)[0], uplo))
+        assert_near(
+            triangle(factor[leading], uplo), triangle(cholesky(good[leading], uplo)[0], uplo)
+        )
         with threads(1):
             assert np.array_equal(factor, cholesky(a, uplo)[0], equal_nan=True)
 
@@ -225,7 +255,10 @@ def test_extreme_scales_give_the_scaled_answer(dtype, n):
         factors, own, info = lu(ours, a * scale)
         assert info == 0 and (own == pivots).all()
         assert_near(np.tril(factors, -1) + np.triu(factors) / scale, plain, n)
-        for name, first, last in ("gesv", [], [stored(a * scale), own]), ("posv", ["L"], [stored(definite * scale)]):
+        for name, first, last in (
+            ("gesv", [], [stored(a * scale), own]),
+            ("posv", ["L"], [stored(definite * scale)]),
+        ):
             x = stored(b * scale)
             assert ours(name, *first, n, 9, *last, x) == 0
             assert_near(b, wide(a if name == "gesv" else definite) @ x, 4, np.abs(x).max() * 4)
