@@ -279,8 +279,9 @@ class Batches(Base):
 
 
 class Lapack(Base):
-    CASES = """getrf 7 7,getrf 40 9,getrf 9 40,gesv 40 3,potrf L 40,potrf U 7,posv U 40 2,potri L 40,
-        potri U 7,trtri UN 40,trtri LU 40,geqrf 40 9,geqrf 9 40,gels N 40 9 2,gels N 9 40 1"""
+    CASES = """getrf 7 7,getrf 40 9,getrf 9 40,gesv 40 3,potrf L 40,potrf U 7,posv U 40 2,
+        potri L 40,potri U 7,trtri UN 40,trtri LU 40,geqrf 40 9,geqrf 9 40,gels N 40 9 2,
+        gels N 9 40 1"""
     CASES = [case.strip() for case in CASES.split(",")]
 
     def test_every_routine_passes_here_and_in_the_reference(self):

@@ -39,7 +39,7 @@ def accelerate() -> Acceleration:
     That covers modules that are loaded later. The result is about those loaded so far, so another
     call gives a new one.
     """
-    # An idle worker of OpenBLAS's otherwise spins for a tenth of a second, on a core that ours need.
+    # An idle worker of OpenBLAS's otherwise spins for a tenth of a second, on a core that we need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     loader = ctypes.CDLL(None)  # Under `ridgeblas run` it is there already.
     if not hasattr(loader, "ridgeblas_survey"):

@@ -191,7 +191,7 @@ def qr(a: ArrayLike, mode: str = "reduced") -> Any:
 def lstsq(
     a: ArrayLike, b: ArrayLike, rcond: float | None = None
 ) -> tuple[Array, Array, Any, Array]:
-    """The least x that minimises |a @ x - b|, the squared residuals, the rank and the singular values.
+    """The least x that minimises |a @ x - b|, squared residuals, rank and singular values.
 
     Those under rcond times the largest count as zero. As in NumPy, there is no batch.
     """
@@ -226,9 +226,8 @@ def _eigh(a: ArrayLike, triangle: str, has_vectors: bool) -> tuple[Array, Any]:
     vectors = np.empty_like(own) if has_vectors else None
     if _core._eigh(own, triangle.upper() == "U", values, vectors):
         raise LinAlgError("Eigenvalues did not converge")
-    return values.reshape(a.shape[:-1]), None if vectors is None else _unstack(
-        vectors, a.shape[:-2]
-    )
+    columns = None if vectors is None else _unstack(vectors, a.shape[:-2])
+    return values.reshape(a.shape[:-1]), columns
 
 
 def eigh(a: ArrayLike, UPLO: str = "L") -> EigResult:
@@ -260,7 +259,7 @@ def _eig(a: ArrayLike, has_vectors: bool) -> list[Array]:
 
 
 def eig(a: ArrayLike) -> EigResult:
-    """The eigenvalues, and their vectors as columns. They are real if `a` and all of the values are."""
+    """The eigenvalues, and their vectors as columns. They are real if `a` and all values are."""
     return EigResult(*_eig(a, True))
 
 
@@ -280,12 +279,8 @@ def svd(
     if hermitian:
         below = np.tril(a, -1)
         a = below + below.conj().swapaxes(-1, -2) + np.triu(np.tril(a.real))
-    own, batch, (m, n), count = (
-        _stack(a, _type_of(a)),
-        a.shape[:-2],
-        a.shape[-2:],
-        min(a.shape[-2:]),
-    )
+    own, batch, (m, n) = _stack(a, _type_of(a)), a.shape[:-2], a.shape[-2:]
+    count = min(m, n)
     values = np.empty((len(own), 1, count), own.dtype.char.lower())
     shapes = [(m, m), (n, n)] if full_matrices else [(count, m), (n, count)]
     u, vh = (np.empty((len(own), *shape), own.dtype) if compute_uv else None for shape in shapes)

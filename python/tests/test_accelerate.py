@@ -79,7 +79,8 @@ print(json.dumps([first.taken, second.taken, second.left, repr(second)]))"""
 def test_errors_stay_exceptions(on_ours):
     program = """import numpy as np
 nan = np.full((3, 3), np.nan)
-for name, *arguments in ("lstsq", nan, nan), ("svd", nan), ("cholesky", -np.eye(3)), ("inv", 0 * np.eye(3)):
+calls = ("lstsq", nan, nan), ("svd", nan), ("cholesky", -np.eye(3)), ("inv", 0 * np.eye(3))
+for name, *arguments in calls:
     try:
         getattr(np.linalg, name)(*arguments)
     except np.linalg.LinAlgError:

@@ -84,9 +84,9 @@ def test_spectra(code):
             expect_alike(
                 "svd",
                 a,
-                lambda u, s, vh: (u[..., :k] * s[..., None, :] @ vh[..., :k, :], a),
+                lambda u, s, vh: (u[..., :k] * s[..., None, :] @ vh[..., :k, :], a),  # noqa: B023
                 full_matrices=full,
-            )  # noqa: B023
+            )
         square = a[..., :k, :k]
         expect_same("svd", square, compute_uv=False, hermitian=True)
         whole = square + square.conj().swapaxes(-1, -2)

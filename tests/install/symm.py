@@ -1,4 +1,4 @@
-"""usage: symm.py ridgeblas|scipy    It fails unless the core is loaded."""
+"""usage: symm.py ridgeblas|accelerate|numpy|scipy    It fails unless the core is loaded."""
 
 import sys
 from pathlib import Path
@@ -10,6 +10,13 @@ if sys.argv[1] == "ridgeblas":
     import ridgeblas
 
     c = ridgeblas.symm(a, b)
+elif sys.argv[1] == "accelerate":
+    import ridgeblas
+
+    assert any("gesdd" in name for names in ridgeblas.accelerate().taken.values() for name in names)
+    c = np.linalg.solve(np.float32([[-3, 2], [2, -1]]), b).round()
+elif sys.argv[1] == "numpy":
+    c = np.linalg.solve(np.float32([[-3, 2], [2, -1]]), b).round()
 else:
     from scipy.linalg.blas import ssymm
 

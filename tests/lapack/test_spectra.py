@@ -152,8 +152,9 @@ def errors(a, u, values, vt):
 
 
 def assert_as_accurate(found):
-    """For each order and each kind of matrix: our errors, and the reference's. One matrix's are partly
-    luck, so each kind is within twice the reference's in geometric mean, and no matrix is far out."""
+    """For each order and each kind of matrix: our errors, and the reference's. One matrix's are
+    partly luck, so each kind is within twice the reference's in geometric mean, and no matrix is
+    far out."""
     logarithms = np.log(np.maximum(list(found.values()), 1)).mean(axis=0)
     assert np.exp(logarithms[:, 0] - logarithms[:, 1]).max() <= 2
     assert all(np.max(np.array(both)[:, 0]) <= 4 * (n + 1) for n, both in found.items())
