@@ -15,6 +15,7 @@
 #include "fronts/loader/convention.h"
 #include "fronts/loader/watch.h"
 #include "run/comparison.h"
+#include "run/replay.h"
 #include "run/supervise.h"
 
 namespace ridge::cli {
@@ -98,6 +99,7 @@ Ending compare(const RunOptions& options, std::FILE* file) {
   const bool has_own_patience = std::getenv(kPatience) != nullptr;
   const double start = now();
   Comparison comparison;
+  Replay input;
   sigset_t mask;
   sigprocmask(SIG_SETMASK, nullptr, &mask);
   for (int round = 0; round < kMostRounds && now() - start < kEnoughSeconds; ++round) {
@@ -105,12 +107,10 @@ Ending compare(const RunOptions& options, std::FILE* file) {
       setenv(loader::kCompareVariable, is_ours ? "ours" : "theirs", 1);
       if (!has_own_patience) is_ours ? setenv(kPatience, "4", 1) : unsetenv(kPatience);
       sigprocmask(SIG_SETMASK, &mask, nullptr);  // The last run has left signals blocked.
-      // A file on standard input serves each run.
-      const off_t place = lseek(STDIN_FILENO, 0, SEEK_CUR);
+      input.rewind();
       const Ending ending = run_once(options, [&](const profile::Record& record, double seconds) {
         comparison.add(is_ours, record, seconds);
       });
-      if (place >= 0) lseek(STDIN_FILENO, place, SEEK_SET);
       if (ending.exec_error == 0 && ending.status == 0) continue;
       if (ending.exec_error == 0)
         fmt::print(stderr, "ridgeblas: no comparison, since it failed {} ridgeblas\n",

@@ -163,6 +163,12 @@ class Compare(Base):
             output = self.start("--compare", *program, stdin=source).communicate()[0]
         self.assertEqual(output, 6 * subprocess.check_output(program, input="text\n", text=True))
 
+    def test_each_run_has_what_was_piped_in(self):
+        text = "".join(f"{i}\n" for i in range(50000))
+        self.assertEqual(self.finish("--compare", "cat", text=text)[:2], (0, 6 * text))
+        with self.start("--compare", "true") as never_closed:
+            self.assertEqual(never_closed.wait(60), 0)
+
     def test_a_failure_ends_it(self):
         status, output, errors = self.finish("--compare", "sh", "-c", "echo ran; exit 3")
         self.assertEqual((status, output), (3, "ran\n"))

@@ -126,10 +126,14 @@ def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
 def slogdet(a: ArrayLike) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its size."""
     sign, diagonal = _diagonal_of_lu(a)
-    sizes = np.abs(diagonal)
     with np.errstate(divide="ignore", invalid="ignore"):
-        sign = sign * np.where(sizes == 0, diagonal, diagonal / sizes).prod(axis=-1)
-        return SlogdetResult(sign + 0, np.log(sizes).sum(axis=-1))
+        sizes = np.abs(diagonal)
+        if np.iscomplexobj(diagonal):
+            near_one = _scaled(diagonal, -np.frexp(sizes)[1])
+            signs = np.where(sizes == 0, diagonal, near_one / np.abs(near_one))
+        else:
+            signs = np.sign(diagonal)
+        return SlogdetResult(sign * signs.prod(axis=-1) + 0, np.log(sizes).sum(axis=-1))
 
 
 def det(a: ArrayLike) -> Any:
@@ -203,15 +207,15 @@ def lstsq(
     (m, n), count, code = a.shape, min(a.shape), _type_of(a, b)
     if len(b) != m:
         raise LinAlgError("Incompatible dimensions")
-    precision = float(np.finfo(code).eps)
-    rcond = precision * max(m, n) if rcond is None else precision / 2 if rcond < 0 else rcond
+    # Under this, our precision cannot tell the rank. NumPy's is double, for every type.
+    doubtful = max(float(np.finfo(code).eps) * max(m, n), rcond or 0)
 
     factors, x = _stack(a, code), np.zeros((1, columns.shape[1], max(m, n)), code)
     x[0, :, :m] = columns.T
     is_singular = _core._least_squares(factors, x)
     triangle = (np.triu if m >= n else np.tril)(factors[0, :count, :count].T)
     values = np.linalg.svd(triangle, compute_uv=False) if np.isfinite(triangle).all() else None
-    if is_singular or values is None or count == 0 or values[-1] <= rcond * values[0]:
+    if is_singular or values is None or count == 0 or values[-1] <= doubtful * values[0]:
         return np.linalg.lstsq(a.astype(code), b.astype(code), rcond)
     residuals = (np.abs(x[0, :, n:]) ** 2).sum(axis=1)[: None if m > n else 0]
     return x[0, 0, :n] if b.ndim == 1 else x[0, :, :n].T, residuals, np.int32(count), values

@@ -111,3 +111,23 @@ print(count())
 may_end.set(), other.join()
 print(count())"""
     assert on_ours(program).split() == [ridgeblas.__version__, *"2 3 1 2 1 2".split()]
+
+
+def test_a_list_of_libraries_from_before_has_us_too():
+    program = """import numpy, threadpoolctl
+kept = threadpoolctl.ThreadpoolController()
+import ridgeblas; ridgeblas.accelerate()
+with kept.limit(limits=1, user_api="blas"):
+    print(ridgeblas.get_num_threads())
+print(ridgeblas.get_num_threads())"""
+    assert python(program).split() == ["1", "2"]
+
+
+def test_numpy_may_be_imported_by_another_thread(on_ours):
+    program = """import threading
+def work():
+    import numpy, threadpoolctl
+    print(*(each["internal_api"] for each in threadpoolctl.threadpool_info()))
+other = threading.Thread(target=work)
+other.start(), other.join()"""
+    assert "ridgeblas" in on_ours(program).split()

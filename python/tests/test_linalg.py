@@ -127,3 +127,13 @@ def test_errors_and_special_values():
         linalg.lstsq(nan, np.ones(2))
     with pytest.raises(TypeError, match="mask"):
         linalg.inv(np.ma.masked_equal(np.eye(2), 0))
+
+
+def test_a_tall_fit_in_single_precision_keeps_its_rank():
+    t = np.linspace(0, 100, 20000)
+    expect_same("lstsq", np.float32(np.c_[t**0, t, t * t]), np.float32(5 + t / 10 + t * t / 1000))
+
+
+def test_signs_at_the_ends_of_the_range():
+    expect_same("slogdet", np.diag([-1, np.inf]))
+    assert linalg.slogdet([[1e-320 + 1e-320j]]).sign == pytest.approx((1 + 1j) / np.sqrt(2))

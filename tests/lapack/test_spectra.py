@@ -1,6 +1,7 @@
 """Eigenvalues and singular values, on the matrices that are hard for them."""
 
 import itertools
+import mmap
 
 import numpy as np
 import pytest
@@ -293,7 +294,9 @@ def test_what_is_not_finite_is_reported_at_once(dtype, value, capfd):
         for driver, what in itertools.product(["syev", "syevd", "syevr"], "NV"):
             assert eigh(ours, driver, a, "L", what)[-1] > 0
         for what in "NS":
-            assert (svd(ours, "gesdd", a, what)[-1], svd(ours, "gesvd", a, what)[-1]) == (-4, 1)
+            _, values, _, info = svd(ours, "gesdd", a, what)
+            assert np.isnan(values).all() and info == (0 if what == "N" and np.isinf(value) else -4)
+            assert svd(ours, "gesvd", a, what)[-1] == 1
         assert lstsq(a, random(dtype, n, 1))[-1] > 0 and eig(a)[-1] > 0
         x, _, info = lstsq(
             positive_definite(dtype, n), np.hstack([a[:, :1], np.ones((n, 1), dtype)])
@@ -314,6 +317,44 @@ def test_queries_are_never_too_small(dtype):
     n, work = 27000, workspace(dtype, 1)
     room = work, -1, *[real(dtype, 1)] * is_complex(dtype), ours.pivots(1)
     assert ours("gesdd", "S", n, n, work, n, real(dtype, 1), work, n, work, n, *room) == -12
+    room, (m, n) = room[:-1], (100000, 50000)
+    assert ours("gesvd", "S", "S", m, n, work, m, real(dtype, 1), work, m, work, n, *room) == -13
+
+
+def test_offsets_past_32_bits(dtype):
+    ld, no_reserve = 2**26 + 8, 0x4000
+
+    def far(a):
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve
+        pages = mmap.mmap(-1, a.itemsize * ld * a.shape[1], flags)
+        pages.madvise(mmap.MADV_NOHUGEPAGE)
+        part = np.ndarray((ld, a.shape[1]), dtype, pages, order="F")[: len(a)]
+        part[...] = a
+        return part
+
+    size, integers = 40000, [ours.pivots(40000)]
+    for m, n in (100, 40), (40, 100):
+        a, values = random(dtype, m, n), real(dtype, 40)
+        wanted, room = np.linalg.svd(a)[1], rooms(dtype, size, reals=[real(dtype, size)])
+        for driver, *what in (
+            ["gesdd", "O"],
+            ["gesdd", "S"],
+            *(["gesvd", *x] for x in ("SS", "OS", "SO")),
+        ):
+            own, u, vt = far(a), stored(np.zeros((m, 40), dtype)), stored(np.zeros((40, n), dtype))
+            more = integers * (driver == "gesdd")
+            assert ours(driver, *what, m, n, own, values, u, vt, *room, *more) == 0
+            in_place = "".join(what) if len(what) == 2 or what == ["S"] else "OS" if m > n else "SO"
+            u, vt = (
+                own[:, :40] if in_place[0] == "O" else u,
+                own[:40] if in_place[-1] == "O" else vt,
+            )
+            assert_near(u * values @ vt, a, 4)
+        x = stored(np.ones((100, 1), dtype))
+        assert (
+            ours("gelsd", m, n, 1, far(a), x, values, -1.0, ours.pivots(1), *room, *integers) == 0
+        )
+        assert_near(values, wanted)
 
 
 def test_large_problems_have_the_same_bits_on_any_threads(dtype):

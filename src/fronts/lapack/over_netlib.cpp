@@ -1,6 +1,7 @@
 // Routines that are partly netlib's. Ours take the cases that they are faster at. They also keep
 // from netlib's the elements that are not finite, on which those may never return, and mend their
 // queries.
+#include <memory>
 #include <vector>
 
 #include "netlib.h"
@@ -55,12 +56,38 @@ RIDGE_INLINE void guard(T* work, const Int& length, Int& info, const auto& are_f
 // Whether netlib's gesdd can count the workspace that it needs. These are the squares in that.
 template <class T>
 bool can_count_workspace(char what, Index m, Index n) {
-  const Index count = std::min(m, n), is_long = 6 * std::max(m, n) >= 11 * count,
+  const Index count = std::min(m, n), is_reduced = 6 * std::max(m, n) >= 11 * count,
               overwrites = capital(what) == 'O';
-  const Index squares = capital(what) == 'N' ? 0 : kComplex<T> ? 5 : 3 + is_long + overwrites;
+  const Index squares = capital(what) == 'N' ? 0 : kComplex<T> ? 5 : 3 + is_reduced + overwrites;
   return static_cast<double>(count) * static_cast<double>(squares * count + 7) <=
          static_cast<double>(std::numeric_limits<Int>::max());
 }
+
+// netlib's drivers add up to `copies` times ld x `cols` to the workspace that they weigh, in
+// integers that wrap, and then write past its end. So they get a compact copy of such a matrix.
+// Returns false if even that is too large.
+template <class T>
+RIDGE_INLINE bool with_countable(const Block<T>& a, Index copies, Index cols, bool is_query,
+                                 const auto& run) {
+  const auto can_count = [&](Index ld) {
+    const auto count = static_cast<double>(std::min(a.rows, a.cols));
+    return copies == 0 || count <= 0 ||
+           static_cast<double>(copies) * static_cast<double>(ld) * static_cast<double>(cols) +
+                   count * (4 * count + 70) <=
+               static_cast<double>(std::numeric_limits<Int>::max());
+  };
+  if (!can_count(a.rows)) return false;
+  if (is_query || can_count(a.step)) return run(a.data, static_cast<Int>(a.step)), true;
+  const std::unique_ptr<T[]> copy(new (std::nothrow) T[a.rows * a.cols]);
+  if (!copy) return false;
+  for (Index j = 0; j < a.cols; ++j) std::copy_n(a.at(0, j), a.rows, &copy[j * a.rows]);
+  run(copy.get(), static_cast<Int>(a.rows));
+  for (Index j = 0; j < a.cols; ++j) std::copy_n(&copy[j * a.rows], a.rows, a.at(0, j));
+  return true;
+}
+
+// Whether gesvd and gelsd begin with a QR or LQ factorisation.
+bool is_long(Index m, Index n) { return 5 * (std::max(m, n) + 1) >= 8 * std::min(m, n); }
 
 // A right-hand side that is not finite spoils only its own solution, so it is set aside as zeros.
 template <class T>
@@ -131,14 +158,24 @@ void read_eigenvalues(const Spectrum<T>& job, Index first, T* real, T* imaginary
   RIDGE_LAPACK(void, name, Option what, Integer m, Integer n, Write<T> a, Integer lda,             \
                Real<T>* values, Write<T> u, Integer ldu, Write<T> vt, Integer ldvt, Write<T> work, \
                Integer length, IF_COMPLEX(Real<T>* reals) Int* integers, Int& info) {              \
-    if (!LapackCall(#name, info).require(12, can_count_workspace<T>(what, m, n))) return;          \
+    const LapackCall call(#name, info);                                                            \
+    if (!call.require(12, can_count_workspace<T>(what, m, n))) return;                             \
+    const auto run = [&](Integer own) {                                                            \
+      call.require(12, with_countable(block(a, m, n, lda), capital(what) == 'O', n, own == -1,     \
+                                      [&](T* near, Integer ld) {                                   \
+                                        call_netlib(netlib_##name##_, what, m, n, near, ld,        \
+                                                    values, u, ldu, vt, ldvt, work, own,           \
+                                                    IF_COMPLEX(reals) integers, info);             \
+                                      }));                                                         \
+    };                                                                                             \
     guard(                                                                                         \
-        work, length, info, [&] { return is_finite(a, m, n, lda); },                               \
-        [&](Integer own) {                                                                         \
-          call_netlib(netlib_##name##_, what, m, n, a, lda, values, u, ldu, vt, ldvt, work, own,   \
-                      IF_COMPLEX(reals) integers, info);                                           \
-        },                                                                                         \
-        [&] { fill_with_nan(values, std::min(m, n)), info = -4; });                                \
+        work, length, info, [&] { return is_finite(a, m, n, lda); }, run,                          \
+        [&] {                                                                                      \
+          /* As in the reference, on which NumPy's cond and matrix_rank of a batch rely. */        \
+          const bool is_answer = capital(what) == 'N' &&                                           \
+                                 std::isinf(norm_of(Norm::largest_part, block(a, m, n, lda)));     \
+          fill_with_nan(values, std::min(m, n)), info = is_answer ? 0 : -4;                        \
+        });                                                                                        \
   }
 RIDGE_BY_KIND(GESDD, gesdd, gesdd)
 
@@ -147,12 +184,20 @@ RIDGE_BY_KIND(GESDD, gesdd, gesdd)
   RIDGE_LAPACK(void, name, Option left, Option right, Integer m, Integer n, Write<T> a,            \
                Integer lda, Real<T>* values, Write<T> u, Integer ldu, Write<T> vt, Integer ldvt,   \
                Write<T> work, Integer length, IF_COMPLEX(Real<T>* reals) Int& info) {              \
+    const bool overwrites = capital(left) == 'O' || capital(right) == 'O';                         \
+    const Index copies =                                                                           \
+        is_long(m, n) && capital(m >= n ? left : right) != 'N' ? 1 + overwrites : 0;               \
+    const auto run = [&](Integer own) {                                                            \
+      LapackCall(#name, info)                                                                      \
+          .require(13, with_countable(                                                             \
+                           block(a, m, n, lda), copies, overwrites ? n : std::min(m, n),           \
+                           own == -1, [&](T* near, Integer ld) {                                   \
+                             call_netlib(netlib_##name##_, left, right, m, n, near, ld, values, u, \
+                                         ldu, vt, ldvt, work, own, IF_COMPLEX(reals) info);        \
+                           }));                                                                    \
+    };                                                                                             \
     guard(                                                                                         \
-        work, length, info, [&] { return is_finite(a, m, n, lda); },                               \
-        [&](Integer own) {                                                                         \
-          call_netlib(netlib_##name##_, left, right, m, n, a, lda, values, u, ldu, vt, ldvt, work, \
-                      own, IF_COMPLEX(reals) info);                                                \
-        },                                                                                         \
+        work, length, info, [&] { return is_finite(a, m, n, lda); }, run,                          \
         [&] { fill_with_nan(values, std::min(m, n)), info = 1; });                                 \
   }
 RIDGE_BY_KIND(GESVD, gesvd, gesvd)
@@ -164,8 +209,13 @@ RIDGE_BY_KIND(GESVD, gesvd, gesvd)
                Write<T> work, Integer length, IF_COMPLEX(Real<T>* reals) Int* integers,          \
                Int& info) {                                                                      \
     const auto run = [&](Integer own) {                                                          \
-      call_netlib(netlib_##name##_, m, n, count, a, lda, b, ldb, values, limit, rank, work, own, \
-                  IF_COMPLEX(reals) integers, info);                                             \
+      LapackCall(#name, info)                                                                    \
+          .require(12, with_countable(block(a, m, n, lda), m < n && is_long(m, n), m, own == -1, \
+                                      [&](T* near, Integer ld) {                                 \
+                                        call_netlib(netlib_##name##_, m, n, count, near, ld, b,  \
+                                                    ldb, values, limit, rank, work, own,         \
+                                                    IF_COMPLEX(reals) integers, info);           \
+                                      }));                                                       \
     };                                                                                           \
     guard(                                                                                       \
         work, length, info, [&] { return is_finite(a, m, n, lda); },                             \
@@ -257,7 +307,8 @@ RIDGE_BY_KIND(SYGVD, sygvd, hegvd)
                              .a = block(a, n, n, lda),                                             \
                              .d = values,                                                          \
                              .u = has_vectors ? block(z, n, n, ldz) : Block<T>{}})) {              \
-      found = n;                                                                                   \
+      found = n, state_workspace(work, (kComplex<T> ? 2 : 26) * Index{n});                         \
+      IF_COMPLEX(state_workspace(reals, 24 * Index{n})) state_workspace(integers, 10 * Index{n});  \
       for (Index j = 0; j < n && has_vectors; ++j) supports[2 * j] = 1, supports[2 * j + 1] = n;   \
       return;                                                                                      \
     }                                                                                              \

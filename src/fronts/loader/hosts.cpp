@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <ridge/threads.h>
+#include <unistd.h>
 
 #include <atomic>
 
@@ -108,7 +109,14 @@ void introduce_to_python() {
   const auto call_later = global<int(int (*)(void*), void*)>("Py_AddPendingCall");
   if (is_running != nullptr && call_later != nullptr && is_running() != 0 &&
       !is_done.test_and_set()) {
-    call_later(run_python_source, nullptr);
+    // Only the main thread makes pending calls, and it may be waiting for this one.
+    if (gettid() != getpid() && global<int()>("PyGILState_Check")() != 0) {
+      const int state = global<int()>("PyGILState_Ensure")();
+      run_python_source(nullptr);
+      global<void(int)>("PyGILState_Release")(state);
+    } else {
+      call_later(run_python_source, nullptr);
+    }
   }
 }
 
