@@ -1,6 +1,7 @@
 """Sends this process's BLAS and LAPACK calls to ridgeblas."""
 
 import ctypes
+import gc
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,6 +34,15 @@ def _some(names: list[str]) -> str:
     return f"{len(names)} routines" if len(names) > 4 else ", ".join(names) or "everything"
 
 
+def _join_earlier_lists() -> None:
+    """scikit-learn makes one list of the libraries to limit, and keeps it."""
+    kind = threadpoolctl.ThreadpoolController
+    for kept in gc.get_referrers(kind):
+        if type(kept) is kind and kept.select(user_api="blas"):
+            if not kept.select(internal_api="ridgeblas"):
+                kept.lib_controllers += kind().select(internal_api="ridgeblas").lib_controllers
+
+
 def accelerate() -> Acceleration:
     """Takes the BLAS and LAPACK calls of NumPy, SciPy, PyTorch and the like, for good.
 
@@ -46,6 +56,7 @@ def accelerate() -> Acceleration:
         loader = ctypes.CDLL(str(Path(__file__).parent / "lib/ridgeblas/libridgeblas_run.so"))
     found: set[tuple[bytes, bytes, bytes]] = set()
     loader.ridgeblas_survey(_Visitor(lambda path, name, why: found.add((path, name, why or b""))))
+    _join_earlier_lists()
 
     result = Acceleration()
     paths = {path: os.path.realpath(os.fsdecode(path or b"/proc/self/exe")) for path, _, _ in found}

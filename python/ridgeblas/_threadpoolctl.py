@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import ctypes
-import gc
 import os
 import sys
 import threading
@@ -82,11 +81,6 @@ def register(threadpoolctl: Any) -> None:
             """There are none."""
 
     threadpoolctl.register(Controller)
-    # scikit-learn makes one list of libraries, and keeps it.
-    kind = threadpoolctl.ThreadpoolController
-    for kept in gc.get_referrers(kind):
-        if type(kept) is kind and len(kept.select(user_api="blas")) > 0:
-            kept.lib_controllers += kind().select(internal_api="ridgeblas").lib_controllers
 
 
 class Finder:

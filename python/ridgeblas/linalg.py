@@ -282,7 +282,7 @@ def svd(
     a = _matrices(a, square=hermitian)
     if hermitian:
         below = np.tril(a, -1)
-        a = below + below.conj().swapaxes(-1, -2) + np.triu(np.tril(a.real))
+        a = np.asarray(below + below.conj().swapaxes(-1, -2) + np.triu(np.tril(a.real)))
     own, batch, (m, n) = _stack(a, _type_of(a)), a.shape[:-2], a.shape[-2:]
     count = min(m, n)
     values = np.empty((len(own), 1, count), own.dtype.char.lower())

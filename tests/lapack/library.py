@@ -14,8 +14,8 @@ COMPLEX_NAMES = {"or": "un", "sy": "he"}
 
 
 class Lapack:
-    def __init__(self, path, integer=np.int32):
-        self.library, self.integer = ctypes.CDLL(str(path)), integer
+    def __init__(self, path, integer=np.int32, handle=None):
+        self.library, self.integer = ctypes.CDLL(str(path), handle=handle), integer
 
     def function(self, name, dtype):
         letter = next(letter for letter, own in LETTERS.items() if own == dtype)
@@ -48,8 +48,19 @@ class Lapack:
 
 ours = Lapack(BUILD / "lib/ridgeblas/libridgeblas_lapack.so")
 core = ctypes.CDLL(str(BUILD / "lib/libridgeblas.so"))
-# It finds our BLAS already loaded, and has its own everything else.
-reference = Lapack(SYSTEM / "lapack/liblapack.so.3")
+
+
+def netlib():
+    """In a namespace of its own, where it finds netlib's BLAS rather than ours."""
+    libc, space, get_space = ctypes.CDLL(None), ctypes.c_long(-1), 1
+    libc.dlmopen.restype = ctypes.c_void_p
+    for name in "blas/libblas.so.3", "lapack/liblapack.so.3":
+        handle = libc.dlmopen(space, bytes(SYSTEM / name), os.RTLD_NOW)
+        assert handle and libc.dlinfo(ctypes.c_void_p(handle), get_space, ctypes.byref(space)) == 0
+    return Lapack(name, handle=handle)
+
+
+reference = netlib()
 
 
 @contextlib.contextmanager

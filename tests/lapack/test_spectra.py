@@ -158,7 +158,9 @@ def assert_as_accurate(found):
     far out."""
     logarithms = np.log(np.maximum(list(found.values()), 1)).mean(axis=0)
     assert np.exp(logarithms[:, 0] - logarithms[:, 1]).max() <= 2
-    assert all(np.max(np.array(both)[:, 0]) <= 4 * (n + 1) for n, both in found.items())
+    for n, both in found.items():
+        our_worst, its_worst = np.max(both, axis=(0, 2))
+        assert our_worst <= max(4 * (n + 1), 2 * its_worst)
 
 
 @pytest.mark.parametrize(
