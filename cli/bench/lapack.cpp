@@ -80,7 +80,7 @@ std::vector<Case> parse_lapack(const std::string& text) {
       std::string names;
       for (const LapackRoutine& each : kTimedRoutines)
         names += fmt::format(" ?{}", signature_of(each.routine).real_name);
-      throw std::invalid_argument(word + ": a run of LAPACK takes only" + names);
+      throw std::invalid_argument(fmt::format("{}: a run of LAPACK takes only{}", word, names));
     } else if (std::isalpha(static_cast<unsigned char>(word[0])) != 0) {
       requests.back().flags += word;
     } else {

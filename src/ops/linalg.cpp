@@ -10,7 +10,6 @@ namespace {
 
 using detail::In;
 using job::Backend;
-using job::Block;
 using job::Lapack;
 using job::LinearSystem;
 using job::Reflection;

@@ -174,7 +174,7 @@ Real<T> largest(const T* x, Index n, Real<T> scale) {
   V best[2] = {};
   BitsOf<V> is_nan{};
   const auto see = [&](V v, int chain) RIDGE_LAMBDA {
-    is_nan |= v != v;
+    is_nan |= v != v;  // NOLINT(misc-redundant-expression): not for NaN.
     v = absolute(v) * scale;
     if constexpr (kComplex<T>) v *= v, v += swapped(v);
     best[chain] = greater(v, best[chain]);
