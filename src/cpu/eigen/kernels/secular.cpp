@@ -110,7 +110,7 @@ void solve_lanes(const Secular& equation, Index first) {
       const V floor = absolute(middle) * 0x1p-60, found = greater(as<V>(size), floor);
       middle = offset < 0 ? -found : found;
     }
-    next = halves ? middle : (next > low) & (next < high) ? next : middle;
+    next = halves ? middle : ((next > low) & (next < high)) ? next : middle;
     offset = is_done ? offset : next;
   }
   store(equation.origins + first, origin);
