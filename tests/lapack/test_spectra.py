@@ -321,6 +321,18 @@ def test_queries_are_never_too_small(dtype):
     assert ours("gesdd", "S", n, n, work, n, real(dtype, 1), work, n, work, n, *room) == -12
     room, (m, n) = room[:-1], (100000, 50000)
     assert ours("gesvd", "S", "S", m, n, work, m, real(dtype, 1), work, m, work, n, *room) == -13
+    if not is_complex(dtype):  # SciPy rounds this one up again, and its suite pins the result.
+        n, room = 9537, (*room, ours.pivots(1))
+        assert ours("gesdd", "A", n, n, work, n, work, work, n, work, n, *room) == 0
+        assert 0 <= int(work[0]) - (3 * n + 7) * n <= np.spacing(work[0])
+
+
+def test_a_singular_pair_has_an_exact_zero(dtype):
+    """Octave's lscov takes the sign of such an eigenvalue for the rank."""
+    a = np.eye(11, dtype=dtype)
+    a[-1, -2] = a[-2, -1] = 1
+    for driver, uplo in itertools.product(["syev", "syevd"], "UL"):
+        assert eigh(ours, driver, a, uplo)[0][0] == 0
 
 
 def test_offsets_past_32_bits(dtype):

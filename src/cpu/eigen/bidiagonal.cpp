@@ -52,8 +52,7 @@ struct Steps {
 
     T* const u = q_factors + left;
     for (Index j = 0; j <= cols && kComplex<T>; ++j) u[j] = conjugate_if(true, u[j]);
-    const T alpha = u[0], row_tau = make_reflector<T>(u[0], cols, {u + 1, 1}),
-            beta = std::exchange(u[0], 1);
+    const T row_tau = make_reflector<T>(u[0], cols, {u + 1, 1}), beta = std::exchange(u[0], 1);
     T *const x = q + top + 1, *const total = sums_of(0) + top + 1;
     const Index below = rows - 1;
     if (below > 0) {
@@ -67,7 +66,8 @@ struct Steps {
                  std::isfinite(norm_of<T>({total, below, 1, below}, Norm::largest_part, nullptr))) {
         std::copy_n(rest.data, below, x);
         combine<T>(below, -p_factors[left], {v + top + 1, 1}, 1, {x, 1});
-        combine<T>(below, times(row_tau, reciprocal(alpha - beta)), {total, 1}, row_tau, {x, 1});
+        // The first factor is tau times the reflector's scale, without their roundings.
+        combine<T>(below, -1 / std::real(beta), {total, 1}, row_tau, {x, 1});
       } else {
         Algebra<T>::multiply(on, row_tau, rest.view(), col_major(u, cols + 1, 1), 0,
                              col_major(x, below, 1));

@@ -56,9 +56,16 @@ void iterate(const Division<R>& all, Range cols, const R* given_e) {
       continue;
     }
     const double half = (d[top + 1] - d[top]) / 2, square = e[top] * e[top];
-    double g =
-        d[end] - d[top] + square / (half + std::copysign(std::sqrt(half * half + square), half));
-    double c = 1, s = 1, moved = 0, cosines[kMost], sines[kMost];
+    const double offset = square / (half + std::copysign(std::sqrt(half * half + square), half));
+    // The shift is then an eigenvalue, and one that should be zero often comes out so.
+    if (end == top + 1) {
+      const double tangent = offset / e[top], c = 1 / std::sqrt(1 + tangent * tangent),
+                   s = -tangent * c;
+      d[top] -= offset, d[end] += offset, e[top] = 0;
+      kernels<RotationKernels<double>>().columns(z.columns({top, end + 1}), &c, &s, false);
+      continue;
+    }
+    double g = d[end] - d[top] + offset, c = 1, s = 1, moved = 0, cosines[kMost], sines[kMost];
     for (Index i = end - 1; i >= top; --i) {
       const double f = s * e[i], b = c * e[i], squares = f * f + g * g;
       const double length = squares > 0x1p-900 ? std::sqrt(squares) : std::hypot(f, g);

@@ -6,6 +6,9 @@
 
 #include "netlib.h"
 
+// From version 3.10.1, gesdd rounds its answer up with this.
+extern "C" __attribute__((weak)) float sroundup_lwork_(const void*);
+
 namespace ridge::abi {
 namespace {
 
@@ -45,11 +48,11 @@ void round_up_answer(T* work) {
 // only checked, and `fail` says so.
 template <class T, class Run, class Fail>
 RIDGE_INLINE void guard(T* work, const Int& length, Int& info, const auto& are_finite,
-                        const Run& run, const Fail& fail) {
+                        const Run& run, const Fail& fail, bool is_rounded_up = false) {
   constexpr Int kQuery = -1;
   const bool is_query = length == kQuery, is_sound = is_query || are_finite();
   run(is_sound ? length : kQuery);
-  if (info == 0 && is_query) round_up_answer(work);
+  if (info == 0 && is_query && !is_rounded_up) round_up_answer(work);
   if (info == 0 && !is_sound) fail();
 }
 
@@ -175,7 +178,8 @@ void read_eigenvalues(const Spectrum<T>& job, Index first, T* real, T* imaginary
           const bool is_answer = capital(what) == 'N' &&                                           \
                                  std::isinf(norm_of(Norm::largest_part, block(a, m, n, lda)));     \
           fill_with_nan(values, std::min(m, n)), info = is_answer ? 0 : -4;                        \
-        });                                                                                        \
+        },                                                                                         \
+        sroundup_lwork_ != nullptr);                                                               \
   }
 RIDGE_BY_KIND(GESDD, gesdd, gesdd)
 
