@@ -31,6 +31,13 @@ def run(*arguments, command=COMMAND, stderr=subprocess.PIPE, **environment):
 
 
 class Base(unittest.TestCase):
+    def expect_refused(self, causes):
+        for typed, cause in causes.items():
+            with self.subTest(typed):
+                result = run("bench", *typed.split())
+                self.assertEqual((result.returncode, result.stdout), (2, ""))
+                self.assertIn(cause, result.stderr)
+
     def setUp(self):
         self.folder = Path(tempfile.mkdtemp())
         self.addCleanup(shutil.rmtree, self.folder)
@@ -265,17 +272,14 @@ class Batches(Base):
         self.assertEqual(timed, [True, False] * 2)
 
     def test_a_refusal_names_the_cause(self):
-        for typed, cause in {
+        causes = {
             "zgemm_batch": "[sd]gemm_batch",
             "sgemm 4 sgemm_batch": "sgemm: a run of batches",
             "sgemm_batch 0": "from 1 to 512",
             "sgetrf_batch beta=1": "'beta=1'",
             "sgemm_batch 512": "2^27",
-        }.items():
-            with self.subTest(typed):
-                result = run("bench", *typed.split())
-                self.assertEqual((result.returncode, result.stdout), (2, ""))
-                self.assertIn(cause, result.stderr)
+        }
+        self.expect_refused(causes)
 
 
 class Lapack(Base):
@@ -324,18 +328,15 @@ class Lapack(Base):
         self.assertEqual(set(self.problems(report, "p")), {"wrong result"})
 
     def test_a_refusal_names_the_cause(self):
-        for typed, cause in {
+        causes = {
             "dgetri 5": "?getrf ?gesv",
             "dgemm 4 dgetrf": "dgemm: a run of LAPACK",
             "dpotrf X 5": "one of LU",
             "dpotrf 5 5": "too many",
             "dgetrf 0": "from 1",
             "dgetrf 20000": "2^27",
-        }.items():
-            with self.subTest(typed):
-                result = run("bench", *typed.split())
-                self.assertEqual((result.returncode, result.stdout), (2, ""))
-                self.assertIn(cause, result.stderr)
+        }
+        self.expect_refused(causes)
 
 
 class Explain(Base):
@@ -440,7 +441,7 @@ class Input(Base):
                 self.assertEqual([case["case"] for case in report["cases"]], meant)
 
     def test_a_refusal_names_the_cause_and_prints_no_report(self):
-        for typed, cause in {
+        causes = {
             "gemm 10": "sgemm dgemm",
             "fft 10": "fft: not a routine",
             "100": "100: not a routine",
@@ -467,11 +468,8 @@ class Input(Base):
             "saxpy 10 --threads 0": "--threads",
             "saxpy 10 --thread 2": "--thread",
             f"saxpy 10 --peer {self.folder}/absent.so": "absent.so",
-        }.items():
-            with self.subTest(typed):
-                result = run("bench", *typed.split())
-                self.assertEqual((result.returncode, result.stdout), (2, ""))
-                self.assertIn(cause, result.stderr)
+        }
+        self.expect_refused(causes)
 
 
 class Matmul(Base):
