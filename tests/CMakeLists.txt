@@ -23,6 +23,7 @@ add_executable(
   ops/lapack_test.cpp
   ops/level1_test.cpp
   ops/linalg_test.cpp
+  ops/places_test.cpp
   ops/plans_test.cpp
   ops/sweeps_test.cpp
   ops/threads_test.cpp

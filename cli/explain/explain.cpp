@@ -81,10 +81,6 @@ struct Planner {
     };
     if (route == Route::vector) return go_on(as_vector_product(p));
     if (route == Route::twice) return go_on(p.part({0, p.c.rows}, {0, p.c.cols}));
-    if (route == Route::spare_rows) {
-      plan["spare_rows"] = parts;
-      return go_on(p.part({0, p.c.rows - parts}, {0, p.c.cols}));
-    }
     if (route == Route::tiny || route == Route::unpacked) return void(take(1));
     if (route == Route::scale)
       return void(take(std::min(p.c.cols, threads_for_elements<T>(p.c.extent(), tuning))));

@@ -91,7 +91,6 @@ TEST(Plans, ReachEveryRouteAndEachGivesTheExactResult) {
             {{5, 5, 0},
              {5, 5, 5},
              {50, 1, 50},
-             {65, 40, 40},
              {32, 33, 34},
              {8, 8, 20'000},
              {70, 70, 70},
@@ -106,10 +105,10 @@ TEST(Plans, ReachEveryRouteAndEachGivesTheExactResult) {
   expect_batch_of_ones(4), expect_batch_of_ones(40);
   for (const Index n : {3, 12, 50, 150}) expect_own_factors(n);
 
-  // Vectors of 16 bytes have no masks, and too few lanes to leave any spare.
+  // Vectors of 16 bytes have no masks.
   std::set<Route> absent;
   if (cpu::vector_bytes(live_tuning().isa) < 32)
-    absent = {Route::small, Route::strips, Route::spare_rows, Route::shallow};
+    absent = {Route::small, Route::strips, Route::shallow};
   for (std::size_t i = 0; i < cpu::kRouteNames.size(); ++i) {
     const auto route = static_cast<Route>(i);
     EXPECT_NE(Watcher::seen.contains(route), absent.contains(route)) << name_of(route);

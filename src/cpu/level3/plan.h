@@ -31,7 +31,7 @@ struct Method {
 
 struct ProductOrder {
   Route route;
-  Index parts = 0;  ///< How many slices, or spare rows.
+  Index parts = 0;  ///< How many slices.
   Method method{};
 };
 
@@ -135,12 +135,7 @@ RIDGE_INLINE ProductOrder order_for(const Product<T>& p, Isa isa) {
     return {Route::vector};
   }
   if (p.a.is_general() && p.b.is_general()) {
-    // A row or two past the last whole vector would cost as much as all of it.
-    const Index width = lanes<T>(isa), spare = m & (width - 1);
-    if (is_whole && spare > 0 && spare * 8 <= width && m > spare * spare * width &&
-        m < 16 * width && std::min(n, k) > kTiny) {
-      return {Route::spare_rows, spare};
-    }
+    const Index width = lanes<T>(isa);
     if (!p.a.by_rows && m >= width && std::max({m, n, k}) <= 2 * kTiny && m * n * k < kUnit) {
       return {Route::unpacked};
     }

@@ -110,9 +110,6 @@ void plan_and_multiply(const Backend& on, const Product<T>& p) {
       return multiply_tiny(p);
     case Route::vector:
       return run(on, as_vector_product(p));
-    case Route::spare_rows:
-      plan_and_multiply(on, p.part({0, p.c.rows - parts}, {0, p.c.cols}));
-      return plan_and_multiply(on, p.part({p.c.rows - parts, p.c.rows}, {0, p.c.cols}));
     case Route::unpacked:
       return kernels<TileKernels<T>>().multiply(p, {});
     default:

@@ -17,7 +17,7 @@ namespace ridge::cpu {
   route(band) route(solve_diagonals) route(solve_small) route(solve_groups)                   \
   route(solve_halves) route(update_columns) route(update_groups)                              \
   /* Level 3's products, and its triangles. */                                                \
-  route(scale) route(tiny) route(vector) route(spare_rows) route(unpacked)                    \
+  route(scale) route(tiny) route(vector) route(unpacked)                                      \
   route(thin_symmetric) route(slices) route(tiles) route(stream) route(dots) route(twice)     \
   route(joined) route(substitution) route(one_vector) route(leaf) route(halves)               \
   /* matmul, and batches of products. */                                                      \
