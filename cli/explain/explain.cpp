@@ -81,7 +81,8 @@ struct Planner {
     };
     if (route == Route::vector) return go_on(as_vector_product(p));
     if (route == Route::twice) return go_on(p.part({0, p.c.rows}, {0, p.c.cols}));
-    if (route == Route::tiny || route == Route::unpacked) return void(take(1));
+    if (route == Route::elements || route == Route::tiny || route == Route::unpacked)
+      return void(take(1));
     if (route == Route::scale)
       return void(take(std::min(p.c.cols, threads_for_elements<T>(p.c.extent(), tuning))));
     const Index used = take(threads_for(p, route, tuning));

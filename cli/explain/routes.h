@@ -38,8 +38,8 @@ Route route_of(const TriangularProduct<T>& job, const Tuning&) {
   return route_for(job);
 }
 template <class T>
-Route route_of(const batched::Groups<T>& job, const Tuning& tuning) {
-  return route_for(job[0], tuning.isa);
+Route route_of(const batched::Groups<T>& job, const Tuning&) {
+  return route_for(job[0]);
 }
 /// Of the factorisation in it, if that is an LU, a Cholesky or a QR.
 template <class T>

@@ -51,9 +51,9 @@ template <class T>
 void open() {
   choose<MapKernels<T>, ReduceKernels<T>, PackKernels<T>, AddKernels<T>, SweepKernels<T>,
          BandKernels<T>, ElementKernels<T>, SmallKernels<T>, RankKernels<T>, TileKernels<T>,
-         DotKernels<T>, PanelKernels<T>, TinyKernels<T>, LuKernels<T>, CholeskyKernels<T>,
-         ReflectKernels<T>, ReductionKernels<T>, BulgeKernels<T>>();
-  if constexpr (!kComplex<T>) choose<ShallowKernels<T>, FactorKernels<T>, RotationKernels<T>>();
+         DotKernels<T>, ThinKernels<T>, PanelKernels<T>, TinyKernels<T>, LuKernels<T>,
+         CholeskyKernels<T>, ReflectKernels<T>, ReductionKernels<T>, BulgeKernels<T>>();
+  if constexpr (!kComplex<T>) choose<FactorKernels<T>, RotationKernels<T>>();
   static_cast<Maps<T>&>(backend) = kernels<MapKernels<T>>().entries;
   static_cast<Reductions<T>&>(backend) = kernels<ReduceKernels<T>>().entries;
 }

@@ -130,19 +130,22 @@ TEST(BatchProducts, AreExactInEveryArrangementAndReadNothingThatAZeroMultiplies)
   }
 }
 
-// Small members have a kernel for each depth, and for each height and width.
+// Small members go to the tiles together, and the smallest single calls avoid the tiles.
 template <class T>
 void expect_bits_of_gemm(Type type) {
   Random random("small members");
-  for (const Index m : {1, 4, 7, 8, 13, 16, 17, 24, 29, 32, 33}) {
-    for (Index n = 1; n <= 25; ++n) {
+  const auto any_number = [](Random& from) {
+    return Number(from.fraction(20), std::floating_point<T> ? 0 : from.fraction(20));
+  };
+  for (const Index m : {1, 2, 3, 4, 7, 8, 13, 16, 17, 24, 29, 32, 33}) {
+    for (Index n = 1; n <= 25; n += 1 + n / 9) {
       for (const bool by_rows : {false, true}) {
-        const Index k = by_rows ? 33 - n : 26 - n;
+        const Index k = by_rows ? 33 - n : 1 + (n + m) % 8;
         const T beta = random.among<T>({0, -0.3});
         const Stacking how{.at_back = true, .padding = random.among({0, 2})};
-        const Members before = make_members(2, m, n, random, fraction);
-        Stack a(type, make_members(2, m, k, random, fraction), how);
-        Stack b(type, make_members(2, k, n, random, fraction), {.by_rows = by_rows});
+        const Members before = make_members(2, m, n, random, any_number);
+        Stack a(type, make_members(2, m, k, random, any_number), how);
+        Stack b(type, make_members(2, k, n, random, any_number), {.by_rows = by_rows});
         Stack c(type, before, how, beta == 0), alone(type, {before[0]}, how);
         const auto as = a.matrices<const T>(), bs = b.matrices<const T>();
         gemm(context(), 0.7, as, bs, beta, c.matrices<T>());
@@ -157,6 +160,7 @@ TEST(BatchProducts, HaveTheBitsOfSingleCallsOnTheCpu) {
   if (on_gpu()) GTEST_SKIP() << "A GPU sums a small member in another order";
   expect_bits_of_gemm<float>(Type::s);
   expect_bits_of_gemm<double>(Type::d);
+  expect_bits_of_gemm<std::complex<float>>(Type::c);
 }
 
 // Enough work for three threads, whose shares end inside groups.
@@ -174,9 +178,9 @@ TEST(BatchProducts, ComputeEveryMemberOfEveryGroupOnce) {
 
 TEST(BatchProducts, GiveAMemberTheSameBitsWhateverItsPlaceTheCountAndTheThreads) {
   Random random("product bits");
-  for (const Shape s :
-       {Shape{on_gpu() ? 40 : 1001, 11, 7, 13}, Shape{3, 37, 5, 300},
-        Shape{on_gpu() ? 2 : 17, 70, 1, 200}, Shape{on_gpu() ? 2 : 13, 70, 65, 90}}) {
+  for (const Shape s : {Shape{on_gpu() ? 40 : 1001, 11, 7, 13}, Shape{3, 37, 5, 300},
+                        Shape{on_gpu() ? 2 : 120, 27, 29, 31}, Shape{on_gpu() ? 2 : 17, 70, 1, 200},
+                        Shape{on_gpu() ? 2 : 13, 70, 65, 90}}) {
     const Members a = make_members(s.count, s.m, s.k, random, fraction);
     const Members b = make_members(s.count, s.k, s.n, random, fraction);
     const auto multiply = [&](Index first, Index count, bool by_pointers, int threads) {

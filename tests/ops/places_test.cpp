@@ -22,6 +22,7 @@ std::vector<Size> sizes() {
   std::vector<Size> all = {{33, 40, 40}, {65, 35, 70},   {130, 66, 33}, {34, 70, 600},
                            {203, 5, 70}, {5, 203, 70},   {2, 67, 900},  {67, 3, 900},
                            {7, 9, 8200}, {19, 37, 4100}, {301, 203, 9}, {150, 90, 400}};
+  all.push_back({4, 2, 1}), all.push_back({2, 2, 6});
   for (Index size = 2; size <= 70; ++size) {
     all.push_back({size, 2 + size * 7 % 19, 1 + size * 5 % 43});
     all.push_back({2 + size * 3 % 17, size, 1 + size * 11 % 47});
@@ -89,7 +90,7 @@ TYPED_TEST(Places, EqualRowsAndColumnsGiveEqualEntries) {
     }
   }
   using enum cpu::Route;
-  for (const auto route : {tiny, unpacked, tiles, stream, dots, slices}) {
+  for (const auto route : {elements, tiny, unpacked, tiles, stream, dots, slices}) {
     EXPECT_TRUE(routes.contains(route)) << name_of(route);
   }
 }

@@ -107,8 +107,7 @@ TEST(Plans, ReachEveryRouteAndEachGivesTheExactResult) {
 
   // Vectors of 16 bytes have no masks.
   std::set<Route> absent;
-  if (cpu::vector_bytes(live_tuning().isa) < 32)
-    absent = {Route::small, Route::strips, Route::shallow};
+  if (cpu::vector_bytes(live_tuning().isa) < 32) absent = {Route::small, Route::strips};
   for (std::size_t i = 0; i < cpu::kRouteNames.size(); ++i) {
     const auto route = static_cast<Route>(i);
     EXPECT_NE(Watcher::seen.contains(route), absent.contains(route)) << name_of(route);

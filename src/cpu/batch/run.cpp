@@ -31,8 +31,8 @@ void multiply_members(const Backend& on, const Products<T>& p, Range members) {
         combine<T>(c.rows, 0, {}, p.beta.value, {p.c[i].at(0, j), c.row_step});
       }
     }
-  } else if (route_for(p, tuning.isa) == Route::shallow) {
-    if constexpr (!kComplex<T>) kernels<ShallowKernels<T>>().multiply(p, members);
+  } else if (route_for(p) == Route::shallow) {
+    if (c.rows > 0 && c.cols > 0) kernels<TileKernels<T>>().multiply_members(p, members);
   } else if (p.is_gemv) {
     VectorProduct<T> job = p.vector_product();
     for (Index i = members.begin; i < members.end; ++i) {

@@ -7,10 +7,12 @@ namespace ridge::cpu {
 namespace {
 
 // The operands of `other`, if there is one, are packed after p's, as if they continued its sums.
+// If the two have different alphas, those go into the copy of A.
 template <class T>
 void multiply_blocks(const Product<T>& p, Route route, Index depth,
                      const Product<T>* other = nullptr) {
   const Index both = other != nullptr ? 2 : 1;
+  const bool scales_a = kComplex<T> && other != nullptr && other->alpha.value != p.alpha.value;
   Blocking size = blocking_for(p, route, both * depth, tuning);
   const Workspace memory(size.bytes<T>());
   if (memory.is_short()) {
@@ -32,8 +34,13 @@ void multiply_blocks(const Product<T>& p, Route route, Index depth,
   const auto pack_a = [&](Range rows, Range terms, Index height) RIDGE_LAMBDA {
     const Index panel = height * terms.size();
     for (Index t = 0; t < both; ++t) {
-      pack((t == 0 ? p : *other).a.from(rows.begin, terms.begin), rows.size(), terms.size(),
-           {a + t * panel, height, height, both * panel, true});
+      const Product<T>& term = t == 0 ? p : *other;
+      const Panels<T> to{a + t * panel, height, height, both * panel, true};
+      pack(term.a.from(rows.begin, terms.begin), rows.size(), terms.size(), to);
+      if (scales_a) {
+        kernels<TileKernels<T>>().scale(conjugate_if(p.a.conjugated, term.alpha.value), rows.size(),
+                                        terms.size(), to);
+      }
     }
   };
   const auto tile = [&](Range rows, Range terms, Range cols, Index first,
@@ -44,7 +51,7 @@ void multiply_blocks(const Product<T>& p, Route route, Index depth,
         size.packs_a ? Operand<T>{a, 1, height, p.a.conjugated} : p.a.from(rows.begin, terms.begin),
         size.packs_b ? Operand<T>{b + (cols.begin - first) * b_step, 1, b_step, p.b.conjugated}
                      : p.b.from(terms.begin, cols.begin),
-        p.alpha.value,
+        scales_a ? T{1} : p.alpha.value,
         terms.begin == 0 ? p.beta.value : T{1}};
     if (route == Route::dots) return kernels<DotKernels<T>>().multiply(block, size.prefetches);
     kernels<TileKernels<T>>().multiply(

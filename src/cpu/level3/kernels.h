@@ -1,6 +1,8 @@
 // What level 3's kernel files offer. Kernels run on one thread and allocate nothing.
 #pragma once
 
+#include <numeric>
+
 #include "cpu/level1/kernels.h"
 
 namespace ridge::cpu {
@@ -34,6 +36,12 @@ template <class T>
 struct TileKernels {
   /// For general operands that fit in cache, where A's rows are adjacent.
   void (*multiply)(const Product<T>& block, const Tiling& tiling);
+  /// The same for at least one member of a batch. The tiles are chosen once for all.
+  void (*multiply_members)(const batched::Products<T>& batch, Range members);
+  /// Any product with terms, an element at a time. Unless it is mirrored it has the tiles' bits.
+  void (*multiply_elements)(const Product<T>& p);
+  /// Multiplies a packed block by `factor`.
+  void (*scale)(T factor, Index rows, Index cols, const Panels<T>& block);
 };
 
 /// kernels/dots.cpp.
@@ -41,6 +49,48 @@ template <class T>
 struct DotKernels {
   /// For an A that lies by rows, and a B that lies by columns.
   void (*multiply)(const Product<T>& block, bool streams);
+};
+
+/// A few long columns, woven together in panels: a vector holds 16 bytes of each of a panel's
+/// columns. So any 16 bytes of a matrix, repeated, line up with them, and few lanes are spare.
+template <class T>
+struct Woven {
+  T* data;
+  Index step;  ///< From one panel to the next.
+  Index panels;
+};
+
+/// Some columns of a symmetric matrix's triangle. Rows and columns count as in the woven copies.
+template <class T>
+struct ThinBlock {
+  const T* stored;  ///< The first of `rows`.
+  Index step;
+  const T* diagonal;  ///< A mirrored copy of the square on the diagonal, if the block has that.
+  Range rows;
+  Index first_col;
+  Index next = 0;  ///< From here to the block that should be prefetched.
+  bool conjugated;
+  bool hermitian;
+};
+
+/// kernels/thin.cpp. Y is laid out as X is.
+template <class T>
+struct ThinKernels {
+  static constexpr Index kRows = 16 / kBytes<T>;  ///< In a woven vector.
+  static constexpr Index panel_width(Isa isa) { return vector_bytes(isa) / 16; }
+  /// Each takes two registers for each part.
+  static constexpr Index held_columns(Isa isa) { return registers(isa) * 3 / 8 / kParts<T>; }
+  static constexpr Index block_width(Isa isa) { return std::lcm(held_columns(isa), kRows); }
+
+  /// Row 0 of `from`, which lies by columns, becomes row rows.begin.
+  void (*weave)(const Operand<T>& from, Range rows, Index cols, const Woven<T>& to);
+  /// Adds to Y the products of X with a block and with its mirror image.
+  void (*add_block)(const ThinBlock<T>& block, const Woven<T>& x, T* y);
+  /// The same for one column of a block that is kRows wide.
+  void (*add_column)(const ThinBlock<T>& block, Index column, const Woven<T>& x, T* y);
+  /// to = alpha Y + beta to, where Y is the sum of `pieces` that follow each other.
+  void (*unweave)(const Woven<T>& y, Index pieces, Range rows, T alpha, T beta,
+                  const Columns<T>& to);
 };
 
 /// B = alpha B U, or B = alpha B U^-1, for a small upper triangular U. Steps may be negative.

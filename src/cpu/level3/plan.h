@@ -31,7 +31,7 @@ struct Method {
 
 struct ProductOrder {
   Route route;
-  Index parts = 0;  ///< How many slices.
+  Index parts = 0;  ///< How many slices, or pieces of a symmetric matrix.
   Method method{};
 };
 
@@ -41,6 +41,10 @@ constexpr Index deepest_block(Isa isa) {
   if (isa == Isa::avx512) return kComplex<T> ? 256 : 384;
   return sizeof(T) == 16 ? 192 : 2048 / kBytes<T>;
 }
+
+/// Multiply-adds that are worth a slice, or a plan.
+template <class T>
+inline constexpr Index kLeastPlanned = 150'000 * kBytes<float> / kBytes<T> / kParts<T>;
 
 /// In multiply-adds. Reading an element takes about as long as 8 of them.
 template <class T>
@@ -57,6 +61,16 @@ RIDGE_INLINE bool is_tiny(const Product<T>& p) {
 template <class T>
 RIDGE_INLINE bool must_pack_a(const Product<T>& p) {
   return !p.a.is_general() || p.a.row_step != 1;
+}
+
+/// Whether single elements are done sooner than a tile is set up, or its operands packed. To finish
+/// one takes as long as four of its terms.
+template <class T>
+RIDGE_INLINE bool has_few_terms(const Product<T>& p) {
+  if (!is_tiny(p)) return false;
+  const bool is_plain = !must_pack_a(p) && p.b.is_general() && p.c.is_full() && !p.mirrored;
+  const Index work = p.c.rows * p.c.cols * (p.depth + 4);
+  return work <= (is_plain ? 12 : p.mirrored ? 128 : p.c.is_full() ? 40 : 64);
 }
 
 /// By a model in quarters of a cycle, fitted on Ice Lake. A multiply-add takes two, but loading an
@@ -111,17 +125,40 @@ Method method_for(const Product<T>& p, Isa isa) {
   return {Route::tiles, m <= 2 * lanes<T>(isa) && !p.b.by_rows ? 4 * deepest : deepest};
 }
 
+/// What the woven copies of a thin product may take, in bytes.
+inline constexpr Index kWovenRoom = 7 << 20;
+
+/// Whether packing a symmetric matrix would cost more than weaving the vectors. The woven kernel
+/// reaches about 80% of the peak, and less on short columns; the tiles lose about as much time as
+/// five more vectors would take (Zen 1).
+template <class T>
+bool is_thin(Index order, Index vectors, Isa isa) {
+  return order >= 48 && vectors * kParts<T> <= 40 &&
+         2 * vectors * vectors * kParts<T> <= 3 * order &&
+         3 * order * round_up(vectors, ThinKernels<T>::panel_width(isa)) * kBytes<T> <= kWovenRoom;
+}
+/// Each has sums of its own, to clear and to add.
+template <class T>
+Index thin_pieces(Index order, Index vectors) {
+  if (order * order * (vectors + 4) < 2 * kLeastPlanned<T>) return 1;
+  const Index room = kWovenRoom / (order * round_up(vectors, 4) * kBytes<T>)-1;
+  return std::max<Index>(2, std::bit_floor<std::uint64_t>(std::min(order / 512, room)));
+}
+/// The rows that are taken at once, whose part of the woven copies stays in any L2 cache.
+template <class T>
+Index thin_run(Index vectors) {
+  return (128 << 10) / kBytes<T> / std::max<Index>(vectors, 8);
+}
+
 template <class T>
 RIDGE_INLINE ProductOrder order_for(const Product<T>& p, Isa isa) {
-  // Multiply-adds that are worth a slice, or a plan.
-  constexpr Index kUnit = 150'000 * kBytes<float> / kBytes<T> / kParts<T>;
   const Index m = p.c.rows, n = p.c.cols, k = p.depth;
   if (k == 0) return {Route::scale};
+  if (has_few_terms(p)) return {Route::elements};
   if (p.mirrored) {
     // A shallow update of a large C spends its time on C, so it should pass over C only once.
-    const bool is_shallow = m > 3 * kTiny && 2 * k <= std::min(m, deepest_block<T>(isa));
-    const bool are_alike = p.mirror(T{1}).a.conjugated == p.a.conjugated &&
-                           conjugate_if(p.hermitian, p.alpha.value) == p.alpha.value;
+    const bool is_shallow = m > kTiny && 2 * k <= std::min(m, deepest_block<T>(isa));
+    const bool are_alike = p.mirror(T{1}).b.conjugated == p.b.conjugated;
     return {is_shallow && are_alike ? Route::joined : Route::twice};
   }
   // Even a single column: LAPACK's QR sweeps expect its bits not to depend on how many there are.
@@ -136,21 +173,21 @@ RIDGE_INLINE ProductOrder order_for(const Product<T>& p, Isa isa) {
   }
   if (p.a.is_general() && p.b.is_general()) {
     const Index width = lanes<T>(isa);
-    if (!p.a.by_rows && m >= width && std::max({m, n, k}) <= 2 * kTiny && m * n * k < kUnit) {
+    if (!p.a.by_rows && m >= width && std::max({m, n, k}) <= 2 * kTiny &&
+        m * n * k < kLeastPlanned<T>) {
       return {Route::unpacked};
     }
   } else if (const Index vectors = p.a.is_general() ? m : n;
-             is_whole && vectors <= 2 * kPerLine<T> && k >= 256 &&
-             staggered<T>(k) * vectors * kBytes<T> <= 2 << 20) {
-    // Packing the symmetric matrix would cost more than multiplying by it.
-    return {Route::thin_symmetric, 0, method_for(p, isa)};
+             is_whole && is_thin<T>(k, vectors, isa)) {
+    return {Route::thin_symmetric, thin_pieces<T>(k, vectors), method_for(p, isa)};
   }
   const Method method = method_for(p, isa);
   // A small C gives threads nothing to share, so a long sum is cut into slices.
   if (k >= 4096 && std::max(m, n) <= 128) {
-    const auto most = static_cast<std::uint64_t>(std::min(
-        {most_pieces((m + n) * k * kBytes<T>), k / 2048, static_cast<Index>(work_in(p)) / kUnit,
-         (4 << 20) / (round_up(m, kPerLine<T>) * n * kBytes<T>)}));
+    const auto most = static_cast<std::uint64_t>(
+        std::min({most_pieces((m + n) * k * kBytes<T>), k / 2048,
+                  static_cast<Index>(work_in(p)) / kLeastPlanned<T>,
+                  (4 << 20) / (round_up(m, kPerLine<T>) * n * kBytes<T>)}));
     if (most >= 2) return {Route::slices, static_cast<Index>(std::bit_floor(most)), method};
   }
   return {method.route, 0, method};

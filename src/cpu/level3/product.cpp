@@ -76,9 +76,9 @@ __attribute__((noinline)) void plan_and_multiply(const Backend& on, const Produc
 template <class T>
 RIDGE_INLINE void multiply(const Backend& on, const Product<T>& p) {
   static constexpr Tiling kPlain;
-  if (!is_tiny(p) || p.depth == 0 || p.mirrored || must_pack_a(p) || !p.b.is_general()) {
-    return plan_and_multiply(on, p);
-  }
+  if (!is_tiny(p) || p.depth == 0) return plan_and_multiply(on, p);
+  if (has_few_terms(p)) return kernels<TileKernels<T>>().multiply_elements(p);
+  if (p.mirrored || must_pack_a(p) || !p.b.is_general()) return plan_and_multiply(on, p);
   kernels<TileKernels<T>>().multiply(p, kPlain);
 }
 
@@ -106,6 +106,8 @@ void plan_and_multiply(const Backend& on, const Product<T>& p) {
     case Route::twice:
     case Route::joined:
       return multiply_with_mirror(on, p, route);
+    case Route::elements:
+      return kernels<TileKernels<T>>().multiply_elements(p);
     case Route::tiny:
       return multiply_tiny(p);
     case Route::vector:
@@ -114,7 +116,7 @@ void plan_and_multiply(const Backend& on, const Product<T>& p) {
       return kernels<TileKernels<T>>().multiply(p, {});
     default:
       // Without memory, the tiles still serve.
-      if (route == Route::thin_symmetric && multiply_thin(on, p)) return;
+      if (route == Route::thin_symmetric && multiply_thin(on, p, parts)) return;
       if (route == Route::slices && multiply_in_slices(on, p, parts, method)) return;
       multiply_in_cells(on, p, method, kMostThreads);
   }

@@ -17,12 +17,12 @@ void multiply_in_cells(const Backend& on, const Product<T>& p, Method method, In
 /// On this thread.
 template <class T>
 void multiply_here(const Product<T>& p, Method method);
-/// Adds a second product in the same pass over C. It has p's sizes, alpha and conjugation.
+/// Adds a second product in the same pass over C. It has p's sizes and conjugation.
 template <class T>
 void multiply_both_here(const Product<T>& p, const Product<T>& other);
 
 /// Returns false, having done nothing, if memory has run out.
 template <class T>
-bool multiply_thin(const Backend& on, const Product<T>& p);
+bool multiply_thin(const Backend& on, const Product<T>& p, Index pieces);
 
 }  // namespace ridge::cpu

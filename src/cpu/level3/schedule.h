@@ -15,8 +15,10 @@ Index threads_for(const Product<T>& p, Route route, const Tuning& tuning) {
   }
   const auto order = static_cast<double>(p.depth);
   const auto vectors = static_cast<double>(p.a.is_general() ? p.c.rows : p.c.cols);
-  return std::min(tuning.threads_worth<T>(order * order * (vectors + 8)),
-                  p.depth / (8 * kPerLine<T>));
+  const Index count = p.a.is_general() ? p.c.rows : p.c.cols;
+  return std::min(
+      tuning.threads_worth<T>(order * order * (vectors + 4)),
+      thin_pieces<T>(p.depth, count) * ceil_div(count, ThinKernels<T>::panel_width(tuning.isa)));
 }
 
 /// The same number for each thread. A large share is one cell of half its size, and up to

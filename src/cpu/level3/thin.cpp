@@ -1,5 +1,6 @@
-// Products with a large symmetric matrix and only a few vectors.
-#include "cpu/level1/run.h"
+// Products with a large symmetric matrix S and only a few vectors.
+#include <cstring>
+
 #include "cpu/level3/run.h"
 #include "cpu/runtime/lease.h"
 #include "cpu/runtime/workspace.h"
@@ -7,108 +8,173 @@
 namespace ridge::cpu {
 namespace {
 
-// S is taken in blocks of this shape, which stay in cache between their two uses.
+// S's columns in blocks. A place is a distance from the longest column, once the order has been
+// padded on that side to whole woven vectors. So a block's rows are all whole, and the columns
+// that fill no block are the shortest.
 template <class T>
-constexpr Index kWidth = 2 * kPerLine<T>;
-template <class T>
-constexpr Index kHeight = 8 * kPerLine<T>;
+class Triangle {
+ public:
+  Triangle(const Operand<T>& s, Index order)
+      : s_(s), order_(order), padded_(round_up(order, kRows)) {}
 
-// Adds alpha S B to the rows `own` of C, using each stored block of S where it lies and, flipped
-// into `mirror`, as its mirror image. A row gets its terms in the same order whatever `own` is.
-template <class T>
-void add_rows(const Product<T>& p, Range own, T* mirror) {
-  const Operand<T>& s = p.a;
-  const Index order = p.depth, vectors = p.c.cols;
-  // The next block is prefetched a few columns before each tile, so that memory and the multiplier
-  // work at once.
-  const T* upcoming = nullptr;
-  Index upcoming_cols = 0;
-  const auto fetch_some = [&] {
-    for (int k = 0; k < 3 && upcoming_cols > 0; ++k, --upcoming_cols, upcoming += s.col_step) {
-      for (Index i = 0; i < kHeight<T>; i += kPerLine<T>) __builtin_prefetch(upcoming + i, 0, 2);
-    }
-  };
-  const auto add = [&](Range rows, Range terms, const Operand<T>& a, Index tile_cols) {
-    if (rows.size() <= 0) return;
-    Product<T> tile{
-        {Band::full(rows.size(), vectors), nullptr, p.c.step}, terms.size(), a, p.b, p.alpha, 1};
-    for (Index j = 0; j < vectors; j += tile_cols) {
-      fetch_some();
-      tile.c.cols = std::min(tile_cols, vectors - j);
-      tile.c.base = p.c.column(j) + rows.begin;
-      tile.b.data = p.b.at(terms.begin, j);
-      kernels<TileKernels<T>>().multiply(tile, {});
-    }
-  };
-  const auto add_packed = [&](Range rows, Range terms, const Operand<T>& a, bool conjugated) {
-    fetch_some();
-    kernels<PackKernels<T>>().pack(a, rows.size(), terms.size(),
-                                   {mirror, kWidth<T>, kWidth<T>, kWidth<T>});
-    add(rows, terms, {mirror, 1, kWidth<T>, conjugated}, 8 / kParts<T>);
-  };
+  // The row of a woven copy that holds row 0.
+  Index shift() const { return is_upper() ? 0 : padded_ - order_; }
 
-  const bool upper = s.uplo == Uplo::upper;
-  for (Index j = upper ? own.begin : 0; j < (upper ? order : own.end); j += kWidth<T>) {
-    const Range panel{j, std::min(j + kWidth<T>, order)};
-    const bool is_own = j >= own.begin && j < own.end;
-    Range stored = upper ? Range{0, j} : Range{panel.end, order};
-    if (is_own) {
-      add_packed(panel, panel, s.from(j, j), s.conjugated);
-    } else {
-      stored = stored.among(own);
-    }
-    for (Index i = stored.begin; i < stored.end; i += kHeight<T>) {
-      const Range rows{i, std::min(i + kHeight<T>, stored.end)};
-      upcoming = rows.end < stored.end ? s.at(rows.end, j) : s.at(stored.begin, panel.end);
-      upcoming_cols = kWidth<T>;
-      const Range mine = rows.among(own);
-      add(mine, panel, {s.at(mine.begin, j), 1, s.col_step, s.conjugated}, 6 / kParts<T>);
-      if (is_own)
-        add_packed(panel, rows, {s.at(i, j), s.col_step, 1}, s.conjugated != s.is_hermitian());
+  // Where piece `piece` of about equal area starts.
+  Index start_of(Index piece, Index pieces) const {
+    if (piece == 0 || piece == pieces) return piece == 0 ? 0 : padded_;
+    const double rest = std::sqrt(1 - static_cast<double>(piece) / static_cast<double>(pieces));
+    const auto place = static_cast<Index>((1 - rest) * static_cast<double>(padded_));
+    return edge() + (place + width_ / 2) / width_ * width_;
+  }
+
+  // Y += S X, for those columns of the triangle and their mirror images, `run` rows at a time.
+  void add(Range places, Index run, bool prefetches, const Woven<T>& x, T* y) const {
+    run = even_block(padded_ - places.begin, run, width_);
+    for (Range rows{0, places.begin}; rows.end < padded_;) {
+      rows = {rows.end, std::min(std::max(rows.end, edge()) + run, padded_)};
+      for (Index place = places.begin; place < std::min(places.end, rows.end);) {
+        const bool is_block = place >= edge() && place + width_ <= padded_;
+        const Range cols{place, place + (is_block ? width_ : kRows)};
+        add_columns(cols, rows, prefetches, x, y);
+        place = cols.end;
+      }
     }
   }
-}
+
+ private:
+  static constexpr Index kRows = ThinKernels<T>::kRows;
+
+  bool is_upper() const { return s_.uplo == Uplo::upper; }
+  Index edge() const { return padded_ == order_ ? 0 : kRows; }
+  Range woven(Range places) const {
+    return is_upper() ? Range{padded_ - places.end, padded_ - places.begin} : places;
+  }
+
+  // Rows outside S become NaN, which raises no flag.
+  void mirror(Index first, Range held, Index width, T* square) const {
+    constexpr auto kNan = std::numeric_limits<Real<T>>::quiet_NaN();
+    if (held.size() < width) std::fill_n(square, width * width, number<T>(kNan, kNan));
+    const bool hermitian = s_.is_hermitian(), upper = is_upper();
+    for (Index j = held.begin; j < held.end; ++j) {
+      const T* const column = s_.at(first, first + j);
+      for (Index i = upper ? held.begin : j + 1, end = upper ? j : held.end; i < end; ++i) {
+        square[j + i * width] = conjugate_if(hermitian, square[i + j * width] = column[i]);
+      }
+      square[j + j * width] = hermitian ? std::real(column[j]) : column[j];
+    }
+  }
+
+  void add_columns(Range cols, Range some_rows, bool prefetches, const Woven<T>& x, T* y) const {
+    constexpr Index kWidest =
+        std::max(ThinKernels<T>::block_width(Isa::avx2), ThinKernels<T>::block_width(Isa::avx512));
+    alignas(kLineBytes) std::byte storage[kWidest * kWidest * sizeof(T)];
+    T* const square = reinterpret_cast<T*>(storage);
+    const Range rows = woven(some_rows.among({cols.end, padded_}));
+    const Index first = woven(cols).begin - shift();
+    const Range held = Range{-first, order_ - first}.among({0, cols.size()});
+    const bool has_diagonal = cols.begin >= some_rows.begin;
+    if (has_diagonal) mirror(first, held, cols.size(), square);
+    const bool has_next = prefetches && cols.end + width_ <= padded_;
+    const ThinBlock<T> block{.stored = s_.at(rows.begin - shift(), first),
+                             .step = s_.col_step,
+                             .diagonal = has_diagonal ? square : nullptr,
+                             .rows = rows,
+                             .first_col = first + shift(),
+                             .next = has_next ? (is_upper() ? -width_ : width_) * s_.col_step : 0,
+                             .conjugated = s_.conjugated,
+                             .hermitian = s_.is_hermitian()};
+    if (cols.size() == width_) return kernels<ThinKernels<T>>().add_block(block, x, y);
+    for (Index j = held.begin; j < held.end; ++j) {
+      kernels<ThinKernels<T>>().add_column(block, j, x, y);
+    }
+  }
+
+  Operand<T> s_;
+  Index order_;
+  Index padded_;
+  Index width_ = ThinKernels<T>::block_width(tuning.isa);
+};
+
+// Vectors that lie by rows pass through a transposed copy of this many rows.
+template <class T>
+constexpr Index kChunk = 4 * kPerLine<T>;
 
 }  // namespace
 
+// With S on the right, C^T = S^T A^T.
 template <class T>
-bool multiply_thin(const Backend& on, const Product<T>& p) {
+bool multiply_thin(const Backend& on, const Product<T>& p, Index pieces) {
   const bool left = !p.a.is_general();
-  const Index order = p.depth;
-  const Index vectors = left ? p.c.cols : p.c.rows;
-  // The vectors become columns in different cache sets: with S on the right, C^T = S^T A^T.
-  const Index step = staggered<T>(order);
-  const Lease lease(on, threads_for(p, Route::thin_symmetric, tuning));
-  constexpr Index kMirrorSize = kWidth<T> * kHeight<T>;
-  const Workspace memory((2 * step * vectors + lease.size() * kMirrorSize) * kBytes<T>);
-  if (memory.is_short()) return false;
-  const auto pack = kernels<PackKernels<T>>().pack;
+  const Index order = p.depth, vectors = left ? p.c.cols : p.c.rows;
+  const Triangle<T> s(left ? p.a : p.b.transposed(), order);
   const Operand<T> thin = left ? p.b : p.a.transposed();
-  T* copy = memory.as<T>();
-  pack(thin, order, vectors, {copy, step, step, step});
-  const Columns<T> sums{{order, vectors, vectors, order}, copy + step * vectors, step};
-  const Product<T> product{
-      sums, order, left ? p.a : p.b.transposed(), {copy, 1, step, thin.conjugated}, p.alpha, 1};
+  const Index width = ThinKernels<T>::panel_width(tuning.isa), panels = ceil_div(vectors, width);
+  // Loads of X must not seem to overlap the latest stores to Y, modulo a page.
+  const Index step = round_up(order, kPerLine<T>) * width;
+  const Index size = round_up(panels * step, 64 * kPerLine<T>) + 32 * kPerLine<T>;
+  const Lease lease(on, threads_for(p, Route::thin_symmetric, tuning));
+  const Workspace memory((size + pieces * panels * step + lease.size() * kChunk<T> * vectors) *
+                         kBytes<T>);
+  if (memory.is_short()) return false;
+  T* const x = memory.as<T>();
+  const auto y = [&](Index piece) { return x + size + piece * panels * step; };
+  const auto& table = kernels<ThinKernels<T>>();
+  const auto pack = kernels<PackKernels<T>>().pack;
 
-  lease.run(lease.size(), [&](Index part, int) {
-    const Range own = share_of(order, part, lease.size(), kWidth<T>);
-    T* in_c = left ? p.c.base + own.begin : p.c.column(own.begin);
-    T* in_sums = sums.base + own.begin;
-    if (p.beta.value != T{0}) {
-      pack({in_c, left ? 1 : p.c.step, left ? p.c.step : 1}, own.size(), vectors,
-           {in_sums, step, step, step});
+  // Calls visit(first row, its rows in a woven vector, its place in a panel, room for a copy).
+  const auto for_each_chunk = [&](bool is_copied, const auto& visit) {
+    const Range held{s.shift(), s.shift() + order};
+    const Index parts = order * vectors * kBytes<T> < tuning.vector_share ? 1 : lease.size();
+    const auto visit_part = [&](Index part, int member) {
+      const Range own = share_of(held.end, part, parts, kPerLine<T>);
+      const Index length = is_copied ? kChunk<T> : own.size();
+      for (Index i = own.begin; i < own.end; i += length) {
+        const Range rows = held.among(own).among({i, i + length});
+        visit(rows.begin - held.begin, Range{rows.begin - i, rows.end - i}, i * width,
+              y(pieces) + member * kChunk<T> * vectors);
+      }
+    };
+    parts == 1 ? visit_part(0, 0) : lease.run(parts, visit_part);
+  };
+
+  for_each_chunk(thin.row_step != 1, [&](Index i, Range rows, Index at, T* copy) {
+    Operand<T> from = thin.from(i, 0);
+    if (thin.row_step != 1) {
+      pack(from, rows.size(), vectors, {copy, kChunk<T>, kChunk<T>, kChunk<T>, true});
+      from = {copy, 1, kChunk<T>, thin.conjugated};
     }
-    for (Index j = 0; j < vectors; ++j)
-      combine<T>(own.size(), 0, {}, p.beta.value, {in_sums + j * step, 1});
-    add_rows(product, own, sums.column(vectors) + part * kMirrorSize);
-    const Index rows = left ? own.size() : vectors;
-    pack({in_sums, left ? 1 : step, left ? step : 1}, rows, left ? vectors : own.size(),
-         {in_c, p.c.step, rows, rows});
+    table.weave(from, rows, vectors, {x + at, step, panels});
+  });
+
+  const Index run = thin_run<T>(vectors), groups = cells_per_slice(pieces, lease.size());
+  const bool prefetches = order * order * kBytes<T> > tuning.near;
+  lease.run(pieces * groups, [&](Index cell, int) {
+    const Index piece = cell / groups;
+    const Range own = share_of(panels, cell % groups, groups);
+    if (own.size() == 0) return;
+    T* const sums = y(piece) + own.begin * step;
+    std::memset(static_cast<void*>(sums), 0, own.size() * step * sizeof(T));
+    s.add({s.start_of(piece, pieces), s.start_of(piece + 1, pieces)}, run, prefetches,
+          {x + own.begin * step, step, own.size()}, sums);
+  });
+
+  for_each_chunk(!left, [&](Index i, Range rows, Index at, T* copy) {
+    const Index count = rows.size();
+    if (!left && p.beta.value != T{0}) {
+      pack({p.c.column(i), p.c.step, 1}, count, vectors,
+           {copy, kChunk<T>, kChunk<T>, kChunk<T>, true});
+    }
+    table.unweave(
+        {y(0) + at, step, panels}, pieces, rows, p.alpha.value, p.beta.value,
+        {Band::full(count, vectors), left ? p.c.base + i : copy, left ? p.c.step : kChunk<T>});
+    if (!left)
+      pack({copy, kChunk<T>, 1}, vectors, count, {p.c.column(i), p.c.step, vectors, vectors});
   });
   return true;
 }
 
-#define RIDGE_INSTANTIATE(T) template bool multiply_thin(const Backend&, const Product<T>&);
+#define RIDGE_INSTANTIATE(T) template bool multiply_thin(const Backend&, const Product<T>&, Index);
 RIDGE_FOR_EACH_SCALAR(RIDGE_INSTANTIATE)
 
 }  // namespace ridge::cpu

@@ -306,6 +306,35 @@ RIDGE_INLINE Vec<T> load(const T* address, Whole = {}) {
   return load_as<Vec<T>>(address);
 }
 
+/// The same 4, 8 or 16 bytes all along a vector, which takes no more than a load.
+template <int kSize, class T>
+RIDGE_INLINE Vec<T> load_repeated(const T* address) {
+  if constexpr (kSize == 4) return as<Vec<T>>(splat<Vec<float>>(load_as<float>(address)));
+  if constexpr (kSize == 8) return as<Vec<T>>(splat<Vec<double>>(load_as<double>(address)));
+#if defined(RIDGE_USE_AVX512)
+  return as<Vec<T>>(_mm512_maskz_broadcast_f32x4(0xFFFF, load_as<__m128>(address)));
+#elif defined(RIDGE_AVX2)
+  return as<Vec<T>>(_mm256_broadcast_ps(reinterpret_cast<const __m128*>(address)));
+#else
+  std::array<Lanes<float, 4>, kVectorBytes / 16> copies;
+  copies.fill(load_as<Lanes<float, 4>>(address));
+  return as<Vec<T>>(copies);
+#endif
+}
+
+#ifdef RIDGE_AVX2
+template <class T>
+RIDGE_INLINE Vec<T> load_halves(const T* low, const T* high) {
+  return as<Vec<T>>(
+      _mm256_insertf128_ps(_mm256_castps128_ps256(load_as<__m128>(low)), load_as<__m128>(high), 1));
+}
+template <class V>
+RIDGE_INLINE void store_halves(void* low, void* high, V v) {
+  _mm_storeu_ps(static_cast<float*>(low), _mm256_castps256_ps128(as<__m256>(v)));
+  _mm_storeu_ps(static_cast<float*>(high), _mm256_extractf128_ps(as<__m256>(v), 1));
+}
+#endif
+
 /// Lanes that are off hold zero.
 template <class T>
 RIDGE_INLINE Vec<T> load_or_zero(const T* address, Mask mask) {

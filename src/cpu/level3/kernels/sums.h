@@ -15,9 +15,8 @@ constexpr int widest(int vectors) {
 }
 
 /// A complex column takes two columns of sums, one for each part of B, until `combine`.
-template <class T, int kVectors, int kCols>
+template <class T, int kVectors, int kCols, class V = Vec<T>>
 struct Sums {
-  using V = Vec<T>;
   using Column = V[kVectors];
   Column columns[kCols * kParts<T>];
 
@@ -50,13 +49,19 @@ struct Sums {
   /// Leaves the finished sums in the first kCols columns.
   RIDGE_INLINE void combine(bool conjugate_a, bool conjugate_b) {
     if constexpr (kComplex<T>) {
-      const Real<T> a_sign = conjugate_a ? -1 : 1;
-      const Real<T> b_sign = conjugate_b ? -1 : 1;
-      const V straight = alternate<V>(1, a_sign);
-      const V crossed = alternate<V>(-a_sign * b_sign, b_sign);
-      for_each([&](V& sum, int j, int v) RIDGE_LAMBDA {
-        sum = mul_add(swapped(columns[2 * j + 1][v]), crossed, columns[2 * j][v] * straight);
-      });
+      const auto join = [&](const auto& joined) RIDGE_LAMBDA {
+        for_each([&](V& sum, int j, int v) RIDGE_LAMBDA {
+          sum = joined(columns[2 * j][v], swapped(columns[2 * j + 1][v]));
+        });
+      };
+      const V signs = alternate<V>(1, -1);
+      if (conjugate_a) {
+        conjugate_b ? join([&](V x, V y) RIDGE_LAMBDA { return mul_add(x, signs, -y); })
+                    : join([&](V x, V y) RIDGE_LAMBDA { return mul_add(x, signs, y); });
+      } else {
+        conjugate_b ? join([&](V x, V y) RIDGE_LAMBDA { return mul_add(y, signs, x); })
+                    : join([&](V x, V y) RIDGE_LAMBDA { return mul_add(-y, signs, x); });
+      }
     }
   }
 

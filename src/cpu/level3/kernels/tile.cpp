@@ -1,121 +1,148 @@
 // Level 3: the register tile, and the loops that cover a block of C with tiles.
+#include "cpu/level3/kernels/epilogue.h"
 #include "cpu/level3/kernels/sums.h"
+#include "cpu/simd/unroll.h"
 
 RIDGE_BEGIN_KERNELS
 
 // Bytes of A between the prefetch from the L2 cache and its use. It is worth 5% on Skylake.
 constexpr Index kAhead = 768;
 
+// A tile of one vector is bound by its loads. So with 16 registers, and no need of one for
+// products, an odd number of vectors ends in a tile of 3 x 4.
+constexpr int kTallest = kIsa == Isa::avx2 ? 3 : kMostVectors;
+template <class T>
+constexpr int most_cols(Index vectors) {
+  return (vectors < kMostVectors ? 8 : vectors == kMostVectors ? 6 : 4) / kParts<T>;
+}
+
+RIDGE_INLINE const char* bytes_at(const void* address) { return static_cast<const char*>(address); }
+
 // What tiles fetch into the L2 cache for later ones, a little at each step. In bytes.
 struct Fetch {
   const char* at;
   Index per_step;
   Index per_turn;
+  // Past B's last column, where prefetches may each walk the page tables in vain, it goes back to
+  // the first one's next terms.
+  const char* end = nullptr;
+  Index back = 0;
 };
 
-// Where a run of like tiles lies. They go down C, or across it.
+// Members of a batch that have the same grid.
+struct Members {
+  Index count;
+  Index strides[3];  // Of A, B and C.
+  // Each tile may fetch a share of the next member's, in bytes.
+  const char* upcoming[3];
+  Index shares[3];
+
+  __attribute__((noinline)) void fetch() {
+    for (int i = 0; i < 3; ++i) {
+      const char* const end = upcoming[i] + shares[i];
+      for (const char* at = std::exchange(upcoming[i], end); at < end; at += kLineBytes) {
+        prefetch_to_l2(at);
+      }
+    }
+  }
+};
+
+// Where a grid of like tiles lies. They go down C, then across it, and then to the next member.
 template <class T>
 struct Place {
   const T* a = nullptr;
   const T* b = nullptr;
   T* c = nullptr;
-  Index rows = 0;
-  Index count = 1;
-  Index panel_step = 0;         // Zero to go across.
+  Index rows = 0;  // Of the lowest tiles. Tiles of less than a vector have none above them.
+  Index down = 1;
+  Index across = 1;
+  Index panel_step = 0;
   Index shift = 0;              // The tile's first column minus its first row.
   bool on_diagonal = false;     // Whether some of it is outside C's triangle.
   bool prefetches = false;      // Whether each tile starts by asking for a tile's worth of C,
-  std::int16_t rows_ahead = 0;  // this far below its own.
+  std::int16_t rows_ahead = 0;  // this far below its own; or in a batch, for the next member.
   Fetch* fetch = nullptr;
+  Members* members = nullptr;
 };
 
-// alpha sum + beta C, with the tests on beta left to the caller.
-template <class T>
-struct Epilogue {
-  Multiplier<T> alpha;
-  Multiplier<T> beta;
-  bool beta_is_real;
-
-  static RIDGE_INLINE Epilogue of(const Product<T>& block) {
-    return {Multiplier<T>::of(block.alpha.value), Multiplier<T>::of(block.beta.value),
-            std::imag(block.beta.value) == 0};
-  }
-  RIDGE_INLINE Vec<T> operator()(Vec<T> sum, Vec<T> old) const {
-    // A real beta must not mix the parts of an infinity.
-    return alpha.times_plus(sum,
-                            !kComplex<T> || beta_is_real ? old * beta.straight : beta.times(old));
-  }
-};
-
-// The slow way out, shared by all tiles: every vector under its own mask.
+// The slow way out, shared by all tiles: each column has its own rows. `sums` are `step` apart.
 template <class T>
 __attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<T>& place, T* c,
-                                           int cols, Vec<T>* sums) {
-  constexpr int kWidest = widest<T>(1);
-  const auto epilogue = Epilogue<T>::of(block);
-  const Index step = block.c.step;
-  const Index vectors = ceil_div(place.rows, kLanes<T>);
-  // Bit kWidest + i is on if row i is before `row`. Each later column holds one row further on.
-  const auto before = [](Index row) RIDGE_LAMBDA {
-    return (std::uint64_t{1} << std::clamp<Index>(kWidest + row, 0, kWidest + kLanes<T>) *
-                                    kParts<T>)-1;
-  };
-  for (Index i = 0; i < place.rows; i += kLanes<T>, ++sums) {
-    const Mask rows = first<T>(std::min<Index>(place.rows - i, kLanes<T>));
-    const std::uint64_t held =
-        before(place.shift + block.c.below + 1 - i) & ~before(place.shift - block.c.above - i);
-    const auto for_each = [&](const auto& visit) RIDGE_LAMBDA {
-      std::uint64_t bits = held;
-      Vec<T>* sum = sums;
-      T* at = c + i;
-      for (int j = 0; j < cols; ++j, bits <<= kParts<T>, sum += vectors, at += step) {
-        const Mask mask = static_cast<Mask>(bits >> kWidest * kParts<T>) & rows;
-        mask == first<T>(kLanes<T>) && !kMasksAreFree ? visit(*sum, at, Whole{})
-                                                      : visit(*sum, at, mask);
-      }
-    };
-    const auto update = [&](const auto& result) RIDGE_LAMBDA {
-      if (step >= kLanes<T>) {
-        return for_each([&](Vec<T> sum, T* at, auto mask)
-                            RIDGE_LAMBDA { store_run(at, result(sum, load(at, mask)), mask); });
-      }
-      // A load that overlaps a masked store would wait for it.
-      for_each([&](Vec<T>& sum, T* at, auto mask)
-                   RIDGE_LAMBDA { sum = result(sum, load(at, mask)); });
-      for_each([](Vec<T> sum, T* at, auto mask) RIDGE_LAMBDA { store_run(at, sum, mask); });
-    };
-    if (block.beta.value == T{0}) {
-      for_each([&](Vec<T> sum, T* at, auto mask)
-                   RIDGE_LAMBDA { store_run(at, epilogue.alpha.times(sum), mask); });
-    } else if (block.beta.value == T{1}) {
-      // As in the other tiles: in the caller's mode a product with 1 may flush a subnormal.
-      update([&](Vec<T> sum, Vec<T> old)
-                 RIDGE_LAMBDA { return epilogue.alpha.times_plus(sum, old); });
-    } else {
-      update(epilogue);
+                                           int cols, T* sums, Index step) {
+  const Index rows = place.rows, c_step = block.c.step;
+  const Range top{place.shift - block.c.above, place.shift + block.c.below + 1};
+  const bool has_one_mask = kVectorBytes > 32 && rows <= kLanes<T>;
+  const auto for_each_column = [&](const auto& visit) RIDGE_LAMBDA {
+    for (Index j = 0; j < cols; ++j) {
+      visit(sums + j * step, c + j * c_step, Range{top.begin + j, top.end + j}.among({0, rows}));
     }
-  }
+  };
+  Epilogue<T>::of(block.alpha.value, block.beta.value).choose([&](const auto& result) RIDGE_LAMBDA {
+    if (has_one_mask) {
+      // A load that overlaps a masked store would wait for it.
+      for_each_column([&](T* sum, T* at, Range held) RIDGE_LAMBDA {
+        store(sum, result(load(sum), at, between<T>(held.begin, held.end)));
+      });
+      return;
+    }
+    for_each_column([&](T* sum, T* at, Range held) RIDGE_LAMBDA {
+      const Index last = held.end - kLanes<T>;
+      if (Index i = held.begin; i <= last) {
+        const Vec<T> lowest = result(load(sum + last), at + last, Whole{});
+        for (; i < last; i += kLanes<T>) store(at + i, result(load(sum + i), at + i, Whole{}));
+        store(at + last, lowest);
+      } else if (held.size() > 0) {
+        with_rows<T>(held.size(), [&](auto some) RIDGE_LAMBDA {
+          store_run(at + i, result(load(sum + i, some), at + i, some), some);
+        });
+      }
+    });
+  });
+  if (!has_one_mask) return;
+  for_each_column([&](T* sum, T* at, Range held)
+                      RIDGE_LAMBDA { store_run(at, load(sum), between<T>(held.begin, held.end)); });
 }
 
+// A tile's last vector ends at its last row, so it may overlap the one before.
 template <class T, int kVectors, int kCols>
 void multiply_tiles(const Product<T>& block, const Place<T>& place) {
   using V = Vec<T>;
   constexpr Index kHeight = kVectors * kLanes<T>;
-  constexpr bool kCanStream = kVectors == kMostVectors || kCols >= widest<T>(kMostVectors);
+  constexpr bool kCanStream = kVectors >= kMostVectors || kCols >= most_cols<T>(kMostVectors);
   // One pointer and an offset for each of many columns would leave too few general registers.
   constexpr int kSplit = kCols >= 6 ? (kCols + 1) / 2 : kCols;
-  const bool ragged = place.rows != kHeight;
-  const Mask last_rows = first<T>(place.rows - (kHeight - kLanes<T>));
+  const auto with_own_rows = [&](const auto& use) RIDGE_LAMBDA {
+    if constexpr (kVectors == 1) {
+      with_rows<T>(place.rows, use);
+    } else {
+      use(Whole{});
+    }
+  };
+  const auto epilogue = Epilogue<T>::of(block.alpha.value, block.beta.value);
   const T* a_start = place.a;
   const T* b_start = place.b;
   T* c = place.c;
-  for (Index done = 0;;) {
+  // Where the member and the strip begin.
+  const T* a_first = a_start;
+  const T* b_first = b_start;
+  T* c_first = c;
+  T* top = c;
+  for (Index down = place.down, across = place.across;;) {
+    const Index last = kVectors == 1 ? 0 : (down == 1 ? place.rows : kHeight) - kLanes<T>;
+    const auto row_of = [&](int v) RIDGE_LAMBDA { return v + 1 < kVectors ? v * kLanes<T> : last; };
     Sums<T, kVectors, kCols> sums;
-    sums.clear();
-    if (place.prefetches) {
-      sums.for_each(c + place.rows_ahead, block.c.step, Whole{},
-                    [](V, T* at, auto) RIDGE_LAMBDA { prefetch(at); });
+    const auto for_each_in = [&](T* at, Index step, const auto& visit) RIDGE_LAMBDA {
+      sums.for_each([&](V& sum, int j, int v) RIDGE_LAMBDA {
+        if (j > 0 && v == 0) at = stepped(at, step);
+        visit(sum, at + row_of(v));
+      });
+    };
+    if (RIDGE_RARELY(place.prefetches)) {
+      place.members != nullptr ? place.members->fetch()
+                               : for_each_in(c + place.rows_ahead, block.c.step,
+                                             [](V&, T* at) RIDGE_LAMBDA { prefetch(at); });
     }
+    sums.clear();
     const T* a = a_start;
     const T* b = b_start;
     const Index a_step = block.a.col_step;
@@ -124,7 +151,8 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
     const T* b_rest = b + kSplit * b_col_step;
     const auto step = [&](auto mask, bool fetches) RIDGE_LAMBDA {
       V column[kVectors];
-      sums.read(column, a, mask);
+      RIDGE_UNROLL
+      for (int v = 0; v < kVectors; ++v) column[v] = in_register(load(a + row_of(v), mask));
       RIDGE_UNROLL
       for (int j = 0; j < kCols; ++j)
         sums.add(j, column, (j < kSplit ? b : b_rest) + j % kSplit * b_col_step);
@@ -132,13 +160,13 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
       for (Index i = 0; i < kHeight; i += kPerLine<T>) {
         if (fetches) prefetch(a + i, kAhead);
       }
-      a += a_step;
-      b += b_row_step;
+      a = stepped(a, a_step);
+      b = stepped(b, b_row_step);
       if (kSplit < kCols) b_rest = stepped(b_rest, b_row_step);
     };
     const auto accumulate = [&](auto mask) RIDGE_LAMBDA {
       Index left = block.depth;
-      if (!kCanStream || place.fetch == nullptr) {
+      if (!kCanStream || !RIDGE_RARELY(place.fetch != nullptr)) {
         do step(mask, false);
         while (--left != 0);
         return;
@@ -152,6 +180,7 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
         RIDGE_UNROLL
         for (Index i = 0; i < kHeight; i += kPerLine<T>) prefetch_to_l2(column + i, kLineBytes - 1);
         left -= steps;
+        if (run >= fetch.end) run -= fetch.back;
         const char* upcoming = run;
         do {
           step(mask, kVectors > 1);
@@ -165,46 +194,52 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
       fetch.at =
           place.panel_step == 0 ? run : fetch.at + (turn != 0 ? turn : block.depth) * per_step;
     };
-    ragged ? accumulate(last_rows) : accumulate(Whole{});
+    // Even a free mask takes a blend.
+    if constexpr (kVectors == 1 && kVectorBytes > 32) {
+      place.rows == kHeight ? accumulate(Whole{}) : with_own_rows(accumulate);
+    } else {
+      with_own_rows(accumulate);
+    }
     sums.combine(block.a.conjugated, block.b.conjugated);
 
-    const auto finish = [&](auto last) RIDGE_LAMBDA {
-      const auto epilogue = Epilogue<T>::of(block);
+    const auto finish = [&](auto mask) RIDGE_LAMBDA {
       const Index c_step = block.c.step;
-      // All loads go before any store: one that overlaps a masked store would wait for it.
-      if (block.beta.value == T{0}) {
-        sums.for_each([&](V& sum, int, int) RIDGE_LAMBDA { sum = epilogue.alpha.times(sum); });
-      } else if (block.beta.value == T{1}) {
-        sums.for_each(c, c_step, last, [&](V& sum, T* at, auto mask) RIDGE_LAMBDA {
-          sum = epilogue.alpha.times_plus(sum, load(at, mask));
-        });
-      } else {
-        sums.for_each(c, c_step, last, [&](V& sum, T* at, auto mask) RIDGE_LAMBDA {
-          sum = epilogue(sum, load(at, mask));
-        });
-      }
-      sums.for_each(c, c_step, last,
-                    [](V sum, T* at, auto mask) RIDGE_LAMBDA { store_run(at, sum, mask); });
+      // All loads go before any store, which they may overlap.
+      epilogue.choose([&](const auto& result) RIDGE_LAMBDA {
+        for_each_in(c, c_step, [&](V& sum, T* at) RIDGE_LAMBDA { sum = result(sum, at, mask); });
+      });
+      for_each_in(c, c_step, [&](V sum, T* at) RIDGE_LAMBDA { store_run(at, sum, mask); });
     };
-    // Vectors of 16 bytes have no masked instructions.
-    if (place.on_diagonal || (ragged && kVectorBytes == 16)) {
-      V spilled[kCols * kVectors];
-      sums.for_each([&](V sum, int j, int v) RIDGE_LAMBDA { spilled[j * kVectors + v] = sum; });
-      finish_edge(block, place, c, kCols, spilled);
-    } else if (kMasksAreFree || (ragged && kVectorBytes > 16)) {
-      finish(last_rows);
+    if (RIDGE_RARELY(place.on_diagonal)) {
+      alignas(V) std::byte storage[kCols * kVectors * sizeof(V)];
+      T* const spilled = reinterpret_cast<T*>(storage);
+      const auto spill = [&](auto mask) RIDGE_LAMBDA {
+        for_each_in(spilled, kHeight, [&](V sum, T* at) RIDGE_LAMBDA { store_run(at, sum, mask); });
+      };
+      kVectorBytes > 32 ? spill(Whole{}) : with_own_rows(spill);
+      finish_edge(block, place, c, kCols, spilled, kHeight);
     } else {
-      finish(Whole{});
+      with_own_rows(finish);
     }
 
-    if (++done == place.count) return;
-    if (place.panel_step != 0) {
+    if (--down != 0) [[likely]] {
       a_start += place.panel_step;
       c += kHeight;
-    } else {
-      b_start += kCols * block.b.col_step;
-      c += kCols * block.c.step;
+      continue;
     }
+    if (--across != 0) {
+      b_start += kCols * block.b.col_step;
+      top += kCols * block.c.step;
+    } else {
+      if (place.members == nullptr || --place.members->count == 0) return;
+      across = place.across;
+      a_first += place.members->strides[0];
+      b_start = b_first += place.members->strides[1];
+      top = c_first += place.members->strides[2];
+    }
+    down = place.down;
+    a_start = a_first;
+    c = top;
   }
 }
 
@@ -218,37 +253,85 @@ constexpr std::array<Tile<T>, 8> tiles_of_height(std::integer_sequence<int, kCol
 template <class T, int... kVector>
 constexpr auto all_tiles(std::integer_sequence<int, kVector...>) {
   return std::array{tiles_of_height<T, kVector + 1>(
-      std::make_integer_sequence<int, widest<T>(kVector + 1)>())...};
+      std::make_integer_sequence<int, most_cols<T>(kVector + 1)>())...};
 }
 template <class T>
-constexpr auto kTiles = all_tiles<T>(std::make_integer_sequence<int, kMostVectors>());
+constexpr auto kTiles = all_tiles<T>(std::make_integer_sequence<int, kTallest>());
 
-// The last two tiles share what is left, so that neither is too narrow to hide latency.
+// The fewest parts of at most kMost that make up a size. The last `smaller` are one less.
+struct Split {
+  Index count, size, smaller;
+};
+template <Index kMost>
+RIDGE_INLINE Split evenly(Index whole) {
+  if (whole <= kMost) return {1, whole, 0};
+  const auto count = static_cast<Index>(static_cast<std::size_t>(whole + kMost - 1) / kMost);
+  Index size = kMost, smaller = count * kMost - whole;
+  for (; smaller >= count; smaller -= count) --size;
+  return {count, size, smaller};
+}
+
+// Calls visit(tile, place) for the one or two grids that take `place` across a general C.
+template <class T>
+RIDGE_INLINE void for_each_across(const Product<T>& block, Place<T>& place, const auto& visit) {
+  const auto vectors = static_cast<Index>(static_cast<std::size_t>(place.rows - 1) / kLanes<T>) + 1;
+  const Index cols = block.c.cols;
+  const Split parts = vectors < kMostVectors ? evenly<most_cols<T>(0)>(cols)
+                      : vectors == kMostVectors || kTallest == kMostVectors
+                          ? evenly<most_cols<T>(kMostVectors)>(cols)
+                          : evenly<most_cols<T>(kTallest)>(cols);
+  const Tile<T>* const tile = &kTiles<T>[vectors - 1][parts.size - 1];
+  place.across = parts.count - parts.smaller;
+  visit(tile[0], place);
+  if (parts.smaller == 0) return;
+  place.b += place.across * parts.size * block.b.col_step;
+  place.c += place.across * parts.size * block.c.step;
+  place.across = parts.smaller;
+  visit(tile[-1], place);
+}
+
+// The same for all of a general C, if A is a plain matrix. There are at most four grids.
+template <class T>
+RIDGE_INLINE void for_each_grid(const Product<T>& block, const auto& visit) {
+  const Index rows = block.c.rows;
+  const auto vectors = static_cast<Index>(static_cast<std::size_t>(rows - 1) / kLanes<T>) + 1;
+  Split parts = evenly<kMostVectors>(vectors);
+  if (kTallest > kMostVectors && parts.smaller == 1) {
+    parts = {parts.count - 1, kTallest, parts.count - 2};
+  }
+  // The shorter tiles go first, so that the last has a vector to overlap.
+  Index top = 0, down = parts.smaller, height = (parts.size - 1) * kLanes<T>;
+  for (Index left = parts.count; left != 0;
+       top += down * height, down = left, height += kLanes<T>) {
+    if (down == 0) continue;
+    left -= down;
+    Place<T> place{.a = block.a.data + top,
+                   .b = block.b.data,
+                   .c = block.c.base + top,
+                   .rows = std::min(height, rows - top - (down - 1) * height),
+                   .down = down,
+                   .panel_step = height};
+    for_each_across(block, place, visit);
+  }
+}
+
+template <class T>
+RIDGE_INLINE auto at_once(const Product<T>& block) {
+  return [&](Tile<T> tile, const Place<T>& place) RIDGE_LAMBDA { tile(block, place); };
+}
+
+template <class T>
+__attribute__((noinline)) void cover_plain(const Product<T>& block) {
+  for_each_grid(block, at_once(block));
+}
+template <class T>
+__attribute__((noinline)) void cover_across(const Product<T>& block, Place<T>& place) {
+  for_each_across(block, place, at_once(block));
+}
+
+// The last two strips share what is left, so that neither is too narrow to hide latency.
 RIDGE_INLINE Index next_width(Index left, Index most) {
   return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
-}
-
-// Covers a row of a general C, one tile tall.
-template <class T>
-__attribute__((noinline)) void cover_row(const Product<T>& block, Place<T>& place) {
-  const Index vectors = (place.rows - 1) / kLanes<T>;
-  const bool is_tallest = vectors + 1 == kMostVectors;
-  constexpr Index kNarrower = widest<T>(kMostVectors);
-  constexpr Index kWider = widest<T>(1);
-  const Index most = is_tallest ? kNarrower : kWider;
-  Index left = block.c.cols;
-  const Index whole = is_tallest ? left / kNarrower : left / kWider;
-  place.count = whole - (whole * most != left);
-  Index cols = most;
-  for (;; place.count = 1, cols = next_width(left, most)) {
-    if (place.count <= 0) continue;
-    kTiles<T>[vectors][cols - 1](block, place);
-    cols *= place.count;
-    left -= cols;
-    if (left == 0) return;
-    place.b += cols * block.b.col_step;
-    place.c += cols * block.c.step;
-  }
 }
 
 template <class T>
@@ -257,28 +340,33 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
   const Columns<T>& c = block.c;
   const Index height = tiling.height != 0 ? tiling.height : panel_height<T>(c.rows, kIsa);
   const Index panel_step = tiling.height != 0 ? tiling.panel_step : height;
-  const Index most = widest<T>(static_cast<int>(height / kStep));
+  const Index most = most_cols<T>(ceil_div(height, kStep));
   const bool is_full = c.is_full();
   const bool is_deep = block.depth >= kDeep;
-  const auto bytes_at = [](const T* address) { return reinterpret_cast<const char*>(address); };
   const Index b_step = block.b.row_step == 1 ? block.b.col_step * kBytes<T> : 0;
   const Index strip_bytes = b_step != 0 ? most * kBytes<T> : 0;
   const Index c_bytes = std::max(c.extent(), tiling.c_extent) * kBytes<T>;
   const bool prefetches = !is_deep && c_bytes > tuning.near;
+  if (is_full && panel_step == height && !tiling.streams && !tiling.by_rows && !prefetches) {
+    return cover_plain(block);
+  }
+  const char* const b_end = bytes_at(block.b.data) + c.cols * b_step;
+  const Index b_back = b_step != 0 ? c.cols * b_step - block.depth * kBytes<T> : 0;
   Fetch fetch{};
   Fetch* const deep_fetch = tiling.streams && (is_deep || tiling.by_rows) ? &fetch : nullptr;
 
   const T* panel = block.a.data;
   if (is_full && (c.rows <= height || (tiling.by_rows && c.cols > most))) {
     for (Index i = 0; i < c.rows; i += height, panel += panel_step) {
-      fetch = {bytes_at(block.b.data) + most * b_step, strip_bytes, b_step};
+      fetch = {bytes_at(block.b.data) + std::min(most, c.cols) * b_step, strip_bytes, b_step, b_end,
+               b_back};
       Place<T> place{.a = panel,
                      .b = block.b.data,
                      .c = c.base + i,
                      .rows = std::min(height, c.rows - i),
                      .prefetches = prefetches,
                      .fetch = deep_fetch};
-      cover_row(block, place);
+      cover_across(block, place);
     }
     return;
   }
@@ -287,18 +375,22 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
   const bool fetches_c = kMostVectors > 2 && tiling.streams && !is_deep && !tiling.by_rows &&
                          block.depth >= 4 && c.rows >= most * height && c_bytes > 8 * tuning.near;
   const Index c_per_step = fetches_c ? ceil_div(most * height * kBytes<T>, block.depth) : 0;
+  // A run's last tile may lack some of its last vector.
+  const Index slack = height > kStep ? kStep - 1 : 0;
   for (Index j = 0, cols = 0; j < c.cols; j += cols, panel = block.a.data) {
     cols = next_width(c.cols - j, most);
     const Range held = is_full ? Range{0, c.rows} : c.rows_of({j, j + cols});
     // The rows that every column of the strip holds.
     const Range inside{j + cols - 1 - c.above, std::min(c.rows, j + c.below + 1)};
+    const Index end_of_runs = inside.end + (inside.end == held.end ? slack : 0);
     Place<T> place{.b = block.b.data + j * block.b.col_step,
                    .panel_step = panel_step,
                    .prefetches = prefetches,
                    .fetch = fetches_c ? &fetch : deep_fetch};
     if (deep_fetch != nullptr) {
       fetch = {bytes_at(place.b) + cols * b_step,
-               ceil_div(strip_bytes * height, std::max(held.size(), height)), b_step};
+               ceil_div(strip_bytes * height, std::max(held.size(), height)), b_step, b_end,
+               b_back};
     }
     const Index longest_run = fetches_c ? ceil_div(held.size(), most * height) : c.rows;
     Index next_column = j + cols;
@@ -306,21 +398,21 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
     const Index first_top = tiling.height == 0 ? held.begin : 0;
     panel += first_top;
     for (Index top = first_top; top < held.end;
-         top += place.count * height, panel += place.count * panel_step) {
+         top += place.down * height, panel += place.down * panel_step) {
       const Index i = std::max(top, held.begin & -kStep);
       place.rows = std::min(top + height, held.end) - i;
-      place.count = 1;
+      place.down = 1;
       if (place.rows <= 0) continue;
       place.on_diagonal = i < inside.begin || i + place.rows > inside.end;
       if (!place.on_diagonal && place.rows == height) {
-        while (place.count < longest_run && i + (place.count + 1) * height <= inside.end)
-          ++place.count;
+        place.down = std::min(longest_run, (end_of_runs - i) / height);
+        place.rows = std::min(height, held.end - i - (place.down - 1) * height);
         if (fetches_c)
           fetch = {bytes_at(c.base + held.begin + next_column++ * c.step), c_per_step, 0};
       } else if (fetches_c) {
         fetch = {bytes_at(place.b), 0, 0};
       }
-      place.rows_ahead = static_cast<std::int16_t>(place.count > 1 ? height : 0);
+      place.rows_ahead = static_cast<std::int16_t>(place.down > 1 ? height : 0);
       place.a = panel + (i - top);
       place.c = c.base + i + j * c.step;
       place.shift = j - i;
@@ -332,16 +424,149 @@ __attribute__((noinline)) void cover(const Product<T>& block, const Tiling& tili
 template <class T>
 void multiply(const Product<T>& block, const Tiling& tiling) {
   const Columns<T>& c = block.c;
-  const Index height = tiling.height != 0 ? tiling.height : kMostVectors * kLanes<T>;
-  Place<T> place{block.a.data, block.b.data, c.base, c.rows};
-  place.on_diagonal = !c.is_full();
-  if (c.rows <= kLanes<T> && c.cols <= widest<T>(1)) return kTiles<T>[0][c.cols - 1](block, place);
-  if (c.rows > height || place.on_diagonal || tiling.streams) return cover(block, tiling);
-  cover_row(block, place);
+  if (c.rows <= kLanes<T> && c.cols <= most_cols<T>(1)) {
+    const Place<T> place{.a = block.a.data,
+                         .b = block.b.data,
+                         .c = c.base,
+                         .rows = c.rows,
+                         .on_diagonal = !c.is_full()};
+    return kTiles<T>[0][c.cols - 1](block, place);
+  }
+  tiling.height == 0 && c.is_full() ? cover_plain(block) : cover(block, tiling);
 }
 
 template <class T>
-constexpr TileKernels<T> kTable = {multiply<T>};
+void multiply_members(const batched::Products<T>& batch, Range members) {
+  Product<T> block = batch.product();
+  const T* a = block.a.data = batch.a.start(members.begin);
+  const T* b = block.b.data = batch.b.start(members.begin);
+  T* c = block.c.base = batch.c.start(members.begin);
+  Members some{0, {batch.a.stride, batch.b.stride, batch.c.stride}, {}, {}};
+  // The grids take turns on a few members, which stay in the L1 cache meanwhile. The hardware's
+  // prefetch can follow those, but not the columns of larger ones.
+  const Index bytes = (block.c.extent() + (block.c.rows + block.c.cols) * block.depth) * kBytes<T>;
+  const bool is_large = 16 * bytes > tuning.nearest;
+  const bool prefetches = is_large && members.size() > tuning.near / bytes;
+  const bool is_strided =
+      batch.a.pointers == nullptr && batch.b.pointers == nullptr && batch.c.pointers == nullptr;
+  const Index few = is_strided && !prefetches ? ceil_div(tuning.nearest, 4 * bytes) : 1;
+
+  struct Grid {
+    Tile<T> tile;
+    Place<T> place;
+    Index a, b, c;
+  } grids[4];
+  Grid* end = grids;
+  Index tiles = 0;
+  for_each_grid(block, [&](Tile<T> tile, const Place<T>& place) RIDGE_LAMBDA {
+    *end = {tile, place, place.a - a, place.b - b, place.c - c};
+    end->place.members = &some;
+    end++->place.prefetches = prefetches;
+    tiles += place.down * place.across;
+  });
+  // Nothing of an operand that is mostly gaps.
+  const auto share_of = [&](const auto& x) {
+    const Index span = (x.rows - 1) * x.row_step + (x.cols - 1) * x.col_step + 1;
+    return span > 0 && span <= 2 * x.rows * x.cols ? ceil_div(span * kBytes<T>, tiles) : 0;
+  };
+  if (prefetches) {
+    some.shares[0] = share_of(batch.a.shape);
+    some.shares[1] = share_of(batch.b.shape);
+    some.shares[2] = share_of(batch.c.shape);
+  }
+
+  for (Index member = members.begin; member < members.end; member += few) {
+    a = batch.a.start(member), b = batch.b.start(member), c = batch.c.start(member);
+    if (prefetches) {
+      const Index next = std::min(member + 1, members.end - 1);
+      some.upcoming[0] = bytes_at(batch.a.start(next));
+      some.upcoming[1] = bytes_at(batch.b.start(next));
+      some.upcoming[2] = bytes_at(batch.c.start(next));
+    }
+    for (Grid* grid = grids; grid != end; ++grid) {
+      Place<T>& place = grid->place;
+      place.a = a + grid->a, place.b = b + grid->b, place.c = c + grid->c;
+      some.count = std::min(few, members.end - member);
+      grid->tile(block, place);
+    }
+  }
+}
+
+// Element (i, j) of any operand, but for its conjugation.
+template <class T>
+RIDGE_INLINE T element_of(const Operand<T>& x, Index i, Index j) {
+  const bool is_stored = x.is_general() || (x.uplo == Uplo::upper ? i <= j : i >= j);
+  const T value = is_stored ? *x.at(i, j) : *x.at(j, i);
+  if (!x.is_hermitian()) return value;
+  return i == j ? T{std::real(value)} : conjugate_if(!is_stored, value);
+}
+
+template <class T, bool kGeneral, bool kMirrored>
+RIDGE_INLINE void multiply_each(const Product<T>& p) {
+  using V = Piece<T>;
+  const auto sum_for = [&](Index i, Index j) RIDGE_LAMBDA {
+    Sums<T, 1, 1, V> sums;
+    sums.clear();
+    const T* a = p.a.at(i, 0);
+    const T* b = p.b.at(0, j);
+    Index k = 0;
+    do {
+      if constexpr (kGeneral) {
+        sums.add(0, {load(a, Single{})}, b);
+        a += p.a.col_step, b += p.b.row_step;
+      } else {
+        const T left = element_of(p.a, i, k), right = element_of(p.b, k, j);
+        sums.add(0,
+                 {alternate<V>(std::real(left), kComplex<T> ? std::imag(left) : std::real(left))},
+                 &right);
+      }
+    } while (++k != p.depth);
+    sums.combine(p.a.conjugated, p.b.conjugated);
+    return sums.columns[0][0];
+  };
+  const auto epilogue = Epilogue<T, V>::of(p.alpha.value, p.beta.value);
+  for (Index j = 0; j < p.c.cols; ++j) {
+    T* const column = p.c.base + j * p.c.step;
+    const Index end = std::min(p.c.rows, j + p.c.below + 1);
+    for (Index i = std::max<Index>(j - p.c.above, 0); i < end; ++i) {
+      V sum = sum_for(i, j);
+      V other{};
+      if constexpr (kMirrored) other = epilogue.alpha.times(i == j ? sum : sum_for(j, i));
+      epilogue.choose([&](const auto& result)
+                          RIDGE_LAMBDA { sum = result(sum, column + i, Single{}); });
+      if constexpr (kMirrored)
+        sum += kComplex<T> && p.hermitian ? other * alternate<V>(1, -1) : other;
+      store_piece<sizeof(T)>(column + i, sum);
+    }
+  }
+}
+
+template <class T>
+void multiply_elements(const Product<T>& p) {
+  if (p.mirrored) return multiply_each<T, true, true>(p);
+  p.a.is_general() && p.b.is_general() ? multiply_each<T, true, false>(p)
+                                       : multiply_each<T, false, false>(p);
+}
+
+template <class T>
+void scale(T factor, Index rows, Index cols, const Panels<T>& block) {
+  const auto by = Multiplier<T>::of(factor);
+  const Panels<T> panels = block;
+  T* panel = panels.data;
+  for (Index top = 0; top < rows; top += panels.height, panel += panels.panel_step) {
+    for (Index i = 0; i < std::min(panels.height, rows - top); i += kLanes<T>) {
+      const auto scale_row = [&](auto mask) RIDGE_LAMBDA {
+        T* at = panel + i;
+        for (Index j = 0; j < cols; ++j, at += panels.col_step) store(at, by.times(load(at, mask)));
+      };
+      top + i + kLanes<T> <= rows ? scale_row(Whole{}) : scale_row(first<T>(rows - top - i));
+    }
+  }
+}
+
+template <class T>
+constexpr TileKernels<T> kTable = {multiply<T>, multiply_members<T>, multiply_elements<T>,
+                                   scale<T>};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)
