@@ -2,6 +2,7 @@
 // rows lie along vectors and are independent. A tile sums what the earlier columns give a strip,
 // and applies the strip's own triangle while it is in registers. No element is ever multiplied by
 // the zeros below the diagonal, which would turn an infinity into NaN.
+#include "cpu/level3/kernels/rows.h"
 #include "cpu/level3/kernels/sums.h"
 
 RIDGE_BEGIN_KERNELS
@@ -30,9 +31,45 @@ RIDGE_INLINE Vec<T> times_with_care(const Multiplier<T>& by, Vec<T> x) {
   return scaled(by.times(scaled(x, 0.5)), 2);
 }
 
+// A strip's own triangle, as a solve applies it. Complex factors take several operations to
+// prepare, so that is done once for all of its tiles.
+template <class T, int kCols>
+struct Factors {
+  using By = Multiplier<T>;
+  std::conditional_t<kComplex<T>, By, T> of_column[kCols][kCols];
+  bool takes_care = false;
+
+  RIDGE_INLINE void prepare(const PanelJob<T>& job, Index start) {
+    const auto keep = [](auto& place, T factor) RIDGE_LAMBDA {
+      if constexpr (kComplex<T>) {
+        place = By::of(factor);
+      } else {
+        place = factor;
+      }
+    };
+    RIDGE_UNROLL
+    for (int j = 0; j < kCols; ++j) {
+      const T reciprocal = job.unit ? T{1} : job.reciprocals[start + j];
+      takes_care |= terms_may_overflow(reciprocal);
+      keep(of_column[j][j], reciprocal);
+      RIDGE_UNROLL
+      for (int k = 0; k < j; ++k) keep(of_column[j][k], -job.u.value(start + k, start + j));
+    }
+  }
+  // The diagonal's reciprocals, and the rest negated.
+  RIDGE_INLINE By at(int k, int j) const {
+    if constexpr (kComplex<T>) {
+      return of_column[j][k];
+    } else {
+      return By::of(of_column[j][k]);
+    }
+  }
+};
+
 // `b` is the tile's rows in the panel's first column, and the strip starts at column `start`.
 template <class T, bool kSolve, int kCols, int kVectors, class M>
-RIDGE_INLINE void apply_tile(const PanelJob<T>& job, Index start, T* b, Index step, M mask) {
+RIDGE_INLINE void apply_tile(const PanelJob<T>& job, const Factors<T, kCols>& factors, Index start,
+                             T* b, Index step, M mask) {
   using V = Vec<T>;
   using By = Multiplier<T>;
   Sums<T, kVectors, kCols> sums;
@@ -78,21 +115,18 @@ RIDGE_INLINE void apply_tile(const PanelJob<T>& job, Index start, T* b, Index st
   }
   if constexpr (kSolve) {
     RIDGE_UNROLL
-    for (int k = 0; k < kCols; ++k, u = stepped(u, row_step)) {
+    for (int k = 0; k < kCols; ++k) {
       auto& known = sums.columns[k];
-      if (!job.unit) {
-        const T factor = job.reciprocals[start + k];
-        const By by = By::of(factor);
-        const bool takes_care = terms_may_overflow(factor);
+      if (const By by = factors.at(k, k); kComplex<T> && RIDGE_RARELY(factors.takes_care)) {
         RIDGE_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          known[v] = takes_care ? times_with_care(by, known[v]) : by.times(known[v]);
-        }
+        for (int v = 0; v < kVectors; ++v) known[v] = times_with_care(by, known[v]);
+      } else if (!job.unit) {
+        RIDGE_UNROLL
+        for (int v = 0; v < kVectors; ++v) known[v] = by.times(known[v]);
       }
       RIDGE_UNROLL
       for (int j = k + 1; j < kCols; ++j) {
-        const By by = By::of(conjugate_if(job.u.conjugated, u[j * col_step]));
-        const By negated{-by.straight, -by.crossed};
+        const By negated = factors.at(k, j);
         RIDGE_UNROLL
         for (int v = 0; v < kVectors; ++v) {
           sums.columns[j][v] = negated.times_plus(known[v], sums.columns[j][v]);
@@ -106,14 +140,26 @@ RIDGE_INLINE void apply_tile(const PanelJob<T>& job, Index start, T* b, Index st
 
 template <class T, bool kSolve, int kCols>
 void apply_strip(const PanelJob<T>& job, Index start, T* b, Index rows, Index step) {
-  constexpr Index kHeight = kMostVectors * kLanes<T>;
-  for (; rows >= kHeight; rows -= kHeight, b += kHeight) {
-    apply_tile<T, kSolve, kCols, kMostVectors>(job, start, b, step, Whole{});
+  Factors<T, kCols> factors;
+  if constexpr (kSolve) factors.prepare(job, start);
+  if constexpr (kMostVectors > 2) {
+    constexpr Index kHeight = kMostVectors * kLanes<T>;
+    for (; rows >= kHeight; rows -= kHeight, b += kHeight) {
+      apply_tile<T, kSolve, kCols, kMostVectors>(job, factors, start, b, step, Whole{});
+    }
   }
-  for (; rows > kLanes<T>; rows -= 2 * kLanes<T>, b += 2 * kLanes<T>) {
-    apply_tile<T, kSolve, kCols, 2>(job, start, b, step, between<T>(0, rows - kLanes<T>));
+  while (rows > kLanes<T>) {
+    // It leaves no part of a vector over, unless masks are free.
+    Index taken = std::min<Index>(rows, 2 * kLanes<T>);
+    if (!kMasksAreFree && rows > taken && rows - taken < kLanes<T>) taken = rows - kLanes<T>;
+    apply_tile<T, kSolve, kCols, 2>(job, factors, start, b, step, Early{2 * kLanes<T> - taken});
+    rows -= taken, b += taken;
   }
-  if (rows > 0) apply_tile<T, kSolve, kCols, 1>(job, start, b, step, first<T>(rows));
+  if (!kMasksAreFree && rows == kLanes<T>) {
+    apply_tile<T, kSolve, kCols, 1>(job, factors, start, b, step, Whole{});
+  } else if (rows > 0) {
+    apply_tile<T, kSolve, kCols, 1>(job, factors, start, b, step, first<T>(rows));
+  }
 }
 
 template <class T, bool kSolve, int... kCol>
