@@ -32,8 +32,25 @@ struct Square {
     rows == kSide && !kMasksAreFree ? write(to, step, count, Whole{})
                                     : write(to, step, count, first<T>(rows));
   }
+  // As read and flip. Shuffles across a vector's halves are the slow ones, so loads do that part.
+  RIDGE_INLINE void read_flipped(const T* from, Index step, bool conjugate) {
+    if constexpr (kVectorBytes == 32) {
+      constexpr int kHalf = kSide / 2;
+      const T* later = from + kHalf * step;
+      RIDGE_UNROLL
+      for (int k = 0; k < kHalf; ++k, from = stepped(from, step), later = stepped(later, step)) {
+        lines[k] = load_halves(from, later);
+        lines[k + kHalf] = load_halves(from + kHalf, later + kHalf);
+      }
+      flip<kHalf / 2>(conjugate);
+    } else {
+      read(from, step);
+      flip(conjugate);
+    }
+  }
+  template <int kDistance = kSide / 2>
   RIDGE_INLINE void flip(bool conjugate) {
-    transpose<T>(lines);
+    transpose<T, kDistance>(lines);
     if (kComplex<T> && conjugate) {
       // By the sign bits: a product would raise a flag on what a Hermitian diagonal may hold.
       using Bits = BitsOf<Vec<T>>;
@@ -123,7 +140,9 @@ __attribute__((noinline)) void flip_part(const T* from, Index step, Index rows, 
   }
   Square<T> square;
   const Mask mask = first<T>(cols);
-  square.read(from, step, rows, [&](int) RIDGE_LAMBDA { return mask; });
+  cols == kLanes<T> && !kMasksAreFree
+      ? square.read(from, step, rows, [](int) RIDGE_LAMBDA { return Whole{}; })
+      : square.read(from, step, rows, [&](int) RIDGE_LAMBDA { return mask; });
   square.flip(conjugate);
   square.write_rows(to, to_step, cols, padded(rows, panels));
 }
@@ -171,7 +190,7 @@ void mix_square(const Operand<T>& a, Index rows, Index cols, T* to, const Panels
   square.write_rows(to, panels.col_step, cols, padded(rows, panels));
 }
 
-// A whole square on the diagonal, where the masks are constants.
+// A whole square on the diagonal. What the other triangle holds is loaded, but only moved about.
 template <class T, bool kUpper>
 void mirror_square(const Operand<T>& a, T* to, Index to_step) {
   constexpr int kSide = kLanes<T>;
@@ -179,12 +198,11 @@ void mirror_square(const Operand<T>& a, T* to, Index to_step) {
     return kUpper ? first<T>(k + 1) : first<T>(kSide) & ~first<T>(k);
   };
   Square<T> square;
-  square.read(a.data, a.col_step, kSide, stored);
-  square.flip(a.is_hermitian());
+  square.read_flipped(a.data, a.col_step, a.is_hermitian());
   const T* from = a.data;
   RIDGE_UNROLL
   for (int k = 0; k < kSide; ++k, from = stepped(from, a.col_step)) {
-    square.lines[k] = select(stored(k), load_or_zero(from, stored(k)), square.lines[k]);
+    square.lines[k] = select(stored(k), load(from), square.lines[k]);
     if (a.is_hermitian()) {
       square.lines[k] = select(between<T>(k, k + 1) & kImaginaryLanes, Vec<T>{}, square.lines[k]);
     }
@@ -256,15 +274,18 @@ void pack_flipped(const Operand<T>& from, Index rows, Index cols, const Panels<T
     if (!general && from.uplo == Uplo::lower)
       j = std::max<Index>(0, (i - from.diagonal + 2 * kSide - 1) & -kSide);
     const Index height = std::min(kSide, rows - i);
-    for (; height == kSide && j + kSide <= end; j += kSide) {
+    // The last square overlaps the one before, which spares it the masks.
+    const Index last = end - j >= kSide ? end - kSide : end;
+    for (; height == kSide && last != end && j < end; j += kSide) {
+      j = std::min(j, last);
       if (streams) fetch_beside(source + j, step);
       if (far_to) fetch_beside(out.at + (j + kSide) * to_step, to_step);
       Square<T> square;
-      square.read(source + j, step);
-      square.flip(conjugate);
+      square.read_flipped(source + j, step, conjugate);
       square.write(out.at + j * to_step, to_step, kSide, Whole{});
     }
     for (; j < end; j += kSide) {
+      j = std::min(j, last);
       flip_part(source + j, step, height, std::min(kSide, cols - j), conjugate,
                 out.at + j * to_step, to);
     }
