@@ -123,6 +123,43 @@ TEST(Matmul, MatchesDoubleWithAnyOptions) {
   }
 }
 
+// Without options these are gemm's batches, so each option comes by itself.
+TEST(Matmul, TakesAnyOneOptionOnSmallFloats) {
+  Random random("small floats");
+  for (Index i = 0; i < 440 / thinning(); ++i) {
+    const auto size = [&] { return 1 + random.below(19); };
+    MatmulTrial trial(random, size(), size(), size(), false);
+    const bool by_rows = random.below(2) == 0;
+    const auto arranged = [&] {
+      return Arrangement{Order::columns, by_rows != (random.below(8) == 0), random.below(2),
+                         random.among({Batching::strided, Batching::pointers}), 3};
+    };
+    trial.choose_a({wide}, arranged());
+    trial.choose_b({wide}, arranged());
+    trial.d = {wide, trial.m, trial.n, arranged()};
+    trial.options.alpha = random.among({1.0F, -0.3F});
+    const auto whole = [&](bool is_output) {
+      return trial.any({wide}, trial.m, trial.n, is_output);
+    };
+    const Index option = i % 11;
+    if (option < 3) {
+      trial.c_is_d = option != 0;
+      trial.c = trial.c_is_d ? trial.d : AnyMatrix(wide, trial.m, trial.n, arranged());
+      trial.c.fill([&](Index, Index, Index) { return random.fraction(24); });
+      trial.options.beta = random.among({1.0F, 0.7F});
+    }
+    if (option == 3) trial.options.d_scale = 2;
+    if (option == 4) trial.options.activation = Activation::relu;
+    if (option == 5) trial.bias = trial.any({wide}, 1, trial.n, false);
+    if (option == 6) trial.pre_activation = whole(true);
+    if (option == 7) trial.gradient_at = whole(false), trial.options.activation = Activation::relu;
+    if (option == 8) trial.bias_gradient = trial.any({wide}, 1, trial.n, true);
+    if (option == 9) trial.amax = {wide, 1, 1};
+    trial.run();
+    ASSERT_TRUE(trial.is_right()) << "option " << option;
+  }
+}
+
 TEST(Matmul, TakesEmptyShapesAndBatches) {
   Random random("empty");
   const auto size = [&] { return random.among<Index>({0, 3, 70}); };

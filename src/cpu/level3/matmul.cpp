@@ -2,6 +2,7 @@
 // float until the last of k is in, and are finished while they are still in cache.
 #include "cpu/level3/driver.h"
 #include "cpu/level3/matmul_plan.h"
+#include "cpu/level3/members.h"
 #include "cpu/level3/run.h"
 #include "cpu/mixed/epilogue.h"
 #include "cpu/runtime/lease.h"
@@ -200,6 +201,11 @@ void run(const Backend& on, const Matmul& problem) {
   const Lease lease(on, is_sliced && p.count < 4
                             ? 1
                             : tuning.threads_worth<float>(work * static_cast<double>(p.count)));
+  if (const auto members = as_members(p, factors, tuning.isa)) {
+    return lease.share(p.count, 1, [&](Range own) {
+      if (own.size() > 0) kernels<TileKernels<float>>().multiply_members(*members, own);
+    });
+  }
   // Members are cut only as far as it takes to give every thread the same.
   const Index even = lease.size() / std::gcd<Index>(p.count, lease.size());
   // A stream takes all of the columns.
