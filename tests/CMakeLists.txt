@@ -19,6 +19,7 @@ add_executable(
   ops/add_test.cpp
   ops/batch_test.cpp
   ops/division_test.cpp
+  ops/equal_rows_test.cpp
   ops/errors_test.cpp
   ops/lapack_test.cpp
   ops/level1_test.cpp

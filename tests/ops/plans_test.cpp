@@ -85,6 +85,7 @@ TEST(Plans, ReachEveryRouteAndEachGivesTheExactResult) {
            {"gemv", {{2, 2}, {12, 12}, {600, 1}, {20, 600}, {301, 301}}},
            {"gbmv", {{300, 300, 0, 1, 1}, {300, 300, 0, 9, 9}}},
            {"tbsv", {{50, 50, 0, 1}}},
+           {"trmv", {{300, 300}}},
            {"trsv", {{10, 10}, {300, 300}, {800, 800}}},
            {"ger", {{10, 10}, {901, 900}}},
            {"gemm",
@@ -105,9 +106,10 @@ TEST(Plans, ReachEveryRouteAndEachGivesTheExactResult) {
   expect_batch_of_ones(4), expect_batch_of_ones(40);
   for (const Index n : {3, 12, 50, 150}) expect_own_factors(n);
 
-  // Vectors of 16 bytes have no masks.
+  // Each of these pays only at some widths of vectors.
   std::set<Route> absent;
-  if (cpu::vector_bytes(live_tuning().isa) < 32) absent = {Route::small, Route::strips};
+  if (cpu::vector_bytes(live_tuning().isa) < 32) absent = {Route::strips};
+  if (cpu::vector_bytes(live_tuning().isa) == 64) absent = {Route::triangle};
   for (std::size_t i = 0; i < cpu::kRouteNames.size(); ++i) {
     const auto route = static_cast<Route>(i);
     EXPECT_NE(Watcher::seen.contains(route), absent.contains(route)) << name_of(route);

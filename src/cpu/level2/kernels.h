@@ -12,13 +12,33 @@ namespace ridge::cpu {
 /// Shares that cover all columns do each column once, though one may do its neighbour's instead.
 inline constexpr Index kShareUnit = 8;
 
-/// Kernels may read and write this many elements on either side of `sums`.
+/// Kernels may read and write this many elements on either side of `sums` and `dots`.
 template <class T>
 inline constexpr Index kMargin = 2 * kPerLine<T>;
 
 /// Sets the dots of the share's columns, and the sums of the rows that it returns.
 template <class T>
 using MultiplyShare = Range (*)(const Sweep<T>& sweep, Range share, const T* x, T* sums, T* dots);
+
+/// y = alpha (the product with x) + beta y, start to finish, for contiguous vectors. Unless the
+/// matrix is general, y may be x, and no side is longer than kLongestSmallBytes.
+template <class T>
+using MultiplySmall = void (*)(const Sweep<T>& sweep, const T& alpha, const T* x, const T& beta,
+                               T* y);
+inline constexpr Index kLongestSmallBytes = 2048;
+
+template <class T>
+struct ProductKernel {
+  MultiplyShare<T> share;
+  MultiplySmall<T> small;
+};
+
+/// kernels/triangle.cpp: whole triangles.
+template <class T>
+struct TriangleKernels {
+  /// By whether it is a lower one, and by Pass. Sums are best aligned at the tip.
+  std::array<ProductKernel<T>, 3> multiply[2];
+};
 
 /// kernels/sweep.cpp: general matrices and whole triangles.
 template <class T>
@@ -52,22 +72,17 @@ struct ElementKernels {
 /// kernels/band.cpp: where columns have to be taken in order.
 template <class T>
 struct BandKernels {
-  /// Does just the share's own columns.
-  MultiplyShare<T> multiply;
+  /// By Pass. Does just the share's own columns.
+  ProductKernel<T> multiply[3];
   /// Solves a triangular system in place. sweep.a includes the diagonal; `sums` is scratch.
   void (*solve)(const Sweep<T>& sweep, bool unit, bool prefetches, T* x, T* sums);
 };
 
-/// kernels/small.cpp: small matrices and contiguous vectors, start to finish.
+/// kernels/strips.cpp: general matrices in full storage.
 template <class T>
-struct SmallKernels {
-  /// No side is longer, unless the matrix is general. Then it is in full storage.
-  static constexpr Index kLongestBytes = 1024;
-
-  /// y = alpha (the product with x) + beta y, for each Shape and Pass. y may be x, unless the
-  /// matrix is general. Null with vectors under 32 bytes.
-  using Kernel = void (*)(const Sweep<T>& sweep, const T& alpha, const T* x, const T& beta, T* y);
-  std::array<Kernel, 3> multiply[4];
+struct StripKernels {
+  /// By Pass. Null with vectors under 32 bytes.
+  MultiplySmall<T> multiply[2];
 };
 
 }  // namespace ridge::cpu

@@ -49,13 +49,15 @@ struct Cut {
   }
 };
 
+/// Narrow vectors take longer over the same bytes. Cutting from 120 KiB slows one thread by up to a
+/// tenth, and usually speeds two up by a third (Zen 3).
+constexpr Index least_to_cut(Isa isa) { return (vector_bytes(isa) < kLineBytes ? 120 : 240) << 10; }
+
 /// The work is as much as reading `bytes`.
 template <class T>
 Cut cut(const Band& a, Index bytes, Index narrowest, Isa isa) {
   constexpr Index kShortest = 4096 / kBytes<T>;
-  // Narrow vectors take longer over the same bytes. Cutting from 120 KiB slows one thread by up to
-  // a tenth, and usually speeds two up by a third (Zen 3).
-  if (bytes < (vector_bytes(isa) < kLineBytes ? 120 : 240) << 10) return {};
+  if (bytes < least_to_cut(isa)) return {};
   const Index most = std::clamp<Index>(bytes / kPieceBytes, 2, most_pieces(bytes));
   const Index by_cols = std::min(most, a.cols / narrowest);
   const Index by_rows = a.shape() == Shape::full ? std::min(most, a.rows / kShortest) : 0;
@@ -109,34 +111,48 @@ RIDGE_INLINE Route route_if_small(const Sweep<T>& sweep, Isa isa) {
   }
   // Near the ends of the diagonals each term needs a test, and then the vectors are faster.
   if (!kComplex<T> && sweep.outputs() > 8 && has_few_diagonals(sweep)) return Route::diagonals;
-  // The other kernels catch up about where the matrix leaves the L1 cache, and sooner on a band.
-  // These are bytes of a side with AVX-512: for each Pass, and for columns that tend to be aligned.
-  constexpr std::uint16_t kFull = kBytes<T> == 4 ? 512 : kBytes<T> == 8 ? 704 : 1024;
-  static constexpr std::uint16_t kLongest[4][4] = {
-      {192, 192, 192, 192}, {704, 704, 896, 1024}, {704, 704, 896, 1024}, {kFull, kFull, 0, kFull}};
-  const Index side = std::max(a.rows, a.cols);
-  const Index longest = kLongest[static_cast<int>(a.shape())]
-                                [side % kPerLine<T> == 0 ? 3 : static_cast<int>(sweep.pass)];
-  const int shift = isa == Isa::avx512 ? 0 : isa == Isa::avx2 ? 1 : 16;
-  return side * kBytes<T> <= longest >> shift ? Route::small : Route::groups;
+  const Index side = std::max(a.rows, a.cols) * kBytes<T>;
+  const Shape shape = a.shape();
+  if (shape == Shape::full) {
+    // The other kernels catch up about where the matrix leaves the L1 cache.
+    constexpr Index kFull = kBytes<T> == 4 ? 512 : kBytes<T> == 8 ? 704 : 1024;
+    const int shift = isa == Isa::avx512 ? 0 : isa == Isa::avx2 ? 1 : 16;
+    return side <= kFull >> shift ? Route::small : Route::groups;
+  }
+  // So they do on a triangle, if each vector that is not aligned straddles two lines.
+  const Index longest = shape != Shape::band && isa == Isa::avx512 ? 896 : kLongestSmallBytes;
+  const bool is_small = side <= 256 || (side <= longest && bytes_of<T>(a) < least_to_cut(isa));
+  return is_small ? Route::small : Route::groups;
+}
+
+template <class T>
+Route route_if_large(const Sweep<T>& sweep, Isa isa) {
+  const Columns<const T>& a = sweep.a;
+  const Shape shape = a.shape();
+  if (shape == Shape::band) return Route::band;
+  // With narrow vectors, fewer operations count for more than aligned loads and long streams do,
+  // up to this size (first Zen).
+  const bool is_narrow = vector_bytes(isa) < kLineBytes;
+  const bool is_cached = is_narrow && bytes_of<T>(a) <= kParts<T> * (Index{1536} << 10);
+  if (shape != Shape::full) return is_cached ? Route::triangle : Route::groups;
+  if (a.curve != 0) return Route::groups;
+  if (sweep.pass == Pass::across && a.rows == 1) return Route::row;
+  // Strips win with few rows, or by keeping sums in registers where those are complex, the columns
+  // are few or they tend to be aligned.
+  const Index extent = a.extent() * kBytes<T>;
+  const bool is_aligned = a.rows % kPerLine<T> == 0 && a.rows * kBytes<T> < 4096 &&
+                          extent < (1 << 20) / (is_narrow ? 10 : 1);
+  const bool has_few_columns = a.cols <= 8 || (a.cols <= 16 && extent < 64 << 10);
+  const bool suits_strips =
+      a.rows <= 8 * kPerLine<T> ||
+      (sweep.pass == Pass::down && (has_few_columns || is_aligned || (kComplex<T> && is_cached)));
+  return suits_strips && vector_bytes(isa) >= 32 ? Route::strips : Route::groups;
 }
 
 template <class T>
 SweepOrder order_for_large(const Sweep<T>& sweep, Isa isa) {
   const Columns<const T>& a = sweep.a;
-  // Strips win with few rows, or by keeping sums in registers where there are few columns or those
-  // tend to be aligned. With narrow vectors they are too short to stream from the L2 cache.
-  const Index extent = a.extent() * kBytes<T>;
-  const bool is_aligned = a.rows % kPerLine<T> == 0 && a.rows * kBytes<T> < 4096 &&
-                          extent < (1 << 20) / (vector_bytes(isa) < kLineBytes ? 10 : 1);
-  const bool is_narrow = a.cols <= 8 || (a.cols <= 16 && extent < 64 << 10);
-  const bool is_thin =
-      a.rows <= 8 * kPerLine<T> || (sweep.pass == Pass::down && (is_narrow || is_aligned));
-  const bool is_full = a.shape() == Shape::full && a.curve == 0;
-  const Route route = a.shape() == Shape::band                               ? Route::band
-                      : is_full && sweep.pass == Pass::across && a.rows == 1 ? Route::row
-                      : is_full && is_thin && vector_bytes(isa) >= 32        ? Route::strips
-                                                                             : Route::groups;
+  const Route route = route_if_large(sweep, isa);
   // A window of rows costs about as much as three more columns.
   return {route, cut<T>(a, bytes_of<T>(a), sweep.pass == Pass::across ? kCutUnit : 64, isa)};
 }
@@ -185,7 +201,7 @@ Index middle_of(const Band& a) {
 template <class T>
 RIDGE_INLINE Route route_for(const VectorSolve<T>& job) {
   if (has_few_diagonals(job.sweep)) return Route::solve_diagonals;
-  const bool is_small = job.sweep.a.cols * kBytes<T> <= SmallKernels<T>::kLongestBytes;
+  const bool is_small = job.sweep.a.cols * kBytes<T> <= kLongestSmallBytes;
   if (is_small && job.x.is_plain()) return Route::solve_small;
   return middle_of<T>(job.sweep.a) == 0 ? Route::solve_groups : Route::solve_halves;
 }

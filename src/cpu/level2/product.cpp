@@ -12,20 +12,31 @@ namespace {
 // The sums are aligned as the kernel's vectors will be, if those are alike in all columns. A band
 // needs room only from the first row that these columns hold.
 template <class T>
-T* sums_in(T* room, const Columns<const T>& a, Range cols) {
-  if (a.shape() != Shape::band) return room + kMargin<T> + misalignment(a.base);
-  return room + kMargin<T> - (a.rows_of(cols).begin & -kPerLine<T>);
+T* sums_in(T* room, Route route, const Columns<const T>& a, Range cols) {
+  if (route == Route::band) return room + kMargin<T> - (a.rows_of(cols).begin & -kPerLine<T>);
+  if (route != Route::triangle) return room + kMargin<T> + misalignment(a.base);
+  return room + kMargin<T> + (a.above <= 0 ? -a.rows & (kPerLine<T> - 1) : 0);
 }
 
 template <class T>
-bool needs_copy(const Sweep<T>& sweep, const Strided<const T>& x) {
-  if (sweep.pass == Pass::down || sweep.a.shape() == Shape::band) return !x.is_plain();
+bool needs_copy(const Sweep<T>& sweep, Route route, const Strided<const T>& x) {
+  if (sweep.pass == Pass::down || route == Route::band || route == Route::triangle) {
+    return !x.is_plain();
+  }
   return is_worth_copying(x, sweep.a);
 }
 
 template <class T>
-RIDGE_INLINE auto small_kernel(const Sweep<T>& sweep, Shape shape) {
-  return kernels<SmallKernels<T>>().multiply[static_cast<int>(shape)][static_cast<int>(sweep.pass)];
+RIDGE_INLINE const ProductKernel<T>& band_or_triangle(const Sweep<T>& sweep, Shape shape) {
+  const auto pass = static_cast<int>(sweep.pass);
+  return shape == Shape::band ? kernels<BandKernels<T>>().multiply[pass]
+                              : kernels<TriangleKernels<T>>().multiply[shape == Shape::lower][pass];
+}
+
+template <class T>
+RIDGE_INLINE MultiplySmall<T> small_kernel(const Sweep<T>& sweep, Shape shape) {
+  if (shape != Shape::full) return band_or_triangle(sweep, shape).small;
+  return kernels<StripKernels<T>>().multiply[static_cast<int>(sweep.pass)];
 }
 
 template <class T>
@@ -49,11 +60,11 @@ Range multiply_row(const Sweep<T>& sweep, Range cols, const T* x, T*, T* dots) {
 }
 
 template <class T>
-MultiplyShare<T> kernel_for(Route route) {
-  return route == Route::band     ? kernels<BandKernels<T>>().multiply
+MultiplyShare<T> kernel_for(const Sweep<T>& sweep, Route route) {
+  return route == Route::groups   ? kernels<SweepKernels<T>>().multiply
          : route == Route::row    ? multiply_row<T>
          : route == Route::strips ? multiply_strips<T>
-                                  : kernels<SweepKernels<T>>().multiply;
+                                  : band_or_triangle(sweep, sweep.a.shape()).share;
 }
 
 template <class T>
@@ -124,25 +135,26 @@ __attribute__((noinline)) void multiply_in_pieces(const Backend& on, const Vecto
   }
   const Index room = only_dots ? 0 : room_for<T>(longest);
   const Index all_rooms = room * (separate ? lease.size() : plan.pieces);
-  const Index dots_room = shares_dots ? round_up(a.cols, kPerLine<T>) : 0;
-  const bool copies = needs_copy(sweep, x);
+  const Index dots_room = shares_dots ? room_for<T>(a.cols) : 0;
+  const bool copies = needs_copy(sweep, order.route, x);
   const Index elements = all_rooms + dots_room + (copies ? room_for<T>(sweep.inputs()) : 0);
   const Workspace memory(elements * kBytes<T> + (plan.pieces + 1) * kBytes<Window<T>>);
   if (memory.is_short()) return multiply_without_memory(sweep, alpha, x, beta, y);
   T* const rooms = memory.as<T>();
-  T* const dots = rooms + all_rooms;
-  const T* const plain_x = copied_if(copies, sweep.inputs(), x, dots + dots_room, a.base);
+  T* const dots = rooms + all_rooms + kMargin<T>;
+  const T* const plain_x =
+      copied_if(copies, sweep.inputs(), x, rooms + all_rooms + dots_room, a.base);
 
   auto* const windows = reinterpret_cast<Window<T>*>(rooms + elements);
-  const MultiplyShare<T> kernel = kernel_for<T>(order.route);
+  const MultiplyShare<T> kernel = kernel_for(sweep, order.route);
   const bool is_direct = separate && y.is_plain() && order.route == Route::strips;
   const auto direct = is_direct ? small_kernel(sweep, Shape::full) : nullptr;
-  lease.run(plan.pieces, [=](Index p, int part) {
+  lease.run(plan.pieces, [=, route = order.route](Index p, int part) {
     const Range rows = plan.rows(sweep.a, p), cols = plan.cols(sweep.a, p);
     Sweep<T> piece = sweep;
     if (plan.by_rows) piece.a = sweep.a.block(rows, cols);
     if (direct != nullptr) return direct(piece, alpha, plain_x, beta, &y[rows.begin]);
-    T* sums = sums_in(rooms + room * (separate ? part : p), piece.a, cols);
+    T* sums = sums_in(rooms + room * (separate ? part : p), route, piece.a, cols);
     const Range held = kernel(piece, cols, plain_x + (sweep.pass == Pass::across ? rows.begin : 0),
                               sums, shares_dots ? dots : sums);
     if (separate) return combine(rows.size(), alpha, {sums, 1}, beta, y.from(rows.begin));
@@ -164,7 +176,7 @@ __attribute__((noinline)) void multiply_in_pieces(const Backend& on, const Vecto
 template <class T>
 __attribute__((noinline)) void multiply_small_copies(const VectorProduct<T>& job) {
   const auto& [sweep, alpha, x, beta, y, routine] = job;
-  alignas(kLineBytes) std::byte buffers[2][SmallKernels<T>::kLongestBytes];
+  alignas(kLineBytes) std::byte buffers[2][kLongestSmallBytes];
   T* plain_y = y.is_plain() ? y.first : reinterpret_cast<T*>(buffers[1]);
   if (beta.value != T{0}) gathered(sweep.outputs(), y.read_only(), plain_y);
   small_kernel(sweep, sweep.a.shape())(
@@ -195,16 +207,17 @@ __attribute__((noinline)) void run_as_large(const Backend& on, const VectorProdu
   }
 
   const Index room = sweep.pass == Pass::across ? 0 : room_for<T>(a.rows);
-  const Index dots_room = sweep.pass == Pass::down ? 0 : round_up(a.cols, kPerLine<T>);
-  const bool copies = needs_copy(sweep, x);
+  const Index dots_room = sweep.pass == Pass::down ? 0 : room_for<T>(a.cols);
+  const bool copies = needs_copy(sweep, order.route, x);
   const Workspace memory((room + dots_room + (copies ? room_for<T>(sweep.inputs()) : 0)) *
                          kBytes<T>);
   if (memory.is_short()) return multiply_without_memory(sweep, alpha.value, x, beta.value, y);
-  T* sums = memory.as<T>() + kMargin<T> + (a.shape() == Shape::band ? 0 : misalignment(a.base));
-  T* dots = memory.as<T>() + room;
-  const Range held = kernel_for<T>(order.route)(
-      sweep, {0, a.cols}, copied_if(copies, sweep.inputs(), x, dots + dots_room, a.base), sums,
-      dots);
+  T* const rooms = memory.as<T>();
+  T* const sums = sums_in(rooms, order.route, a, {0, a.cols});
+  T* const dots = rooms + room + kMargin<T>;
+  const Range held = kernel_for(sweep, order.route)(
+      sweep, {0, a.cols}, copied_if(copies, sweep.inputs(), x, rooms + room + dots_room, a.base),
+      sums, dots);
   if (sweep.pass == Pass::both) combine<T>(a.rows, 1, {sums, 1}, 1, {dots, 1});
   if (sweep.pass == Pass::down && held.size() < a.rows) [[unlikely]] {
     std::fill(sums, sums + held.begin, T{0});

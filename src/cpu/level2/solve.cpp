@@ -54,7 +54,7 @@ void solve_in_halves(const Backend& on, const Sweep<T>& sweep, bool unit, Index 
 
 template <class T>
 __attribute__((noinline)) void solve_small(const VectorSolve<T>& job) {
-  alignas(kLineBytes) std::byte sums[SmallKernels<T>::kLongestBytes + 2 * kMargin<T> * kBytes<T>];
+  alignas(kLineBytes) std::byte sums[kLongestSmallBytes + 3 * kMargin<T> * kBytes<T>];
   kernels<BandKernels<T>>().solve(job.sweep, job.unit, false, job.x.first,
                                   reinterpret_cast<T*>(sums) + kMargin<T>);
 }

@@ -14,7 +14,7 @@ namespace ridge::cpu {
   route(elements) route(chunks)                                                               \
   /* Level 2's products, solves and updates. */                                               \
   route(square) route(diagonals) route(small) route(row) route(strips) route(groups)          \
-  route(band) route(solve_diagonals) route(solve_small) route(solve_groups)                   \
+  route(triangle) route(band) route(solve_diagonals) route(solve_small) route(solve_groups)   \
   route(solve_halves) route(update_columns) route(update_groups)                              \
   /* Level 3's products, and its triangles. */                                                \
   route(scale) route(tiny) route(vector) route(unpacked)                                      \

@@ -119,24 +119,59 @@ template <int kStep>
 constexpr int every(int lane) {
   return lane * kStep;
 }
-/// Lane i of the result is the sum of v[i]'s lanes; there are kCount of them, a power of two.
-/// Halves are added to halves, so rotating a vector's lanes does not change the bits of its sum.
-/// That is what lets kernels align their loads and still give the same bits at any address.
-template <int kCount, int kLeft = kCount, int kDistance = 0, class V>
-RIDGE_INLINE Lanes<LaneOf<V>, kCount> sum_each(V* v) {
-  constexpr int kHalf = kDistance == 0 ? kCountOf<V> / 2 : kDistance;
-  RIDGE_UNROLL
-  for (int i = 0; i < kLeft / 2; ++i) {
-    exchange<kHalf>(v[i], v[i + kLeft / 2]);
-    v[i] += v[i + kLeft / 2];
-  }
-  if constexpr (kLeft <= 1) v[0] += swapped<kHalf>(v[0]);
-  if constexpr (kHalf > 1) {
-    return sum_each<kCount, kLeft / 2, kHalf / 2>(v);
-  } else if constexpr (kCount == 1) {
-    return Lanes<LaneOf<V>, 1>{v[0][0]};
+template <int kDistance, int kCount, bool kCrosses>
+constexpr int merged_lane(int lane) {
+  return (kCrosses ? lane ^ kDistance : lane) + ((lane & kDistance) != 0 ? kCount : 0);
+}
+/// Adds neighbouring groups of kDistance lanes: a's into the even groups, and b's into the odd.
+template <int kDistance, class V>
+RIDGE_INLINE V sums_of_pairs(V a, V b) {
+  if constexpr (kMasksAreFree) {
+    exchange<kDistance>(a, b);
+    return a + b;
   } else {
-    return shuffle<every<kCountOf<V> / kCount>>(v[0], v[0],
+    // Blends take the place of shuffles, for which there are fewer units.
+    const auto blend = [](V even, V odd) RIDGE_LAMBDA {
+      return shuffle<merged_lane<kDistance, kCountOf<V>, false>>(even, odd, kEachLane<V>);
+    };
+    if constexpr (kDistance * sizeof(LaneOf<V>) == 4) return blend(a, b) + swapped(blend(b, a));
+#ifdef RIDGE_AVX2
+    // GCC would use vperm2f128 for both terms, which is microcode on the first Zen.
+    if constexpr (kDistance * sizeof(LaneOf<V>) == 16) {
+      const auto even = as<__m256>(a), odd = as<__m256>(b);
+      const __m256 low = _mm256_castps128_ps256(_mm256_extractf128_ps(even, 1));
+      return as<V>(_mm256_blend_ps(even, odd, 0xF0)) +
+             as<V>(_mm256_insertf128_ps(low, _mm256_castps256_ps128(odd), 1));
+    }
+#endif
+    return blend(a, b) + shuffle<merged_lane<kDistance, kCountOf<V>, true>>(a, b, kEachLane<V>);
+  }
+}
+
+/// Adds up each of kCount vectors until kLeast of its lanes are left. The result has them in
+/// order, evenly spaced. Halves are added to halves, so rotating a vector's lanes does not change
+/// the bits of its sum. That is what lets kernels align their loads and still give the same bits
+/// at any address.
+template <int kCount, int kLeast, int kHalf, class V>
+RIDGE_INLINE V folded(V* v) {
+  if constexpr (kHalf < kLeast) {
+    return v[0];
+  } else {
+    RIDGE_UNROLL
+    for (int i = 0; i < kCount / 2; ++i) v[i] = sums_of_pairs<kHalf>(v[i], v[i + kCount / 2]);
+    if constexpr (kCount <= 1) v[0] += swapped<kHalf>(v[0]);
+    return folded<kCount / 2, kLeast, kHalf / 2>(v);
+  }
+}
+
+/// Lane i of the result is the sum of v[i]'s lanes; there are kCount of them, a power of two.
+template <int kCount, class V>
+RIDGE_INLINE Lanes<LaneOf<V>, kCount> sum_each(V* v) {
+  const V sums = folded<kCount, 1, kCountOf<V> / 2>(v);
+  if constexpr (kCount == 1) {
+    return Lanes<LaneOf<V>, 1>{sums[0]};
+  } else {
+    return shuffle<every<kCountOf<V> / kCount>>(sums, sums,
                                                 std::make_integer_sequence<int, kCount>());
   }
 }
@@ -357,6 +392,22 @@ RIDGE_INLINE Vec<T> load_or_zero(const T* address, Mask mask) {
 template <class T>
 RIDGE_INLINE Vec<T> load_or_zero(const T* address, Whole) {
   return load(address);
+}
+
+/// The same, under a mask that is a vector.
+template <class T>
+RIDGE_INLINE Vec<T> load_or_zero(const T* address, BitsOf<Vec<T>> lanes) {
+  const auto* reals = reinterpret_cast<const Real<T>*>(address);
+#ifdef RIDGE_AVX2
+  if constexpr (sizeof *reals == 4) return _mm256_maskload_ps(reals, as<__m256i>(lanes));
+  if constexpr (sizeof *reals == 8) return _mm256_maskload_pd(reals, as<__m256i>(lanes));
+#else
+  Vec<T> v{};
+  for (int i = 0; i < kCountOf<Vec<T>>; ++i) {
+    if (lanes[i] != 0) v[i] = reals[i];
+  }
+  return v;
+#endif
 }
 
 /// Quiet NaNs, the one value on which arithmetic never raises a flag.

@@ -1,40 +1,33 @@
 // Level 2 on groups of adjacent columns: products with a band, whose columns share rows only with
 // their neighbours, and triangular solves, where each column waits for the one before.
-#include "cpu/level2/kernels/group.h"
+#include "cpu/level2/kernels/finish.h"
 
 RIDGE_BEGIN_KERNELS
 
-// The lanes that a column holds, by its height and by the lane where it starts. So a group's masks
-// lie side by side. Taller columns than kTallest never have both ends in one of a group's vectors.
+// The lanes that a column holds, by its height and by the lane where it starts. Taller columns
+// than kTallest never have both ends in one of a group's vectors.
 template <class T, int kCols>
 struct MaskTable {
   static constexpr Index kTallest = std::max(3 * kLanes<T>, kLanes<T> + kCols) + 1;
-  static constexpr Index kEarliest = kTallest + kCols;
+  using Column = Run<T, -kTallest - kCols, kLanes<T> + kCols>;
 
-  std::uint16_t masks[kTallest + 1][kEarliest + kLanes<T> + kCols + 1] = {};
+  Column of_height[kTallest + 1];
 
   constexpr MaskTable() {
-    for (Index height = 0; height <= kTallest; ++height) {
-      for (Index top = -kEarliest; top < kLanes<T>; ++top) {
-        for (Index lane = 0; lane < kCountOf<Vec<T>>; ++lane) {
-          const Index row = lane / kParts<T>;
-          masks[height][kEarliest + top] |= (row >= top && row < top + height) << lane;
-        }
-      }
-    }
+    for (Index height = 0; height <= kTallest; ++height) of_height[height] = Column(height);
   }
 };
 template <class T, int kCols>
 constexpr MaskTable<T, kCols> kMaskTable;
 
 // Unless `to_next` is zero, this prefetches what lies that many elements on, for the next group.
-template <class Work, class Rows, class Place>
+template <bool kInside = false, class Work, class Rows, class Place>
 RIDGE_INLINE void step(Work& work, Index i, Index count, Rows lanes, const Place& place,
                        Index to_next = 0) {
-  if (to_next != 0) {
+  if (to_next != 0 && (i & (kLineBytes - kVectorBytes) / sizeof *work.x) == 0) {
     for_each<Work::kColumns>([&](int k) RIDGE_LAMBDA { prefetch(work.columns[k] + i + to_next); });
   }
-  work.step(i, lanes, [&](const auto& use) RIDGE_LAMBDA {
+  work.template step<kInside>(i, lanes, [&](const auto& use) RIDGE_LAMBDA {
     for_each_below<Work::kColumns>(count, [&](int k) RIDGE_LAMBDA { use(k, place(k)); });
   });
 }
@@ -44,7 +37,7 @@ RIDGE_INLINE void step(Work& work, Index i, Index count, Rows lanes, const Place
 // them.
 template <bool kAscending, class T, Pass kPass, int kCols>
 RIDGE_INLINE void walk(Products<T, kPass, kCols>& products, Index count, Index top, Index height,
-                       Range rows, Index to_next) {
+                       Range rows, Index last_inside, Index to_next) {
   using Table = MaskTable<T, kCols>;
   constexpr Index kStep = kLanes<T>;
   constexpr Index kOnward = kAscending ? kStep : -kStep;
@@ -63,63 +56,90 @@ RIDGE_INLINE void walk(Products<T, kPass, kCols>& products, Index count, Index t
       if (!is_within(i)) break;
     }
     const Index lane = std::max(top - i, std::min<Index>(top - i + height - shortened, -kCols));
-    const std::uint16_t* held = kMaskTable<T, kCols>.masks[shortened] + Table::kEarliest + lane;
-    Mask lanes = ~Mask{0};
-    std::uint16_t clipped[kCols];
-    if (i < rows.begin || i + kStep > rows.end) {
-      lanes = between<T>(rows.begin - i, rows.end - i);
-      store(clipped,
-            load_as<Lanes<std::uint16_t, kCols>>(held) & static_cast<std::uint16_t>(lanes));
-      held = clipped;
-    }
-    step(products, i, count, lanes, [&](int k) RIDGE_LAMBDA { return Mask{held[k]}; });
+    const auto& column = kMaskTable<T, kCols>.of_height[shortened];
+    const Held<T> lanes = held<T>(between<T>(rows.begin - i, rows.end - i));
+    with_inside(i <= last_inside, [&](auto inside) RIDGE_LAMBDA {
+      const auto place = [&](int k) RIDGE_LAMBDA { return column.from(lane + k) & lanes; };
+      if constexpr (inside) {
+        step<true>(products, i, count, Whole{}, place);
+      } else {
+        step(products, i, count, lanes, place);
+      }
+    });
   }
 }
 
-// The same with next to nothing to work out: for a height up to kTallest, where no vector
-// reaches outside the matrix.
+// The same with next to nothing to work out, where all vectors lie inside the matrix and its rows.
 template <class T, Pass kPass, int kCols>
-RIDGE_INLINE void walk_narrow(Products<T, kPass, kCols>& products, Index top, Index height) {
-  const std::uint16_t* origin = kMaskTable<T, kCols>.masks[height] + MaskTable<T, kCols>::kEarliest;
-  Index i = top & -kLanes<T>;
-  const std::uint16_t* held = origin + (top - i);
-  do {
-    step(products, i, kCols, Whole{}, [&](int k) RIDGE_LAMBDA { return Mask{held[k]}; });
-    i += kLanes<T>;
-  } while ((held -= kLanes<T>) > origin - (height + kCols - 1));
+RIDGE_INLINE void walk_inside(Products<T, kPass, kCols>& products, Index top, Index height,
+                              Index to_next) {
+  constexpr Index kStep = kLanes<T>;
+  const Index shortened = std::min(height, MaskTable<T, kCols>::kTallest);
+  const auto& column = kMaskTable<T, kCols>.of_height[shortened];
+  // A dot product may start in any lane, so a short column takes vectors of its own.
+  if (kPass == Pass::across && height == shortened && top >= 0) {
+    const auto take = [&](Index i, auto lanes) RIDGE_LAMBDA {
+      for_each<kCols>([&](int k) RIDGE_LAMBDA {
+        const auto one = [&](const auto& use) RIDGE_LAMBDA { use(k, lanes); };
+        kReadsInside ? products.template step<true>(i + k, Whole{}, one)
+                     : products.step(i + k, lanes, one);
+      });
+    };
+    Index done = 0;
+    for (; done + kStep <= height; done += kStep) take(top + done, Whole{});
+    if (done < height) take(top + done, column.from(-done));
+    return;
+  }
+  Index i = std::max<Index>(top, 0) & -kStep;
+  const auto masked = [&](Index from, Index end) RIDGE_LAMBDA {
+    for (; i < end; i += kStep) {
+      step<true>(products, i, kCols, Whole{},
+                 [&](int k) RIDGE_LAMBDA { return column.from(from - i + k); });
+    }
+  };
+  masked(top, top + kCols - 1);
+  for (; i + kStep <= top + height; i += kStep) {
+    step(
+        products, i, kCols, Whole{}, [](int) { return Whole{}; }, to_next);
+  }
+  masked(top + height - shortened, top + height + kCols - 1);
 }
 
-// The same for rows that every column holds, from the first or from just after the group.
-template <bool kAscending, class T, Pass kPass, int kCols>
+// The same for rows that every column holds. They reach from the group's own triangle, which the
+// vector beside it may overlap, to an edge that lies on the grid.
+template <bool kAscending, bool kLower, class T, Pass kPass, int kCols>
 RIDGE_INLINE void walk_rectangle(Products<T, kPass, kCols>& products, Range rows, Index to_next) {
   constexpr Index kStep = kLanes<T>;
-  const auto take = [&](Index i, auto lanes) RIDGE_LAMBDA {
-    step(
-        products, i, kCols, lanes, [&](int) { return lanes; }, to_next);
-  };
   const Index begin = (rows.begin + kStep - 1) & -kStep;
   const Index end = rows.end & -kStep;
-  const auto head = [&]() RIDGE_LAMBDA {
-    // Only a group narrower than a vector can end inside one.
-    if (kCols < kStep && begin > rows.begin) {
-      take(begin - kStep, between<T>(rows.begin - begin + kStep, rows.end - begin + kStep));
-    }
+  const auto beside = [&]() RIDGE_LAMBDA {
+    const Index rest = kLower ? begin - rows.begin : rows.end - end;
+    if (rest == 0) return;
+    const Held<T> lanes = held<T>(kLower ? ~first<T>(kStep - rest) : first<T>(rest));
+    const auto take = [&](auto of_x) RIDGE_LAMBDA {
+      step<true>(
+          products, kLower ? begin - kStep : end, kCols, of_x, [&](int) { return lanes; }, to_next);
+    };
+    static_assert(!kReadsInside || kCols >= kStep);
+    kReadsInside ? take(Whole{}) : take(lanes);
   };
-  const auto tail = [&]() RIDGE_LAMBDA {
-    if (end < rows.end && end >= begin) take(end, first<T>(rows.end - end));
-  };
-  kAscending ? head() : tail();
+  if (kAscending == kLower) beside();
   for (Index i = kAscending ? begin : end - kStep; kAscending ? i < end : i >= begin;
        i += kAscending ? kStep : -kStep) {
-    take(i, Whole{});
+    step(
+        products, i, kCols, Whole{}, [](int) { return Whole{}; }, to_next);
   }
-  kAscending ? tail() : head();
+  if (kAscending != kLower) beside();
 }
+
+// A group that is wider than a vector would spend more of its time on masks.
+template <class T, Pass kPass>
+constexpr int kBandGroup = std::min(kProductGroup<T, kPass>, std::max(kLanes<T>, 4 / kParts<T>));
 
 template <class T, Pass kPass>
 Range multiply_groups(const Sweep<T>& sweep, Range share, const T* x, T* sums, T* dots) {
   constexpr bool kBoth = kPass == Pass::both;
-  constexpr int kCols = kGroup<T, (kBoth ? 2 : 1)>;
+  constexpr int kCols = kBandGroup<T, kPass>;
   const Columns<const T> a{Band(sweep.a), sweep.a.base, sweep.a.step};
   const auto signs = Signs<T>::of(sweep);
   const Range rows = sweep.a.rows_of(share);
@@ -133,42 +153,39 @@ Range multiply_groups(const Sweep<T>& sweep, Range share, const T* x, T* sums, T
       products.set_factor(k, x + j + k);
       if constexpr (kBoth) products.start_dot(k, products.columns[k][j + k], x[j + k]);
     });
-    walk_from(products, j - above);
-    if constexpr (kPass != Pass::down) {
-      count == kCols ? products.finish(dots + j) : products.finish(dots + j, 1, count);
-    }
+    walk_from(products);
+    if constexpr (kPass != Pass::down) products.finish(dots + j);
   };
-  const Index to_next = a.cols * (height + 1) > tuning.near / kBytes<T> ? kCols * a.step : 0;
-  const auto take_any = [&](Index j, Index count) RIDGE_LAMBDA {
-    take(j, count, [&](auto& products, Index top) RIDGE_LAMBDA {
-      // Columns can lie wholly below the matrix.
-      if (top < a.rows) walk<true>(products, count, top, height, {0, a.rows}, to_next);
-    });
+  const bool prefetches = a.cols * (height + 1) > tuning.near / kBytes<T>;
+  const auto to_next = [&](Index j) {
+    return prefetches && j + 2 * kCols <= a.cols ? kCols * a.step : 0;
   };
-  const bool is_narrow = height <= MaskTable<T, kCols>::kTallest;
-  const Index last = share.end - kCols;
-  const Index last_narrow = std::min(last, (a.rows & -kLanes<T>)+above - height - kCols + 1);
+  // The last vector of column j that lies inside the matrix is at row last_inside(j).
+  const Index last_col = std::min(a.cols - 1, a.rows - 1 + a.above);
+  const Index last_row = std::min(a.rows - 1, last_col + a.below);
+  const bool has_inside = !kReadsInside || is_snug(a, height);
+  const auto last_inside = [&](Index j) RIDGE_LAMBDA {
+    return has_inside ? std::min(a.rows, (last_col - j) * a.step + last_row + 1) - kLanes<T> : -1;
+  };
   Index j = share.begin;
-  for (; j <= last; j += kCols) {
-    if (is_narrow && j >= above) {
-      for (; j <= last_narrow; j += kCols) {
-        take(j, kCols,
-             [&](auto& products, Index top) RIDGE_LAMBDA { walk_narrow(products, top, height); });
-      }
-      if (j > last) break;
-    }
-    take_any(j, kCols);
+  for (; j + kCols <= share.end; j += kCols) {
+    const Index top = j - above;
+    const Index last = top + height + kCols - 2;
+    const Index last_vector = kPass == Pass::across ? last : last & -kLanes<T>;
+    if (last_vector > last_inside(j + kCols - 1) || !has_inside) break;
+    take(j, kCols,
+         [&](auto& products) RIDGE_LAMBDA { walk_inside(products, top, height, to_next(j)); });
   }
-  if (j < share.end) take_any(j, share.end - j);
+  for (; j < share.end; j += kCols) {
+    const Index count = std::min<Index>(kCols, share.end - j);
+    take(j, count, [&](auto& products) RIDGE_LAMBDA {
+      // Columns can lie wholly below the matrix.
+      if (j - above >= a.rows) return;
+      walk<true>(products, count, j - above, height, {0, a.rows}, last_inside(j + count - 1),
+                 to_next(j));
+    });
+  }
   return rows;
-}
-
-template <class T>
-Range multiply(const Sweep<T>& sweep, Range share, const T* x, T* sums, T* dots) {
-  constexpr MultiplyShare<T> kForPass[] = {multiply_groups<T, Pass::down>,
-                                           multiply_groups<T, Pass::across>,
-                                           multiply_groups<T, Pass::both>};
-  return kForPass[static_cast<int>(sweep.pass)](sweep, share, x, sums, dots);
 }
 
 // Substitutes within a group's own triangle, for the first `count` unknowns in the order of
@@ -215,19 +232,28 @@ void solve_groups(const Sweep<T>& sweep, bool unit, bool prefetches, T* x, T* su
                            sweep.a.curve};
   const auto signs = Signs<T>::of(sweep);
   const bool conjugate = sweep.conjugate_down;
-  if constexpr (kDown) clear(sums, {0, order});
+  // Rows are shifted, so that the edge that the columns reach lies on the grid of vectors.
+  const Index shift = kLower ? -order & (kLanes<T> - 1) : 0;
+  const Index last_inside = is_snug(a, width + 1) ? order + shift : -1;
+  if constexpr (kDown) {
+    sums += shift;
+    clear(sums, {0, order});
+  }
   // The columns left over are those at the tip, which hold nothing outside their own triangle.
   Index count = kDown || order % kCols == 0 ? std::min<Index>(kCols, order) : order % kCols;
   for (Index done = 0; done < order; done += count, count = std::min<Index>(kCols, order - done)) {
     const Index j = kForward ? done : order - done - kCols;
-    const Range rows = kLower ? Range{j + kCols, order} : Range{0, j};
-    Products<T, kPass, kCols> products(starts<kCols>(a, 0, j), x, sums, signs);
+    const Range rows = kLower ? Range{j + kCols + shift, order + shift} : Range{0, j};
+    Products<T, kPass, kCols> products(starts<kCols>(a, -shift, j), x - shift, sums - shift, signs);
     const bool has_product = rows.size() > 0 && width > 0;
     const auto multiply = [&]() RIDGE_LAMBDA {
       const Index to_next =
-          prefetches ? (kForward ? kCols : -kCols) * a.step_after(j + (kForward ? kCols : 0)) : 0;
-      if (width >= order) return walk_rectangle<kForward>(products, rows, to_next);
-      walk<kForward>(products, kCols, kLower ? j : j - width, width + 1, rows, to_next);
+          prefetches && done + 2 * kCols <= order
+              ? (kForward ? kCols : -kCols) * a.step_after(j + (kForward ? kCols : 0))
+              : 0;
+      if (width >= order) return walk_rectangle<kForward, kLower>(products, rows, to_next);
+      walk<kForward>(products, kCols, kLower ? j + shift : j - width, width + 1, rows, last_inside,
+                     to_next);
     };
     alignas(kVectorBytes) Real<T> dots[kCols * kParts<T>];
     if constexpr (!kDown) {
@@ -236,7 +262,7 @@ void solve_groups(const Sweep<T>& sweep, bool unit, bool prefetches, T* x, T* su
       asm("" : "+m"(dots));
     }
     std::array<const T*, kCols> own;
-    for_each<kCols>([&](int k) RIDGE_LAMBDA { own[k] = products.columns[k] + j; });
+    for_each<kCols>([&](int k) RIDGE_LAMBDA { own[k] = products.columns[k] + j + shift; });
     const auto substitute_for = [&](Index some, Index reach) RIDGE_LAMBDA {
       substitute<T, kPass, kForward, kCols>(own, some, reach, conjugate, unit,
                                             kDown ? sums + j : reinterpret_cast<T*>(dots), x + j);
@@ -259,8 +285,14 @@ void solve(const Sweep<T>& sweep, bool unit, bool prefetches, T* x, T* sums) {
   (sweep.pass == Pass::down ? down : across)(sweep, unit, prefetches, x, sums);
 }
 
+template <class T, Pass kPass>
+constexpr ProductKernel<T> kProduct = {
+    multiply_groups<T, kPass>,
+    multiply_small<T, kPass, Shape::band, kBandGroup<T, kPass>, multiply_groups<T, kPass>>};
+
 template <class T>
-constexpr BandKernels<T> kTable = {multiply<T>, solve<T>};
+constexpr BandKernels<T> kTable = {
+    {kProduct<T, Pass::down>, kProduct<T, Pass::across>, kProduct<T, Pass::both>}, solve<T>};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/level2/kernels.h"
-#include "cpu/simd/simd.h"
+#include "cpu/level2/kernels/masks.h"
 #include "cpu/simd/unroll.h"
 
 RIDGE_BEGIN_KERNELS
@@ -11,6 +11,11 @@ RIDGE_BEGIN_KERNELS
 /// stay in registers. Half are left for the rest. Eight streams also keep the memory system busy.
 template <class T, int kUses>
 constexpr int kGroup = std::min(8, kRegisters / 2 / kUses / kParts<T>);
+
+/// Those of a product. With 16 registers, factors on the stack cost less than groups half as wide
+/// (Zen 3).
+template <class T, Pass kPass>
+constexpr int kProductGroup = kGroup<T, (kPass == Pass::both && kRegisters == 32 ? 2 : 1)>;
 
 /// Where row `row` is, or would be, in kCols columns `stride` apart.
 template <int kCols, class E>
@@ -28,15 +33,20 @@ RIDGE_INLINE std::array<E*, kCols> starts(Columns<E> a, Index row, Index first, 
   return columns;
 }
 
-/// In place of a Mask, for a vector that may hold its column's diagonal element.
+/// In place of a mask, for a vector that may hold its column's diagonal element.
+template <class M>
 struct Diagonal {
-  Mask held;
-  Mask off;  ///< Without that element.
+  M held;
+  M off;  ///< Without that element.
+};
+template <class Place>
+constexpr bool kIsDiagonal = requires(Place place) {
+  place.off;
 };
 
 template <class Place>
 RIDGE_INLINE auto held_lanes(Place place) {
-  if constexpr (std::same_as<Place, Diagonal>) {
+  if constexpr (kIsDiagonal<Place>) {
     return place.held;
   } else {
     return place;
@@ -66,15 +76,37 @@ template <class T>
 struct Signs {
   Vec<T> down;    ///< In odd lanes, and 1 in even ones.
   Vec<T> across;  ///< Likewise.
-  Mask unread;    ///< The lanes of a diagonal element that count as zero.
+  Held<T> read;   ///< The parts of a diagonal element that count.
+  bool is_hermitian;
 
   static RIDGE_INLINE Signs of(const Sweep<T>& sweep) {
     const auto kept = splat<Vec<T>>(1);
     const auto flipped = alternate<Vec<T>>(1, -1);
+    const bool is_hermitian = sweep.conjugate_down != sweep.conjugate_across;
     return {sweep.conjugate_down ? flipped : kept, sweep.conjugate_across ? flipped : kept,
-            sweep.conjugate_down != sweep.conjugate_across ? kImaginaryLanes : 0};
+            is_hermitian ? held<T>(~kImaginaryLanes) : held<T>(~Mask{0}), is_hermitian};
   }
 };
+
+/// kCount dot products, evenly spaced, from the products of columns with x and, if they are
+/// complex, with its parts swapped. `signs` are as Signs::across.
+template <class T, int kCount>
+RIDGE_INLINE Vec<T> totals_of(Vec<T> (&dots)[kParts<T>][kCount], Vec<T> signs) {
+  using V = Vec<T>;
+  const auto series = [&](int s) RIDGE_LAMBDA {
+    return folded<kCount, kParts<T>, kCountOf<V> / 2>(dots[s]);
+  };
+  if constexpr (kComplex<T>) {
+    return sums_of_pairs<1>(series(0) * (signs * alternate<V>(1, -1)), series(1) * signs);
+  } else {
+    return series(0);
+  }
+}
+
+template <int kSpacing, int kSize>
+constexpr int spaced_lane(int lane) {
+  return lane / kSize * kSize * kSpacing + lane % kSize;
+}
 
 /// A row's sum is the same whichever vector holds it, and a dot product has one partial sum a lane.
 /// So neither depends on the row at which vectors start.
@@ -114,7 +146,7 @@ struct Products {
   /// Starts a dot product with the column's diagonal element times `factor`.
   RIDGE_INLINE void start_dot(int k, T diagonal, T factor) {
     if constexpr (kComplex<T>) {
-      const Real<T> imaginary = signs.unread != 0 ? 0 : diagonal.imag();
+      const Real<T> imaginary = signs.is_hermitian ? 0 : diagonal.imag();
       dots[2 * k] = V{diagonal.real() * factor.real(), imaginary * factor.imag()};
       dots[2 * k + 1] = V{diagonal.real() * factor.imag(), imaginary * factor.real()};
     } else {
@@ -123,50 +155,56 @@ struct Products {
   }
 
   /// Takes in the vector at row i. each(use) calls use(k, place) for the columns that reach into
-  /// it, where `place` says which lanes they hold; `rows` covers all of those.
-  template <class Rows, class Each>
+  /// it, where `place` says which lanes they hold; `rows` covers all of those, and
+  /// is what may be read of x. kInside is as for load_only.
+  template <bool kInside = false, class Rows, class Each>
   RIDGE_INLINE void step(Index i, Rows rows, const Each& each) {
     // Even and odd columns have chains of their own, as one would leave the processor waiting.
-    V straight[2] = {V{}, V{}};
+    V straight[2] = {kDown && kChains == 1 ? load(sums + i) : V{}, V{}};
     V crossed[2] = {V{}, V{}};
-    const V xs = kAcross ? load_for_masked(x + i, rows) : V{};
+    const V xs = kAcross ? load_or_zero(x + i, held<T>(rows)) : V{};
     each([&]<class Place>(int k, Place place) RIDGE_LAMBDA {
-      constexpr bool kOnce = kPass == Pass::both && std::same_as<Place, Diagonal>;
-      auto mask = held_lanes(place);
-      V a = load_for_masked(columns[k] + i, mask);
+      auto lanes = held<T>(held_lanes(place));
+      constexpr bool kOnce = kPass == Pass::both && kIsDiagonal<Place>;
+      V a = load_only<kInside>(columns[k] + i, lanes);
       if constexpr (kPass == Pass::both || kComplex<T>) a = in_register(a);
-      if constexpr (kOnce && kComplex<T>) a = select(signs.unread & ~place.off, V{}, a);
+      if constexpr (kOnce && kComplex<T>) a = only(signs.read | held<T>(place.off), a);
       const int s = k * kParts<T>;
-      if constexpr (kAcross) dots[s] = mul_add(a, xs, dots[s], mask);
+      if constexpr (kAcross) dots[s] = add_product(dots[s], a, xs, lanes);
       if constexpr (kAcross && kComplex<T>)
-        dots[s + 1] = mul_add(a, swapped(xs), dots[s + 1], mask);
-      if constexpr (kOnce) mask = place.off;
+        dots[s + 1] = add_product(dots[s + 1], a, swapped(xs), lanes);
+      if constexpr (kOnce) lanes = held<T>(place.off);
+      if constexpr (kOnce && !kMasksAreFree) a = only(lanes, a);
       if constexpr (kDown)
-        straight[k % kChains] = mul_add(a, factors[s], straight[k % kChains], mask);
+        straight[k % kChains] = add_product(straight[k % kChains], a, factors[s], lanes);
       if constexpr (kDown && kComplex<T>)
-        crossed[k % kChains] = mul_add(a, factors[s + 1], crossed[k % kChains], mask);
+        crossed[k % kChains] = add_product(crossed[k % kChains], a, factors[s + 1], lanes);
     });
     if constexpr (kDown) {
       V sum = kChains == 2 ? straight[0] + straight[1] : straight[0];
       if constexpr (kComplex<T>)
         sum += swapped(kChains == 2 ? crossed[0] + crossed[1] : crossed[0]);
-      store(sums + i, sum + load(sums + i));
+      store(sums + i, kChains == 1 ? sum : sum + load(sums + i));
     }
   }
 
-  /// Writes all kCols dot products.
+  /// Writes all kCols dot products, from the last if kReversed.
+  template <bool kReversed = false>
   RIDGE_INLINE void finish(void* out) {
-    if constexpr (kComplex<T>) {
-      for_each<kCols>([&](int k) RIDGE_LAMBDA {
-        dots[2 * k] *= signs.across * alternate<V>(1, -1);
-        dots[2 * k + 1] *= signs.across;
+    constexpr int kAtOnce = std::min(kCols, kLanes<T>);
+    for_each<kCols / kAtOnce>([&](int part) RIDGE_LAMBDA {
+      V some[kParts<T>][kAtOnce];
+      for_each<kAtOnce * kParts<T>>([&](int n) RIDGE_LAMBDA {
+        const int k = part * kAtOnce + n % kAtOnce;
+        some[n / kAtOnce][n % kAtOnce] =
+            dots[(kReversed ? kCols - 1 - k : k) * kParts<T> + n / kAtOnce];
       });
-    }
-    constexpr int kAtOnce = std::min(kSeries, kCountOf<V>);
-    for_each<kSeries / kAtOnce>([&](int part) RIDGE_LAMBDA {
-      V some[kAtOnce];
-      for_each<kAtOnce>([&](int s) RIDGE_LAMBDA { some[s] = dots[part * kAtOnce + s]; });
-      store(static_cast<Real<T>*>(out) + part * kAtOnce, sum_each<kAtOnce>(some));
+      V totals = totals_of<T, kAtOnce>(some, signs.across);
+      // Spare lanes would turn a sum of -0 into 0 at some addresses, so this does at all of them.
+      if constexpr (!kMasksAreFree) totals += V{};
+      store(static_cast<T*>(out) + part * kAtOnce,
+            shuffle<spaced_lane<kLanes<T> / kAtOnce, kParts<T>>>(
+                totals, totals, std::make_integer_sequence<int, kAtOnce * kParts<T>>()));
     });
   }
 

@@ -83,8 +83,9 @@ RIDGE_INLINE void for_each_group_of_rectangle(const Columns<E>& a, Range share,
   constexpr Index kStep = kLanes<T>;
   Index widest = a.curve == 0 ? kStep : kPackedRise * kStep;
   // Nearer columns are kinder to the caches, if they are alike too. Where the order decides the
-  // bits, that can only be guessed from the number of rows.
-  if (kInOrder && a.curve == 0 && a.rows % kStep == 0) widest = 1;
+  // bits, that can only be guessed from the number of rows: the whole matrix's, so that every
+  // piece of them sums in the same order. They go on for `below` from the top of this one.
+  if (kInOrder && a.curve == 0 && a.below % kStep == 0) widest = 1;
   if (!kInOrder && a.curve == 0) widest >>= std::countr_zero(static_cast<unsigned>(a.step | kStep));
   // Short columns would lose more by the extra vector than they gain.
   const Index lanes_that_count = a.rows >= 4 * kStep ? kStep - 1 : 0;
@@ -96,9 +97,17 @@ RIDGE_INLINE void for_each_group_of_rectangle(const Columns<E>& a, Range share,
         bytes > (straddles ? tuning.near / 24 : tuning.far) ? Prefetch::to_l1 : Prefetch::none;
     visit(Group{column, stride, count, -early}, [&](auto& work) RIDGE_LAMBDA {
       const auto step = [&](Index i, auto rows) RIDGE_LAMBDA {
-        work.step(i, rows, [&](const auto& use) RIDGE_LAMBDA {
+        const auto each = [&](const auto& use) RIDGE_LAMBDA {
           for_each_below<kCols>(count, [&](int k) RIDGE_LAMBDA { use(k, rows); });
-        });
+        };
+        if constexpr (std::is_const_v<E>) {
+          const bool has_neighbour =
+              i == 0 ? column > 0 : column + stride * (count - 1) < a.cols - 1;
+          with_inside(has_neighbour && lanes_that_count != 0 && is_snug(a, a.rows),
+                      [&](auto inside) RIDGE_LAMBDA { work.template step<inside>(i, rows, each); });
+        } else {
+          work.step(i, rows, each);
+        }
       };
       const Index end = a.rows + early;
       if (early != 0) step(0, ~first<T>(early));
@@ -165,7 +174,7 @@ RIDGE_INLINE void for_each_group_of_triangle(const Columns<E>& a, Range share, c
         if (kStair >= whole) return false;
         const auto each = [&](const auto& use) RIDGE_LAMBDA {
           for_each<ceil_div(kStair, kRise)>([&](int k) RIDGE_LAMBDA { use(k, Whole{}); });
-          if constexpr (kStair % kRise == 0) use(kStair / kRise, Diagonal{held, off});
+          if constexpr (kStair % kRise == 0) use(kStair / kRise, Diagonal<Mask>{held, off});
         };
         if constexpr (kStair == 0) {
           work.step(0, held, each);
@@ -182,7 +191,7 @@ RIDGE_INLINE void for_each_group_of_triangle(const Columns<E>& a, Range share, c
                   [&](const auto& use) RIDGE_LAMBDA {
                     unrolled<kCols>([&](int k) RIDGE_LAMBDA {
                       if (whole <= Index{k} * kRise) [[unlikely]] {
-                        if (k < count) use(k, Diagonal{held & rows, off & rows});
+                        if (k < count) use(k, Diagonal<Mask>{held & rows, off & rows});
                         return false;
                       }
                       use(k, rows);
@@ -233,8 +242,7 @@ RIDGE_INLINE Columns<E> copy_for(Columns<E> a) {
 
 template <class T, Pass kPass, Shape kShape, int kRise>
 Range multiply_groups(const Sweep<T>& sweep, Range share, const T* x, T* sums, T* dots) {
-  // With 16 registers, factors on the stack cost less than groups half as wide (Zen 3).
-  constexpr int kCols = kGroup<T, (kPass == Pass::both && kRegisters == 32 ? 2 : 1)>;
+  constexpr int kCols = kProductGroup<T, kPass>;
   const Columns<const T> a = copy_for<kShape, kRise>(sweep.a);
   const auto signs = Signs<T>::of(sweep);
   Range rows{0, a.rows};
@@ -302,7 +310,7 @@ struct Updates {
       for_each<kSeries>([&](int s) RIDGE_LAMBDA {
         value = mul_add(xs[s], factors[k][s], value, held_lanes(place));
       });
-      if constexpr (kComplex<T> && std::same_as<Place, Diagonal>) {
+      if constexpr (kComplex<T> && kIsDiagonal<Place>) {
         value = select(unwanted & ~place.off, V{}, value);
       }
       return value;
