@@ -84,6 +84,11 @@ function(ridgeblas_pkg_config name library libdir includedir description)  # And
 endfunction()
 ridgeblas_pkg_config(ridgeblas ridgeblas lib include "The C++ API of ridgeblas, for -std=c++20 or later")
 
+add_library(ridgeblas_device_options INTERFACE)
+target_include_directories(ridgeblas_device_options INTERFACE . ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(ridgeblas_device_options INTERFACE
+  -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -Wno-psabi)
+target_compile_definitions(ridgeblas_device_options INTERFACE RIDGE_VERSION="${PROJECT_VERSION}")
 add_subdirectory(device/cuda)
 include_directories(.)
 add_compile_options(-Wno-psabi -fPIC -fvisibility=hidden $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)

@@ -3,6 +3,11 @@
 
 #include <cstdint>
 
+// Marks what Ascend kernels call. Their compiler takes any other constexpr function for the host's.
+#ifndef RIDGE_CONSTEXPR
+#define RIDGE_CONSTEXPR constexpr
+#endif
+
 namespace ridge {
 
 /// What a result too large for a narrow type becomes: infinity, or the largest finite value.
@@ -33,11 +38,11 @@ struct Format {
   std::uint32_t largest;
   std::uint32_t overflow;  // The code of anything larger.
 
-  constexpr std::uint32_t sign() const { return 1U << (bits - 1); }
-  constexpr std::uint32_t bias() const { return (1U << (bits - mantissa - 2)) - 1; }
+  RIDGE_CONSTEXPR std::uint32_t sign() const { return 1U << (bits - 1); }
+  RIDGE_CONSTEXPR std::uint32_t bias() const { return (1U << (bits - mantissa - 2)) - 1; }
 };
 
-constexpr Format format_of(Encoding encoding) {
+RIDGE_CONSTEXPR Format format_of(Encoding encoding) {
   return encoding == Encoding::bfloat16  ? Format{16, 7, 0x7F7F, 0x7F80}
          : encoding == Encoding::float16 ? Format{16, 10, 0x7BFF, 0x7C00}
          : encoding == Encoding::e4m3    ? Format{8, 3, 0x7E, 0x7F}
@@ -45,11 +50,13 @@ constexpr Format format_of(Encoding encoding) {
                                          : Format{4, 1, 7, 7};
 }
 
-constexpr std::uint32_t bits_of(float value) { return __builtin_bit_cast(std::uint32_t, value); }
-constexpr float float_of(std::uint32_t bits) { return __builtin_bit_cast(float, bits); }
+RIDGE_CONSTEXPR std::uint32_t bits_of(float value) {
+  return __builtin_bit_cast(std::uint32_t, value);
+}
+RIDGE_CONSTEXPR float float_of(std::uint32_t bits) { return __builtin_bit_cast(float, bits); }
 
 // For bfloat16 to e2m1. It works in integers, so the floating-point mode does not matter.
-constexpr std::uint32_t encode(Encoding encoding, float value, bool saturate = false) {
+RIDGE_CONSTEXPR std::uint32_t encode(Encoding encoding, float value, bool saturate = false) {
   const Format format = format_of(encoding);
   const std::uint32_t size = bits_of(value) & 0x7FFFFFFF;
   const std::uint32_t sign = bits_of(value) == size ? 0 : format.sign();
@@ -70,7 +77,7 @@ constexpr std::uint32_t encode(Encoding encoding, float value, bool saturate = f
 }
 
 // For bfloat16 to e8m0.
-constexpr float decode(Encoding encoding, std::uint32_t code) {
+RIDGE_CONSTEXPR float decode(Encoding encoding, std::uint32_t code) {
   if (encoding == Encoding::bfloat16) return float_of(code << 16);
   if (encoding == Encoding::e8m0) {
     return float_of(code << 23 | (code == 0 || code == 0xFF ? 0x400000 : 0));
@@ -92,9 +99,9 @@ class Narrow {
  public:
   Narrow() = default;
   /// Rounds to nearest, ties to even. NaN stays NaN.
-  constexpr explicit Narrow(float value, Overflow overflow = Overflow::infinity)
+  RIDGE_CONSTEXPR explicit Narrow(float value, Overflow overflow = Overflow::infinity)
       : bits_(static_cast<Bits>(encode(kEncoding, value, overflow == Overflow::saturate))) {}
-  constexpr explicit operator float() const { return decode(kEncoding, bits_); }
+  RIDGE_CONSTEXPR explicit operator float() const { return decode(kEncoding, bits_); }
   static constexpr Narrow from_bits(Bits bits) { return __builtin_bit_cast(Narrow, bits); }
   constexpr Bits bits() const { return bits_; }
 

@@ -107,6 +107,8 @@ struct Backend : Table<float, double, std::complex<float>, std::complex<double>>
   int threads = 0;                 ///< The most for one job, or 0 for the default.
   void* state = nullptr;           ///< The back end's own.
   const Backend* inner = nullptr;  ///< For one that watches jobs: to whose entries it passes them.
+  /// A device's error for an operation that it lacks, after the operation's name.
+  const char* refusal = nullptr;
 };
 
 template <Formula kFormula, class T, class R>

@@ -88,7 +88,7 @@ struct Sweep {
   bool conjugate_across = false;  ///< If it differs from conjugate_down, `both` is Hermitian.
 
   constexpr Index inputs() const { return pass == Pass::across ? a.rows : a.cols; }
-  constexpr Index outputs() const { return pass == Pass::across ? a.cols : a.rows; }
+  RIDGE_CONSTEXPR Index outputs() const { return pass == Pass::across ? a.cols : a.rows; }
   /// Whether each row of a triangular sweep's matrix ends at the diagonal.
   constexpr bool acts_as_lower() const { return (a.above <= 0) == (pass == Pass::down); }
 };

@@ -17,11 +17,11 @@ struct Strided {
   /// A row of a matrix is never plain, so that its bits do not depend on the leading dimension.
   bool is_row = false;
 
-  constexpr T* at(Index i) const { return first + i * step; }
+  RIDGE_CONSTEXPR T* at(Index i) const { return first + i * step; }
   T& operator[](Index i) const { return first[i * step]; }
   auto value(Index i) const { return conjugate_if(conjugated, (*this)[i]); }
   Strided from(Index i) const { return {first + i * step, step, conjugated, is_row}; }
-  constexpr Strided conjugated_if(bool condition) const {
+  RIDGE_CONSTEXPR Strided conjugated_if(bool condition) const {
     return {first, step, conjugated != condition, is_row};
   }
   Strided<std::remove_const_t<T>> writable() const {
@@ -42,8 +42,8 @@ struct Range {
   Index end;
 
   constexpr Index size() const { return end - begin; }
-  constexpr bool holds(Index i) const { return i >= begin && i < end; }
-  constexpr Range among(Range other) const {
+  RIDGE_CONSTEXPR bool holds(Index i) const { return i >= begin && i < end; }
+  RIDGE_CONSTEXPR Range among(Range other) const {
     return {begin < other.begin ? other.begin : begin, end < other.end ? end : other.end};
   }
 };
@@ -66,7 +66,7 @@ struct Band {
 
   static constexpr Band full(Index rows, Index cols) { return {rows, cols, cols, rows}; }
 
-  constexpr bool holds(Index i, Index j) const {
+  RIDGE_CONSTEXPR bool holds(Index i, Index j) const {
     return i >= 0 && i < rows && j < cols && i >= j - above && i <= j + below;
   }
   /// rows x cols, but no more than 2^48: a band's may not fit in 64 bits.
@@ -138,7 +138,7 @@ struct Columns : Band {
   Index step;
   Index curve = 0;
 
-  constexpr T* column(Index j) const { return base + j * step + curve * (j * (j + 1) / 2); }
+  RIDGE_CONSTEXPR T* column(Index j) const { return base + j * step + curve * (j * (j + 1) / 2); }
   /// From column j to column j + 1.
   Index step_after(Index j) const { return step + curve * (j + 1); }
 
@@ -200,7 +200,7 @@ struct Operand {
   bool is_hermitian() const {
     return !std::floating_point<T> && structure == detail::Structure::hermitian;
   }
-  constexpr const T* at(Index i, Index j) const { return data + i * row_step + j * col_step; }
+  RIDGE_CONSTEXPR const T* at(Index i, Index j) const { return data + i * row_step + j * col_step; }
   T value(Index i, Index j) const { return conjugate_if(conjugated, *at(i, j)); }
 
   Operand from(Index i, Index j) const {

@@ -39,7 +39,7 @@ class Driver {
  public:
   Driver(const Backend& on, std::string operation, const char* routine)
       : operation_(std::move(operation)) {
-    if (on.has_own_memory) throw Error(operation_ + ": a CUDA device factors only batches");
+    if (on.has_own_memory) throw Error(operation_ + ": " + on.refusal);
     static void* const library =
         dlopen((ops::own_directory() + "ridgeblas/libridgeblas_whole.so").c_str(), RTLD_NOW);
     const std::string symbol =

@@ -2,14 +2,12 @@
 # all of them but runtime.cpp a second time, on the emulator.
 
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS *.cu ${PROJECT_SOURCE_DIR}/src/device/simt/*.cu)
-file(GLOB host CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/device/simt/*.cpp)
+set(host ${CMAKE_CURRENT_SOURCE_DIR}/backend.cpp ${PROJECT_SOURCE_DIR}/src/device/simt/queue.cpp)
 set_property(GLOBAL PROPERTY RIDGEBLAS_CUDA_SOURCES ${kernels} ${host})
 
 add_library(ridgeblas_cuda_options INTERFACE)
-target_include_directories(ridgeblas_cuda_options INTERFACE . ../.. ${PROJECT_SOURCE_DIR}/include)
-target_compile_options(ridgeblas_cuda_options INTERFACE
-  -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -Wno-psabi)
-target_compile_definitions(ridgeblas_cuda_options INTERFACE RIDGE_VERSION="${PROJECT_VERSION}")
+target_include_directories(ridgeblas_cuda_options INTERFACE .)
+target_link_libraries(ridgeblas_cuda_options INTERFACE ridgeblas_device_options)
 
 if(NOT RIDGEBLAS_CUDA)
   return()

@@ -1,10 +1,5 @@
-// The one place where kernels meet CUDA. The tests supply another `native`, which runs on the host.
-//
-// A kernel is a trivially copyable struct of its arguments, with kThreads (a multiple of 32) and a
-// const call operator. Optionally it has a type Shared, its shared memory, and kBlocksPerCore, how
-// many blocks its registers must leave room for. Grids and blocks have one dimension. Kernels touch
-// global and shared memory only through the functions here. Every thread of a block must reach each
-// barrier, and every lane of a warp each shuffle, vote and matrix instruction.
+// The one place where kernels meet CUDA: its `native` instructions, and what it can do beyond
+// simt/instructions.h. The tests supply another `native`, which runs on the host.
 #pragma once
 
 #include <cstring>
@@ -23,37 +18,24 @@
 #define RIDGE_ROLLED
 #endif
 
+/// Instantiates run(Queue&, const Job<T>&) for s, d, c and z.
+#define RIDGE_RUNS(Job)                                  \
+  template void run(Queue&, const Job<float>&);          \
+  template void run(Queue&, const Job<double>&);         \
+  template void run(Queue&, const Job<Complex<float>>&); \
+  template void run(Queue&, const Job<Complex<double>>&);
+
+#include "device/simt/words.h"
+
 namespace ridge::cuda {
 
-inline constexpr int kWarp = 32;
 /// What a block can have on every GPU from compute capability 8.0 on.
 inline constexpr Index kMostSharedBytes = 99 << 10;
-
-/// Elements that move in one instruction: up to 16 bytes, aligned to their size.
-template <class T, int kCount>
-struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Pack {
-  T at[kCount];
-  RIDGE_HOST_DEVICE T& operator[](int index) { return at[index]; }
-  RIDGE_HOST_DEVICE const T& operator[](int index) const { return at[index]; }
-};
-
-template <class To, class From>
-RIDGE_HOST_DEVICE To bits_as(const From& from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(static_cast<void*>(&to), &from, sizeof(To));
-  return to;
-}
 
 /// Four or two registers of a warp's matrix, each with two 16-bit elements.
 using Fragment4 = Pack<std::uint32_t, 4>;
 using Fragment2 = Pack<std::uint32_t, 2>;
 enum class Half : std::uint8_t { f16, bf16 };
-enum class Route : std::uint8_t { plain, input, fresh };
-
-/// The caller's line, by which the emulator tells which accesses of a warp are one instruction.
-using Site = int;
-#define RIDGE_SITE Site site = __builtin_LINE()
 
 }  // namespace ridge::cuda
 
@@ -201,87 +183,34 @@ const char* name() {
 }  // namespace ridge::cuda::native
 #endif
 
+namespace ridge::cuda::native {
+
+template <class Kernel>
+void start(Stream stream, Index blocks, const Kernel& kernel, Index shared_bytes) {
+  const void* function = nullptr;
+  if constexpr (requires { Kernel::kBlocksPerCore; }) {
+    function = reinterpret_cast<const void*>(&enter<Kernel, Kernel::kBlocksPerCore>);
+  } else {
+    function = reinterpret_cast<const void*>(&enter<Kernel, 1>);
+  }
+  runtime().launch(stream, {function, &kernel, sizeof(Kernel), blocks, Kernel::kThreads,
+                            shared_bytes, name<Kernel>()});
+}
+
+}  // namespace ridge::cuda::native
+
+#include "device/simt/instructions.h"
+
 namespace ridge::cuda {
 
-RIDGE_DEVICE int thread_index() { return native::thread(); }
-RIDGE_DEVICE int lane_index() { return native::thread() & (kWarp - 1); }
-RIDGE_DEVICE int warp_index() { return native::thread() >> 5; }
-RIDGE_DEVICE int block_index() { return native::block(); }
 RIDGE_DEVICE int block_count() { return native::blocks(); }
 
-/// The block's shared memory, aligned to 128 bytes and not cleared.
-template <class T>
-RIDGE_DEVICE T* shared() {
-  return static_cast<T*>(native::arena());
-}
-
-/// Both barriers order memory among the threads that they join. A shuffle does not.
-RIDGE_DEVICE void barrier(RIDGE_SITE) { native::barrier(site); }
+/// It orders memory among the lanes of the warp.
 RIDGE_DEVICE void warp_barrier(RIDGE_SITE) { native::warp_barrier(site); }
 
-/// The value of lane `lane` % 32, or of the lane whose index differs in the bits of `mask`.
-template <class T>
-RIDGE_DEVICE T shuffle(T value, int lane, RIDGE_SITE) {
-  return native::shuffle<false>(value, lane, site);
-}
-template <class T>
-RIDGE_DEVICE T shuffle_xor(T value, int mask, RIDGE_SITE) {
-  return native::shuffle<true>(value, mask, site);
-}
 /// Bit l is lane l's vote.
 RIDGE_DEVICE unsigned ballot(bool vote, RIDGE_SITE) { return native::ballot(vote, site); }
 
-/// From global or shared memory, in words of alignof(T). Route::input is for global memory that
-/// this launch never writes, and Route::fresh for what other blocks of this launch wrote.
-template <Route kRoute = Route::plain, class T>
-RIDGE_DEVICE T load(const T* from, RIDGE_SITE) {
-  constexpr int kBytes = alignof(T);
-  native::Word<kBytes> words[sizeof(T) / kBytes];
-  RIDGE_UNROLLED for (std::size_t word = 0; word < sizeof(T) / kBytes; ++word) {
-    words[word] =
-        native::load<kBytes, kRoute>(reinterpret_cast<const char*>(from) + word * kBytes, site);
-  }
-  return bits_as<T>(words);
-}
-template <class T>
-RIDGE_DEVICE void store(T* to, const std::type_identity_t<T>& value, RIDGE_SITE) {
-  constexpr int kBytes = alignof(T);
-  native::Word<kBytes> words[sizeof(T) / kBytes];
-  memcpy(static_cast<void*>(words), &value, sizeof(T));
-  RIDGE_UNROLLED for (std::size_t word = 0; word < sizeof(T) / kBytes; ++word) {
-    native::store<kBytes>(reinterpret_cast<char*>(to) + word * kBytes, words[word], site);
-  }
-}
-
-/// Zero for an idle lane. Unlike an `if`, these keep the lanes in step for the emulator's counters.
-template <Route kRoute = Route::plain, class T>
-RIDGE_DEVICE T load_if(bool active, const T* from, RIDGE_SITE) {
-  if (active) return load<kRoute>(from, site);
-  RIDGE_UNROLLED for (unsigned word = 0; word < sizeof(T) / alignof(T); ++word) {
-    native::skip(false, alignof(T), site);
-  }
-  return T{};
-}
-template <class T>
-RIDGE_DEVICE void store_if(bool active, T* to, const std::type_identity_t<T>& value, RIDGE_SITE) {
-  if (active) return store(to, value, site);
-  RIDGE_UNROLLED for (unsigned word = 0; word < sizeof(T) / alignof(T); ++word) {
-    native::skip(true, alignof(T), site);
-  }
-}
-
-/// As in load(as_pack<4>(address)). The address must be aligned as the pack is.
-template <int kCount, class T>
-RIDGE_HOST_DEVICE auto* as_pack(T* address) {
-  using Packed = Pack<std::remove_const_t<T>, kCount>;
-  return reinterpret_cast<std::conditional_t<std::is_const_v<T>, const Packed, Packed>*>(address);
-}
-RIDGE_HOST_DEVICE bool is_aligned(const void* address, int bytes) {
-  return reinterpret_cast<std::uintptr_t>(address) % bytes == 0;
-}
-
-/// Nothing else is ever fused.
-RIDGE_DEVICE float fma(float a, float b, float c) { return native::count_fma(), fmaf(a, b, c); }
 RIDGE_DEVICE double fma(double a, double b, double c) {
   return native::count_fma(), ::fma(a, b, c);
 }
@@ -290,9 +219,6 @@ RIDGE_DEVICE double fma(double a, double b, double c) {
 RIDGE_DEVICE std::uint32_t multiply_pairs(Half type, std::uint32_t a, std::uint32_t b) {
   return native::multiply_pairs(type, a, b);
 }
-
-/// As BFloat16(value), in one instruction. Which NaN comes out is not fixed.
-RIDGE_DEVICE BFloat16 to_bfloat16(float value) { return native::to_bfloat16(value); }
 
 /// Orders this thread's global accesses, as other blocks see them.
 RIDGE_DEVICE void fence() { native::fence(); }
@@ -342,24 +268,6 @@ RIDGE_DEVICE Fragment4 load_matrices(const void* row, bool transposed, RIDGE_SIT
 /// (g + 8 (i / 2), 2t + i % 2).
 RIDGE_DEVICE void mma(Half type, Pack<float, 4>& sum, Fragment4 a, Fragment2 b, RIDGE_SITE) {
   native::mma(type, sum, a, b, site);
-}
-
-/// Does nothing for an empty grid. `shared_bytes` is for a kernel that has no type Shared.
-template <class Kernel>
-void launch(Stream stream, Index blocks, const Kernel& kernel, Index shared_bytes = 0) {
-  static_assert(std::is_trivially_copyable_v<Kernel>);
-  if constexpr (requires { typename Kernel::Shared; }) {
-    shared_bytes = sizeof(typename Kernel::Shared);
-  }
-  const void* function = nullptr;
-  if constexpr (requires { Kernel::kBlocksPerCore; }) {
-    function = reinterpret_cast<const void*>(&native::enter<Kernel, Kernel::kBlocksPerCore>);
-  } else {
-    function = reinterpret_cast<const void*>(&native::enter<Kernel, 1>);
-  }
-  if (blocks == 0) return;
-  runtime().launch(stream, {function, &kernel, sizeof(Kernel), blocks, Kernel::kThreads,
-                            shared_bytes, native::name<Kernel>()});
 }
 
 }  // namespace ridge::cuda

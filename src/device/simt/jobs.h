@@ -4,13 +4,6 @@
 #include "job/batch.h"
 #include "job/mixed.h"
 
-/// Instantiates run(Queue&, const Job<T>&) for s, d, c and z.
-#define RIDGE_RUNS(Job)                                  \
-  template void run(Queue&, const Job<float>&);          \
-  template void run(Queue&, const Job<double>&);         \
-  template void run(Queue&, const Job<Complex<float>>&); \
-  template void run(Queue&, const Job<Complex<double>>&);
-
 namespace ridge::cuda {
 
 using namespace job;
@@ -21,6 +14,19 @@ struct Complex {
   R re;
   R im;
 };
+
+template <class T>
+struct Spelt : std::type_identity<T> {};
+template <class R>
+struct Spelt<std::complex<R>> : std::type_identity<Complex<R>> {};
+template <template <class...> class Job, class... T>
+struct Spelt<Job<T...>> : std::type_identity<Job<typename Spelt<T>::type...>> {};
+
+/// The same job, with Complex in place of std::complex.
+template <class Job>
+auto respelt(const Job& job) {
+  return std::bit_cast<typename Spelt<Job>::type>(job);
+}
 
 /// Where an operand is in member b of a batch: `stride` b elements after the job's own, or else
 /// `offset` elements after pointers[b]. The pointers are in device memory.

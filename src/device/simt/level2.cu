@@ -7,11 +7,11 @@ namespace {
 
 // The rows that any of these columns holds, and the converse.
 template <class T>
-constexpr Range rows_of(const Columns<T>& a, Range cols) {
+RIDGE_CONSTEXPR Range rows_of(const Columns<T>& a, Range cols) {
   return {most(cols.begin - a.above, 0), least(cols.end + a.below, a.rows)};
 }
 template <class T>
-constexpr Range cols_of(const Columns<T>& a, Range rows) {
+RIDGE_CONSTEXPR Range cols_of(const Columns<T>& a, Range rows) {
   return {most(rows.begin - a.below, 0), least(rows.end + a.above, a.cols)};
 }
 
@@ -51,16 +51,16 @@ struct Tiling {
   Cell<T>* slots = nullptr;  // Null if each sum has one part, which then goes straight to y.
   Index first_member = 0;
 
-  constexpr Index first_tile_down(Index across) const {
+  RIDGE_CONSTEXPR Index first_tile_down(Index across) const {
     return most((across << log_width) - job.sweep.a.above, 0) >> log_height;
   }
-  constexpr Index first_tile_across(Index down) const {
+  RIDGE_CONSTEXPR Index first_tile_across(Index down) const {
     return most((down << log_height) - job.sweep.a.below, 0) >> log_width;
   }
-  constexpr Cell<T>* down_slot(Index member, Index down, Index across) const {
+  RIDGE_CONSTEXPR Cell<T>* down_slot(Index member, Index down, Index across) const {
     return slots + member * cells + (across - first_tile_across(down)) * job.sweep.a.rows;
   }
-  constexpr Cell<T>* across_slot(Index member, Index down, Index across) const {
+  RIDGE_CONSTEXPR Cell<T>* across_slot(Index member, Index down, Index across) const {
     return slots + member * cells + down_cells +
            (down - first_tile_down(across)) * job.sweep.a.cols;
   }

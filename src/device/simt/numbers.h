@@ -1,8 +1,10 @@
 // Arithmetic on elements, and the other small things that most kernels need.
 #pragma once
 
+#include "dialect.h"  // Each chip supplies its own. First, as it may define RIDGE_CONSTEXPR.
+
+// The rest of what every kernel's file needs.
 #include "device/simt/queue.h"
-#include "dialect.h"  // Each chip supplies its own.
 
 namespace ridge::cuda {
 
@@ -12,7 +14,7 @@ template <class R>
 inline constexpr bool kIsComplex<Complex<R>> = true;
 
 template <class T>
-constexpr auto real_part(T value) {
+RIDGE_CONSTEXPR auto real_part(T value) {
   if constexpr (kIsComplex<T>) {
     return value.re;
   } else {
@@ -24,7 +26,7 @@ template <class T>
 using Part = decltype(real_part(T{}));
 
 template <class T>
-constexpr Part<T> imaginary_part(T value) {
+RIDGE_CONSTEXPR Part<T> imaginary_part(T value) {
   if constexpr (kIsComplex<T>) {
     return value.im;
   } else {
@@ -33,7 +35,7 @@ constexpr Part<T> imaginary_part(T value) {
 }
 /// A real T drops `im`.
 template <class T>
-constexpr T number(Part<T> re, Part<T> im = 0) {
+RIDGE_CONSTEXPR T number(Part<T> re, Part<T> im = 0) {
   if constexpr (kIsComplex<T>) {
     return {re, im};
   } else {
@@ -42,28 +44,28 @@ constexpr T number(Part<T> re, Part<T> im = 0) {
 }
 
 template <class T>
-constexpr bool equals(T value, int whole) {
+RIDGE_CONSTEXPR bool equals(T value, int whole) {
   return real_part(value) == static_cast<Part<T>>(whole) && imaginary_part(value) == 0;
 }
 template <class T>
-constexpr T conjugate_if(bool condition, T value) {
+RIDGE_CONSTEXPR T conjugate_if(bool condition, T value) {
   return number<T>(real_part(value), condition ? -imaginary_part(value) : imaginary_part(value));
 }
 template <class T>
-constexpr T real_if(bool condition, T value) {
+RIDGE_CONSTEXPR T real_if(bool condition, T value) {
   return number<T>(real_part(value), condition ? 0 : imaginary_part(value));
 }
 
 template <class R>
-constexpr Complex<R> operator+(Complex<R> a, Complex<R> b) {
+RIDGE_CONSTEXPR Complex<R> operator+(Complex<R> a, Complex<R> b) {
   return {a.re + b.re, a.im + b.im};
 }
 template <class R>
-constexpr Complex<R> operator-(Complex<R> a) {
+RIDGE_CONSTEXPR Complex<R> operator-(Complex<R> a) {
   return {-a.re, -a.im};
 }
 template <class R>
-constexpr Complex<R> operator*(R a, Complex<R> b) {
+RIDGE_CONSTEXPR Complex<R> operator*(R a, Complex<R> b) {
   return {a * b.re, a * b.im};
 }
 template <class R>
@@ -190,9 +192,11 @@ RIDGE_DEVICE T sum_over_lanes(T value, int lanes = kWarp, RIDGE_SITE) {
 }
 
 // By value, since device code cannot take the address of a constant as std::min would.
-constexpr Index least(Index a, Index b) { return a < b ? a : b; }
-constexpr Index most(Index a, Index b) { return a < b ? b : a; }
-constexpr Index within(Index value, Index low, Index high) { return least(most(value, low), high); }
+RIDGE_CONSTEXPR Index least(Index a, Index b) { return a < b ? a : b; }
+RIDGE_CONSTEXPR Index most(Index a, Index b) { return a < b ? b : a; }
+RIDGE_CONSTEXPR Index within(Index value, Index low, Index high) {
+  return least(most(value, low), high);
+}
 /// The least power, up to `limit`, to which 2 must be raised to reach `size`.
 constexpr int log2_above(Index size, int limit) {
   int power = 0;

@@ -12,23 +12,12 @@ constexpr std::size_t kFirstBytes = 4 << 20;
 
 }  // namespace
 
-Queue::Queue(int device, Stream stream, void* workspace, std::size_t bytes)
-    : device_(device), stream_(stream), own_{workspace, bytes} {
-  const int devices = runtime().device_count();
-  if (device >= devices) {
-    throw NoSuchDevice("Context::cuda: device is " + std::to_string(device) +
-                       "; expected less than " + std::to_string(devices) + ", the number of GPUs");
-  }
-  const DeviceScope scope(runtime(), device);
+Queue::Queue(const Driver& driver, int device, Stream stream, void* workspace, std::size_t bytes)
+    : driver_(driver), device_(device), stream_(stream), own_{workspace, bytes} {
   if (workspace == nullptr) {
+    const Scope scope(driver, device);
     own_ = allocate(kFirstBytes);
     return;
-  }
-  const Location found = runtime().locate(workspace);
-  if (found.memory != Memory::managed &&
-      (found.memory != Memory::device || found.device != device)) {
-    throw Error("Context::cuda: workspace is not in the memory of device " +
-                std::to_string(device));
   }
   if (std::align(kAlignment, 0, own_.address, own_.bytes) == nullptr) own_.bytes = 0;
 }
@@ -38,18 +27,18 @@ Queue::Queue(int device, Stream stream, void* workspace, std::size_t bytes)
 Queue::~Queue() {
   if (owned_.empty()) return;
   try {
-    const DeviceScope scope(runtime(), device_);
+    const Scope scope(driver_, device_);
     // That would spoil other threads' captures, so a thread that ends leaves its memory to the
     // next.
     if (is_per_thread(stream_) && std::this_thread::get_id() == maker_ && capture_ == 0) {
-      runtime().synchronize(stream_);
+      driver_.synchronize(stream_);
       const std::lock_guard lock(spare_mutex_);
       spare_.insert(spare_.end(), owned_.begin(), owned_.end());
       return;
     }
-    runtime().synchronize_device();
-    for (const Block& block : owned_) runtime().release(block.address);
-  } catch (const Error&) {  // The device has failed, or CUDA has shut down and taken its memory.
+    driver_.synchronize_device();
+    for (const Block& block : owned_) driver_.release(block.address);
+  } catch (const Error&) {  // The device has failed, or its runtime has shut down.
   }
 }
 
@@ -66,14 +55,14 @@ Queue::Block Queue::allocate(std::size_t bytes) {
       spare_, [&](Block b) { return b.bytes == bytes && b.device == device_; });
   owned_.push_back(found != spare_.end()
                        ? *found
-                       : Block{runtime().allocate(static_cast<Index>(bytes)), bytes, device_});
+                       : Block{driver_.allocate(static_cast<Index>(bytes)), bytes, device_});
   if (found != spare_.end()) spare_.erase(found);
   return owned_.back();
 }
 
 void* Queue::reserve(Index bytes) {
   const auto wanted = static_cast<std::size_t>(bytes);
-  const std::uint64_t capture = owned_.empty() || wanted == 0 ? 0 : runtime().capture_of(stream_);
+  const std::uint64_t capture = owned_.empty() || wanted == 0 ? 0 : driver_.capture_of(stream_);
   if (capture != 0 && capture != capture_) graphs_ = {}, capture_ = capture;
   Block& block = capture != 0 ? graphs_ : own_;
   if (wanted <= block.bytes) return block.address;

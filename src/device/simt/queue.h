@@ -13,7 +13,7 @@ namespace ridge::cuda {
 class Queue {
  public:
   /// Owns its working memory if `workspace` is null.
-  Queue(int device, Stream stream, void* workspace, std::size_t bytes);
+  Queue(const Driver& driver, int device, Stream stream, void* workspace, std::size_t bytes);
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
   ~Queue();
@@ -32,7 +32,7 @@ class Queue {
   void enter(const Work& work) {
     check_thread();
     const std::lock_guard lock(mutex_);
-    const DeviceScope scope(runtime(), device_);
+    const Scope scope(driver_, device_);
     work();
   }
 
@@ -47,6 +47,7 @@ class Queue {
   void check_thread() const;
   void* reserve(Index bytes);
 
+  const Driver& driver_;
   int device_;
   Stream stream_;
   // A graph may be replayed on any stream and at any time, so each has memory of its own.

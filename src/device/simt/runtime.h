@@ -1,4 +1,4 @@
-// The host side's only contact with the CUDA runtime. Includes nothing of CUDA's.
+// The host side's only contact with a vendor's runtime. Includes nothing of the vendor's.
 #pragma once
 
 #include <ridge/types.h>
@@ -49,29 +49,45 @@ struct Launch {
   const char* name;  ///< For the emulator's reports.
 };
 
-/// Every failure is an Error. Whatever takes a stream is asynchronous and can be captured, unless
-/// it says otherwise; a kernel's fault surfaces in a later call. Memory, streams and events belong
-/// to the calling thread's current device.
+/// What a Queue needs of any chip. Every failure is an Error. Memory and streams belong to the
+/// calling thread's current device.
 ///
-/// Opening a device takes hundreds of MiB of its memory for good. The first four functions open
-/// none. Any other opens device 0 if the thread has no binding, so it belongs in a DeviceScope.
-class Runtime {
+/// Opening a device takes hundreds of MiB of its memory for good. The first three functions open
+/// none. Any other may open device 0 if the thread has no binding, so it belongs in a Scope.
+class Driver {
  public:
-  /// At least 1: with no driver or no device, throws an Error that says which.
-  virtual int device_count() const = 0;
   virtual int current_device() const = 0;
   virtual Binding binding() const = 0;
   virtual void rebind(Binding binding) const = 0;
   virtual void set_device(int device) const = 0;
+
+  // These may or may not wait for the device, so memory is released only after an explicit wait.
+  /// Aligned to 256 bytes, and not cleared. A graph that is being captured does not own the memory.
+  virtual void* allocate(Index bytes) const = 0;
+  /// An error during a capture.
+  virtual void release(void* address) const = 0;
+
+  /// It spoils no capture on another stream.
+  virtual void synchronize(Stream stream) const = 0;
+  virtual void synchronize_device() const = 0;
+  /// Another number for each capture, or 0 if the stream is in none.
+  virtual std::uint64_t capture_of(Stream stream) const = 0;
+
+ protected:
+  ~Driver() = default;
+};
+
+/// The rest of CUDA. Whatever takes a stream is asynchronous and can be captured, unless it says
+/// otherwise; a kernel's fault surfaces in a later call. Events too belong to the current device.
+class Runtime : public Driver {
+ public:
+  /// At least 1: with no driver or no device, throws an Error that says which. It opens none.
+  virtual int device_count() const = 0;
   virtual DeviceInfo device_info() const = 0;
   /// Unlike device_info, cheap enough for every call.
   virtual int multiprocessors() const = 0;
 
-  // These may or may not wait for the device, so memory is released only after an explicit wait.
-  // All but the first are errors during a capture.
-  /// Aligned to 256 bytes, and not cleared. A graph that is being captured does not own the memory.
-  virtual void* allocate(Index bytes) const = 0;
-  virtual void release(void* address) const = 0;
+  // As allocate and release, but all three are errors during a capture.
   /// Host memory that kernels can use at the same address.
   virtual void* allocate_pinned(Index bytes) const = 0;
   virtual void release_pinned(void* address) const = 0;
@@ -86,9 +102,6 @@ class Runtime {
   /// One that does not wait for the default stream.
   virtual Stream create_stream() const = 0;
   virtual void destroy_stream(Stream stream) const = 0;
-  /// It spoils no capture on another stream.
-  virtual void synchronize(Stream stream) const = 0;
-  virtual void synchronize_device() const = 0;
   /// Does not wait.
   virtual bool is_finished(Stream stream) const = 0;
 
@@ -103,8 +116,6 @@ class Runtime {
   /// Both events must have happened.
   virtual double seconds_between(Event start, Event stop) const = 0;
 
-  /// Another number for each capture, or 0 if the stream is in none.
-  virtual std::uint64_t capture_of(Stream stream) const = 0;
   virtual void begin_capture(Stream stream) const = 0;
   virtual Graph end_capture(Stream stream) const = 0;
   virtual void replay(Stream stream, Graph graph) const = 0;
@@ -121,29 +132,31 @@ inline const Runtime& runtime() { return *ridge_cuda_runtime(); }
 
 /// Makes a device current for a while. It restores the binding and not the device's number: a
 /// thread that has none reports device 0, and setting that again would open it.
-class DeviceScope {
+template <class Api>
+class Scope {
  public:
-  DeviceScope(const Runtime& runtime, int device)
+  Scope(const Api& runtime, int device)
       : runtime_(runtime),
         previous_(runtime.binding()),
         has_switched_(previous_ == nullptr || runtime.current_device() != device) {
     if (has_switched_) runtime.set_device(device);
   }
-  DeviceScope(const DeviceScope&) = delete;
-  DeviceScope& operator=(const DeviceScope&) = delete;
-  ~DeviceScope() {
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() {
     try {
       if (has_switched_) runtime_.rebind(previous_);
     } catch (const Error&) {  // A device that has failed says so again in the next call.
     }
   }
 
-  const Runtime* operator->() const { return &runtime_; }
+  const Api* operator->() const { return &runtime_; }
 
  private:
-  const Runtime& runtime_;
+  const Api& runtime_;
   Binding previous_;
   bool has_switched_;
 };
+using DeviceScope = Scope<Runtime>;
 
 }  // namespace ridge::cuda

@@ -1,4 +1,4 @@
-// add, dgmm and the copies of triangles.
+// D = alpha R + beta C, with any mix of layouts and encodings.
 #include "device/simt/numbers.h"
 
 namespace ridge::cuda {
@@ -43,8 +43,8 @@ struct AddTiles {
       return value;
     } else {
       constexpr float kLargest = 0x1.FEp127F;
-      const bool saturates = job.saturate && std::fabs(value) > kLargest;
-      return to_bfloat16(saturates ? std::copysign(kLargest, value) : value);
+      const bool saturates = job.saturate && fabsf(value) > kLargest;
+      return to_bfloat16(saturates ? copysignf(kLargest, value) : value);
     }
   }
 };
@@ -118,9 +118,8 @@ struct AddElements : AddTiles<T> {
   // Calls move(i, exists, address).
   template <class S, class Move>
   RIDGE_DEVICE void visit(S* data, const detail::Form& form, bool turns, const Move& move) const {
-    Index top = this->top();
-    Index left = this->left();
-    if (turns) std::swap(top, left);
+    const Index top = turns ? this->left() : this->top();
+    const Index left = turns ? this->top() : this->left();
     const auto rows = static_cast<int>(least(form.rows - top, 4 << this->log_lanes));
     RIDGE_UNROLLED for (int i = 0; i < kCount; ++i) {
       move(i, row(i) < rows && left + col(i) < form.cols,
@@ -186,59 +185,6 @@ void drop_rows(detail::Encoded<Void>& a, Index rows) {
   a.form.rows -= rows;
 }
 
-// What goes to element (i, j) of the job's Columns, and where.
-template <class T>
-RIDGE_DEVICE T source(bool active, const DiagonalProduct<T>& job, Index i, Index j) {
-  return read_if(active, job.x, job.side == Side::left ? i : j) *
-         conjugate_if(job.a.conjugated, read_if(active, job.a.at(i, j)));
-}
-template <class T>
-RIDGE_DEVICE T* target(const DiagonalProduct<T>& job, Index i, Index j) {
-  return job.c.column(j) + i;
-}
-template <class T>
-RIDGE_DEVICE T source(bool active, const TriangleCopy<T>& job, Index i, Index j) {
-  return conjugate_if(job.conjugates,
-                      read_if(active, job.unpacks ? job.packed.column(j) + i : job.full.at(i, j)));
-}
-template <class T>
-RIDGE_DEVICE T* target(const TriangleCopy<T>& job, Index i, Index j) {
-  return job.unpacks ? const_cast<T*>(job.full.at(i, j)) : job.packed.column(j) + i;
-}
-
-// A thread takes a few adjacent columns of one row, which fill a sector of an operand in the other
-// layout.
-template <class T, class Job>
-struct MoveElements {
-  static constexpr int kThreads = kBlock;
-  static constexpr int kEach = sizeof(T) > 8 ? 4 : 8;
-  Job job;
-  Columns<T> shape;
-  int log_height;
-  int tiles_down;
-
-  RIDGE_DEVICE void operator()() const {
-    const int t = thread_index();
-    const Index i =
-        (Index{block_index() % tiles_down} << log_height) + (t & ((1 << log_height) - 1));
-    const Index j = ((Index{block_index() / tiles_down} * kThreads + t) >> log_height) * kEach;
-    T values[kEach];
-    RIDGE_UNROLLED for (int u = 0; u < kEach; ++u) values[u] =
-        source(shape.holds(i, j + u), job, i, j + u);
-    RIDGE_UNROLLED for (int u = 0; u < kEach; ++u)
-        write_if(shape.holds(i, j + u), target(job, i, j + u), values[u]);
-  }
-};
-
-template <class T, class Job>
-void move_elements(Queue& queue, const Job& job, const Columns<T>& shape) {
-  using Kernel = MoveElements<T, Job>;
-  const int log_height = log2_above(shape.rows, 8);
-  const Index down = ceil_div(shape.rows, Index{1} << log_height);
-  launch(queue.stream(), down * ceil_div(shape.cols, Kernel::kEach * kBlock >> log_height),
-         Kernel{job, shape, log_height, static_cast<int>(down)});
-}
-
 }  // namespace
 
 template <class T>
@@ -281,18 +227,6 @@ void run(Queue& queue, const Sum<T>& job) {
          turns ? sizeof(typename AddElements<T>::Square) : 0);
 }
 
-template <class T>
-void run(Queue& queue, const DiagonalProduct<T>& job) {
-  move_elements(queue, job, job.c);
-}
-
-template <class T>
-void run(Queue& queue, const TriangleCopy<T>& job) {
-  move_elements(queue, job, job.packed);
-}
-
 RIDGE_RUNS(Sum)
-RIDGE_RUNS(DiagonalProduct)
-RIDGE_RUNS(TriangleCopy)
 
 }  // namespace ridge::cuda

@@ -8,17 +8,12 @@
 namespace ridge::cuda {
 namespace {
 
-template <class T>
-struct Spelt : std::type_identity<T> {};
-template <class R>
-struct Spelt<std::complex<R>> : std::type_identity<Complex<R>> {};
-template <template <class...> class Job, class... T>
-struct Spelt<Job<T...>> : std::type_identity<Job<typename Spelt<T>::type...>> {};
+constexpr const char* kRefusal = "a CUDA device factors only batches";
 
 struct Launcher {
   template <class Job>
   static void run(const Backend& on, const Job& given) {
-    const auto job = std::bit_cast<typename Spelt<Job>::type>(given);
+    const auto job = respelt(given);
     check_factors(job);
     Queue& queue = *static_cast<Queue*>(on.state);
     queue.enter([&] { cuda::run(queue, job); });
@@ -42,8 +37,7 @@ struct Launcher {
     refuse(job.routine);
   }
   [[noreturn]] static void refuse(Lapack routine) {
-    throw Error(std::string(signature_of(routine).real_name) +
-                ": a CUDA device factors only batches");
+    throw Error(std::string(signature_of(routine).real_name) + ": " + kRefusal);
   }
 
   template <class T>
@@ -86,8 +80,9 @@ struct Launcher {
 struct Device : Backend {
   Device(int device, void* stream, void* workspace, std::size_t bytes)
       : Backend(of<Launcher>([](detail::Encoding) { return Index{1}; })),
-        queue(device, stream, workspace, bytes) {
+        queue(runtime(), device, stream, workspace, bytes) {
     has_own_memory = true;
+    refusal = kRefusal;
     state = &queue;
   }
 
@@ -95,6 +90,19 @@ struct Device : Backend {
 };
 
 std::shared_ptr<Backend> open(int device, void* stream, void* workspace, std::size_t bytes) {
+  const int devices = runtime().device_count();
+  if (device >= devices) {
+    throw NoSuchDevice("Context::cuda: device is " + std::to_string(device) +
+                       "; expected less than " + std::to_string(devices) + ", the number of GPUs");
+  }
+  if (workspace != nullptr) {
+    const Location found = DeviceScope(runtime(), device)->locate(workspace);
+    if (found.memory != Memory::managed &&
+        (found.memory != Memory::device || found.device != device)) {
+      throw Error("Context::cuda: workspace is not in the memory of device " +
+                  std::to_string(device));
+    }
+  }
   return std::make_shared<Device>(device, stream, workspace, bytes);
 }
 
