@@ -89,6 +89,7 @@ target_include_directories(ridgeblas_device_options INTERFACE . ${PROJECT_SOURCE
 target_compile_options(ridgeblas_device_options INTERFACE
   -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -Wno-psabi)
 target_compile_definitions(ridgeblas_device_options INTERFACE RIDGE_VERSION="${PROJECT_VERSION}")
+add_subdirectory(device/ascend)
 add_subdirectory(device/cuda)
 include_directories(.)
 add_compile_options(-Wno-psabi -fPIC -fvisibility=hidden $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)

@@ -11,6 +11,7 @@ add_subdirectory(emulator)
 
 add_executable(
   ridgeblas_tests
+  ascend/backend_test.cpp
   gpu/context_test.cpp
   gpu/counters_test.cpp
   gpu/factors_test.cpp
@@ -29,33 +30,21 @@ add_executable(
   ops/sweeps_test.cpp
   ops/threads_test.cpp
   ops/views_test.cpp
-  support/call.cpp
-  support/cases.cpp
   support/device.cpp
-  support/guarded.cpp
   support/main.cpp
-  support/problem.cpp
-  support/reference.cpp
-  support/routines.cpp
-  support/shapes.cpp
-  support/stack.cpp
-  support/stage.cpp
-  support/verify.cpp)
+  support/stack.cpp)
 target_sources(ridgeblas_tests PRIVATE ops/convert_test.cpp ops/matmul_errors_test.cpp
                ops/matmul_test.cpp support/any_matrix.cpp support/matmul_trial.cpp)
 target_sources(ridgeblas_tests PRIVATE gpu/matmul_test.cpp)
-target_include_directories(ridgeblas_tests PRIVATE . ../src ../cli)
-set_source_files_properties(support/device.cpp PROPERTIES COMPILE_DEFINITIONS
-  RIDGE_EMULATED_LIBRARY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulated/libridgeblas_cuda.so")
+target_include_directories(ridgeblas_tests PRIVATE ../cli)
+set_property(SOURCE ascend/backend_test.cpp support/device.cpp PROPERTY COMPILE_DEFINITIONS
+  RIDGE_EMULATED_LIBRARY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/emulated/libridgeblas_cuda.so"
+  RIDGE_MODELLED_LIBRARY="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/modelled/libridgeblas_ascend.so")
 add_dependencies(ridgeblas_tests ridgeblas_whole)
 if(TARGET ridgeblas::lapack)
   set_source_files_properties(ops/linalg_test.cpp PROPERTIES COMPILE_DEFINITIONS RIDGE_HAS_NETLIB)
 endif()
-target_link_libraries(ridgeblas_tests PRIVATE ridgeblas GTest::gtest Threads::Threads)
-# Only the loops over elements repay the time that optimising them takes.
-target_compile_options(ridgeblas_tests PRIVATE -O1 -Wno-psabi)
-set_source_files_properties(support/problem.cpp support/reference.cpp support/stage.cpp
-                            support/verify.cpp PROPERTIES COMPILE_OPTIONS -O2)
+target_link_libraries(ridgeblas_tests PRIVATE ridgeblas_sweeps GTest::gtest Threads::Threads)
 
 foreach(isa IN LISTS isas)
   add_test(NAME ops.${isa} COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=-Gpu*:*Counters.*)
@@ -105,6 +94,7 @@ list(JOIN device_suites : filter)
 function(ridgeblas_device_test name device thin filter)
   add_test(NAME ${name} COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=${filter})
   string(REPLACE emulated cuda-emulated label ${device})
+  string(REPLACE modelled ascend-modelled label ${label})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS ${label}
                        ENVIRONMENT "RIDGEBLAS_TEST_DEVICE=${device};RIDGEBLAS_TEST_THIN=${thin}")
 endfunction()
@@ -113,6 +103,7 @@ if(TARGET ridgeblas_cuda_emulated)
   ridgeblas_device_test(ops.emulated emulated 10 ${filter})
   ridgeblas_device_test(gpu.emulated emulated 1 Gpu*)
   ridgeblas_device_test(counters emulated 1 *Counters.*)
+  add_subdirectory(ascend)
 endif()
 if(TARGET ridgeblas_cuda)
   add_dependencies(ridgeblas_tests ridgeblas_cuda)
@@ -146,4 +137,7 @@ endif()
 
 if(RIDGEBLAS_ACLBLAS)
   add_subdirectory(aclblas)
+  add_dependencies(ridgeblas_tests ridgeblas_aclblas)
+  set_property(SOURCE ascend/backend_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+               RIDGE_ACLBLAS_LIBRARY="$<TARGET_FILE:ridgeblas_aclblas>")
 endif()

@@ -15,6 +15,7 @@ ALLOWED = {
     **{layer: CPU[i:] for i, layer in enumerate(CPU)},
     "cpu": CPU,
     "device/simt": [],
+    "device/ascend": ["device/simt"],
     "device/cuda": ["device/simt"],
     "trace": [],
     "ops": ["cpu", "cpu/machine"],

@@ -33,6 +33,10 @@ class RIDGE_API Context {
   /// that needs more throws, and says how much.
   static Context cuda(int device, void* stream, void* workspace, std::size_t bytes);
 
+  /// An Ascend 950, in the same way, with an aclrtStream. It has only some of the operations, and
+  /// the rest throw. The program has called aclInit, and does not link ridgeblas::aclblas.
+  static Context ascend(int device = 0, void* stream = nullptr);
+
   /// Returns when all calls so far have finished, and throws if the device reports a fault.
   /// On the CPU, they finish before they return.
   void wait() const;

@@ -13,30 +13,38 @@
 namespace ridge {
 namespace {
 
-[[noreturn]] void fail(const std::string& complaint) { throw Error("Context::cuda: " + complaint); }
+struct Chip {
+  const char* name;  // In the names of its function, its library and that library's symbol.
+  const char* title;
+};
+constexpr Chip kCuda{"cuda", "CUDA"}, kAscend{"ascend", "Ascend"};
+
+[[noreturn]] void fail(Chip chip, const std::string& complaint) {
+  throw Error(std::string("Context::") + chip.name + ": " + complaint);
+}
 
 // The one that the program has loaded, if any, and otherwise the one beside this library.
-const job::DeviceLibrary& load_cuda_library() {
-  const std::string name = "libridgeblas_cuda.so";
+const job::DeviceLibrary& load_library(Chip chip) {
+  const std::string stem = std::string("ridgeblas_") + chip.name, name = "lib" + stem + ".so";
   constexpr int kMode = RTLD_NOW | RTLD_NODELETE;
   void* handle = dlopen(name.c_str(), kMode | RTLD_NOLOAD);
   if (handle == nullptr) handle = dlopen((ops::own_directory() + name).c_str(), kMode);
-  const void* symbol = handle != nullptr ? dlsym(handle, "ridgeblas_cuda_library") : nullptr;
+  const void* symbol = handle != nullptr ? dlsym(handle, (stem + "_library").c_str()) : nullptr;
   if (symbol == nullptr) {
-    fail(std::string("the CUDA back end is not installed, or cannot be loaded (") + dlerror() +
-         ")");
+    fail(chip, std::string("the ") + chip.title +
+                   " back end is not installed, or cannot be loaded (" + dlerror() + ")");
   }
   const auto& library = *static_cast<const job::DeviceLibrary*>(symbol);
   if (std::strcmp(library.version, RIDGE_VERSION) != 0) {
-    fail(name + " has version " + library.version + "; expected " RIDGE_VERSION);
+    fail(chip, name + " has version " + library.version + "; expected " RIDGE_VERSION);
   }
   return library;
 }
 
-std::shared_ptr<job::Backend> open_cuda(int device, void* stream, void* workspace,
-                                        std::size_t bytes) {
-  if (device < 0) fail("device is " + std::to_string(device) + "; expected 0 or more");
-  static const job::DeviceLibrary& library = load_cuda_library();
+template <const Chip& kChip>
+std::shared_ptr<job::Backend> open(int device, void* stream, void* workspace, std::size_t bytes) {
+  if (device < 0) fail(kChip, "device is " + std::to_string(device) + "; expected 0 or more");
+  static const job::DeviceLibrary& library = load_library(kChip);
   auto backend = library.open(device, stream, workspace, bytes);
   cpu::offer_to_trace(*backend);
   return backend;
@@ -66,14 +74,20 @@ Context Context::cpu(int threads) {
 
 Context Context::cuda(int device, void* stream) {
   Context context;
-  context.backend_ = open_cuda(device, stream, nullptr, 0);
+  context.backend_ = open<kCuda>(device, stream, nullptr, 0);
   return context;
 }
 
 Context Context::cuda(int device, void* stream, void* workspace, std::size_t bytes) {
-  if (workspace == nullptr) fail("workspace is a null pointer");
+  if (workspace == nullptr) fail(kCuda, "workspace is a null pointer");
   Context context;
-  context.backend_ = open_cuda(device, stream, workspace, bytes);
+  context.backend_ = open<kCuda>(device, stream, workspace, bytes);
+  return context;
+}
+
+Context Context::ascend(int device, void* stream) {
+  Context context;
+  context.backend_ = open<kAscend>(device, stream, nullptr, 0);
   return context;
 }
 

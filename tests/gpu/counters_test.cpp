@@ -55,6 +55,28 @@ Index least_sectors(const Case& c) {
   return total;
 }
 
+// The figures of docs/ascend.md, which it also prints.
+TEST(AscendCounters, AreAsTheManualSays) {
+  if (!on_ascend()) GTEST_SKIP() << "needs RIDGEBLAS_TEST_DEVICE=modelled";
+  const auto expect = [](const char* label, Type type, const Shape& shape, Index least_fmas,
+                         double bytes, double fmas) {
+    const Case c = plain_cases(label, type, shape).front();
+    const Counts counts = cost_of(c);
+    const Index made = counts.fmas + counts.tensor_fmas;
+    std::printf("%s: %td bytes, at least %td; %td multiply-adds, at least %td\n",
+                describe(c).c_str(), sectors(counts) * kSectorBytes,
+                least_sectors(c) * kSectorBytes, made, least_fmas);
+    EXPECT_NEAR(ratio(sectors(counts), least_sectors(c)), bytes, 0.005) << label;
+    EXPECT_NEAR(ratio(made, least_fmas), fmas, 0.005) << label;
+  };
+  constexpr Index kSide = 512, kLong = 2048, kTriangle = kLong * (kLong + 1) / 2;
+  expect("symm", Type::s, {kSide, kSide}, kSide * kSide * kSide, 3.81, 1.00);
+  expect("symv", Type::s, {kLong}, kLong * kLong, 1.06, 1.00);
+  expect("trmv", Type::c, {kLong}, 4 * kTriangle, 1.04, 1.00);
+  expect("spr", Type::s, {kLong}, kTriangle, 1.06, 1.16);
+  expect("add", Type::s, {kSide, kSide}, kSide * kSide, 1.00, 1.00);
+}
+
 class StreamingCounters : public CounterTest {
  protected:
   static constexpr double kMostExcess = 1.15;

@@ -52,7 +52,8 @@ class Chooser {
 constexpr int kAtRandom = 0;
 
 Type choose_type(const Routine& routine, Chooser& choose) {
-  if (routine.is({Op::dsdot, Op::add_mixed})) return Type::s;
+  if (routine.is({Op::dsdot, Op::add_mixed}) || !is_offered(routine, Type::c)) return Type::s;
+  if (!is_offered(routine, Type::d)) return choose.among(kTypes, {Type::s, Type::c});
   if (routine.op == Op::rotm) return choose.among(kTypes, {Type::s, Type::d});
   return choose.among(kTypes, {Type::s, Type::d, Type::c, Type::z});
 }

@@ -12,17 +12,17 @@ namespace {
 std::string_view device() {
   const char* const setting = std::getenv("RIDGEBLAS_TEST_DEVICE");
   const std::string_view name = setting != nullptr ? setting : "cpu";
-  if (name == "cpu" || name == "emulated" || name == "cuda") return name;
-  throw std::invalid_argument("RIDGEBLAS_TEST_DEVICE is not cpu, emulated or cuda");
+  if (name == "cpu" || name == "emulated" || name == "cuda" || name == "modelled") return name;
+  throw std::invalid_argument("RIDGEBLAS_TEST_DEVICE is not cpu, emulated, cuda or modelled");
 }
 
-// The core takes a CUDA library that is already loaded, and the emulated one has the same soname.
+// The core takes a device's library that is already loaded, and its twin has the same soname.
 const Context& gpu_context() {
   static const Context gpu = [] {
-    if (device() == "emulated" && dlopen(RIDGE_EMULATED_LIBRARY, RTLD_NOW) == nullptr) {
+    const char* const twin = on_ascend() ? RIDGE_MODELLED_LIBRARY : RIDGE_EMULATED_LIBRARY;
+    if (device() != "cuda" && dlopen(twin, RTLD_NOW) == nullptr)
       throw std::runtime_error(dlerror());
-    }
-    return Context::cuda();
+    return on_ascend() ? Context::ascend() : Context::cuda();
   }();
   return gpu;
 }
@@ -30,7 +30,8 @@ const Context& gpu_context() {
 template <class Interface>
 const Interface* find(const char* name) {
   gpu_context();
-  void* const symbol = dlsym(dlopen("libridgeblas_cuda.so", RTLD_NOW | RTLD_NOLOAD), name);
+  const char* const library = on_ascend() ? "libridgeblas_ascend.so" : "libridgeblas_cuda.so";
+  void* const symbol = dlsym(dlopen(library, RTLD_NOW | RTLD_NOLOAD), name);
   return symbol != nullptr ? reinterpret_cast<const Interface* (*)()>(symbol)() : nullptr;
 }
 
@@ -38,6 +39,11 @@ const Interface* find(const char* name) {
 
 bool on_gpu() {
   static const bool answer = device() != "cpu";
+  return answer;
+}
+
+bool on_ascend() {
+  static const bool answer = device() == "modelled";
   return answer;
 }
 

@@ -1,4 +1,5 @@
-// Where the tests run, as RIDGEBLAS_TEST_DEVICE says: cpu (the default), emulated or cuda.
+// Where the tests run, as RIDGEBLAS_TEST_DEVICE says: cpu (the default), emulated or cuda; or
+// modelled, which is the Ascend back end on its model.
 #pragma once
 
 #include <ridge/context.h>
@@ -9,8 +10,9 @@
 
 namespace ridge::test {
 
-/// Real or emulated.
+/// Any device but the CPU, real or not.
 bool on_gpu();
+bool on_ascend();
 
 /// The CPU with this many threads, or the GPU's default stream. Throws if the GPU is missing.
 Context context(int threads = 1);
@@ -18,7 +20,7 @@ Context context(int threads = 1);
 /// Only on a GPU.
 const cuda::Runtime& runtime();
 
-/// Null unless the GPU is emulated.
+/// Null unless the device is emulated or modelled.
 const emulator::Emulator* emulator();
 
 /// The memory of whichever device the tests run on.

@@ -1,5 +1,5 @@
 // Runs the suite on the instruction set that RIDGEBLAS_ISA names. More variables steer it:
-//   RIDGEBLAS_TEST_DEVICE   is cpu, emulated or cuda; a GPU needs CMakeLists.txt's filter;
+//   RIDGEBLAS_TEST_DEVICE   is cpu, emulated, cuda or modelled; a device needs a filter;
 //   RIDGEBLAS_TEST_THIN=10  runs a fixed tenth of each sweep, for emulators and sanitizers;
 //   RIDGEBLAS_TEST_SEED=2   draws other data, and other flags where a sweep picks them at random.
 #include <gtest/gtest.h>

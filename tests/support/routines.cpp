@@ -2,6 +2,8 @@
 
 #include <ostream>
 
+#include "support/device.h"
+
 namespace ridge::test {
 namespace {
 
@@ -85,13 +87,29 @@ std::vector<Routine> make_routines() {
 
 std::ostream& operator<<(std::ostream& out, const Routine& routine) { return out << routine.label; }
 
-const std::vector<Routine>& routines() {
+bool is_offered(const Routine& routine, Type type) {
+  using enum Op;
+  if (!on_ascend()) return true;
+  if (routine.is({gemm, symm})) return type == Type::s;
+  return !is_double(type) && routine.is({gemv, symv, trmv, ger, syr, syr2, add, add_mixed});
+}
+
+const std::vector<Routine>& all_routines() {
   static const std::vector<Routine> all = make_routines();
   return all;
 }
 
+const std::vector<Routine>& routines() {
+  static const std::vector<Routine> offered = [] {
+    std::vector<Routine> all = all_routines();
+    std::erase_if(all, [](const Routine& routine) { return !is_offered(routine, Type::s); });
+    return all;
+  }();
+  return offered;
+}
+
 const Routine& routine(Op op) {
-  return *std::find_if(routines().begin(), routines().end(),
+  return *std::find_if(all_routines().begin(), all_routines().end(),
                        [&](const Routine& routine) { return routine.op == op; });
 }
 

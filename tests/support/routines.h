@@ -52,6 +52,11 @@ struct Routine {
 
 std::ostream& operator<<(std::ostream& out, const Routine& routine);
 
+/// Whether the device that the tests run on has it.
+bool is_offered(const Routine& routine, Type type);
+
+const std::vector<Routine>& all_routines();
+/// Those that are offered in some type.
 const std::vector<Routine>& routines();
 const Routine& routine(Op op);
 

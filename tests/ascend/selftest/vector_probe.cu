@@ -1,0 +1,24 @@
+#include "dialect.h"
+#include "probes.h"
+
+namespace ridge::ascend {
+
+struct Echo {
+  static constexpr int kThreads = 32, kWords = cuda::native::kMostArgumentBytes / 4 - 2;
+  int* answers;
+  int words[kWords];
+
+  RIDGE_DEVICE void operator()() const {
+    if (cuda::thread_index() != 0) return;
+    cuda::store(answers, words[kWords - 1]);
+    cuda::store(answers + 1, int(reinterpret_cast<std::uintptr_t>(cuda::shared<char>()) % 128));
+  }
+};
+
+void probe_launch(void* stream, int* answers) {
+  Echo echo{answers, {}};
+  echo.words[Echo::kWords - 1] = 1;
+  cuda::launch(stream, 1, echo);
+}
+
+}  // namespace ridge::ascend
