@@ -101,8 +101,10 @@ void run(const Backend& on, const TriangleCopy<T>& job) {
 
 template <class T>
 void run(const Backend& on, const Sum<T>& job) {
-  const T alpha = job.alpha.value, beta = job.beta.value;
-  const Encoded<const void>&r = job.r, &c = job.c;
+  // A lone term goes first.
+  const bool swaps = job.alpha.value == T{0};
+  const T alpha = swaps ? job.beta.value : job.alpha.value, beta = swaps ? 0 : job.beta.value;
+  const Encoded<const void>&r = swaps ? job.c : job.r, &c = job.c;
   const Encoded<void>& d = job.d;
   const Input<T> inputs[] = {{r, alpha, d}, {c, beta, d}};
   const bool flips = inputs[0].flipped || inputs[1].flipped;
@@ -116,10 +118,21 @@ void run(const Backend& on, const Sum<T>& job) {
   const bool bypass_cache = m * n * d_bytes > tuning.cached_sum && m * d_bytes >= 4096 && !flips &&
                             d.data != inputs[0].data && d.data != inputs[1].data &&
                             reinterpret_cast<std::uintptr_t>(d.data) % d_bytes == 0;
-  const AddRun<T> options{
-      alpha,      beta,       nullptr,           nullptr,           nullptr,      r.encoding,
-      c.encoding, d.encoding, r.form.conjugated, c.form.conjugated, job.saturate, bypass_cache};
+  const AddRun<T> options{alpha,
+                          beta,
+                          nullptr,
+                          nullptr,
+                          nullptr,
+                          r.encoding,
+                          c.encoding,
+                          d.encoding,
+                          r.form.conjugated,
+                          c.form.conjugated,
+                          job.saturate,
+                          m * n * kBytes<T> > tuning.near,
+                          bypass_cache};
   const auto& table = kernels<AddKernels<T>>();
+  const auto add = table.choose(options);
 
   const Lease lease(on, threads_for_elements<T>(m * n, tuning));
   lease.run(lease.size(), [&](Index part, int) {
@@ -143,7 +156,7 @@ void run(const Backend& on, const Sum<T>& job) {
           run.r = r_data + k * r_step;
           run.c = c_data + k * c_step;
           run.d = static_cast<std::byte*>(d.data) + (i + (j + k) * d.form.ld) * d_bytes;
-          table.add(run, down.size());
+          add(run, down.size());
         }
       }
     }

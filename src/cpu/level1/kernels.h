@@ -126,7 +126,8 @@ struct PackKernels {
   void (*pack)(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to);
 };
 
-/// A run of D = alpha R + beta C. R or C is null if its factor is zero.
+/// A run of D = alpha R + beta C. R or C is null if its factor is zero, and alpha is zero only
+/// if beta is.
 template <class T>
 struct AddRun {
   T alpha;
@@ -140,13 +141,16 @@ struct AddRun {
   bool conjugate_r;
   bool conjugate_c;
   bool saturate;
+  bool prefetches;
   bool bypass_cache;  ///< Then call `fence` before D is handed on.
 };
 
 /// kernels/add.cpp.
 template <class T>
 struct AddKernels {
-  void (*add)(const AddRun<T>& run, Index n);
+  using Add = void (*)(const AddRun<T>& run, Index n);
+  /// The kernel for these factors and encodings.
+  Add (*choose)(const AddRun<T>& run);
   void (*fence)();
 };
 

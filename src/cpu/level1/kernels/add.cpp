@@ -1,7 +1,7 @@
-// D = alpha R + beta C along one run of elements. Memory bounds it, so encodings and options are
-// tested inside the loop, where they are predicted, rather than compiled for each combination.
+// D = alpha R + beta C along one run of elements.
 #include "cpu/level1/kernels.h"
 #include "cpu/simd/simd.h"
+#include "cpu/simd/unroll.h"
 
 RIDGE_BEGIN_KERNELS
 
@@ -9,153 +9,215 @@ using detail::Encoding;
 // Bytes between the prefetch of an input and its use. The hardware's own stops at each page's end.
 constexpr Index kAhead = 1024;
 
-RIDGE_INLINE Vec<float> widen(Halves narrow) { return as<Vec<float>>(to_words(narrow) << 16); }
+// A vector of bfloat16 goes with two of floats. Shuffles are cheap only within 16 bytes, so each
+// such block gives half of its elements to either. For those to be in their natural order, its
+// halves are first dealt out, which is needless if all operands are narrow.
+using Narrow = Lanes<std::int16_t>;
+using Quads = Lanes<std::uint64_t>;
 
-// As BFloat16's constructor, with the result in the upper half of each lane.
-RIDGE_INLINE Words rounded(Vec<float> wide) {
-  const auto bits = as<Words>(wide);
-  const auto size = as<Lanes<std::int32_t>>(bits & 0x7FFFFFFF);
-  return size > 0x7F800000 ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1);
+constexpr int dealt_lane(int lane) { return lane / 2 + lane % 2 * kCountOf<Quads> / 2; }
+constexpr int collected_lane(int lane) {
+  return 2 * lane % kCountOf<Quads> + 2 * lane / kCountOf<Quads>;
+}
+template <auto kSource>
+RIDGE_INLINE Narrow by_quads(Narrow v) {
+  return as<Narrow>(shuffle<kSource>(as<Quads>(v), as<Quads>(v), kEachLane<Quads>));
 }
 
-// Brings all but NaN within BFloat16's finite range.
-RIDGE_INLINE Vec<float> saturated(Vec<float> wide) {
-  const auto bits = as<Words>(wide);
-  const Words excess = (bits & 0x7FFFFFFF) - 0x7F7F0000;
-  return as<Vec<float>>(excess <= 0x7F800000 - 0x7F7F0000 ? bits - excess : bits);
+template <int kHalf>
+constexpr int unpacked_lane(int lane) {
+  return lane / 8 * 8 + 4 * kHalf + lane % 8 / 2 + lane % 2 * kCountOf<Narrow>;
+}
+template <int kHalf>
+RIDGE_INLINE Vec<float> widened(Narrow v) {
+  return as<Vec<float>>(shuffle<unpacked_lane<kHalf>>(Narrow{}, v, kEachLane<Narrow>));
 }
 
-constexpr int odd_lane(int lane) { return 2 * lane + 1; }
-
-RIDGE_INLINE auto upper_halves(Words low, Words high) {
-  using Both = Lanes<std::uint16_t>;
-  return shuffle<odd_lane>(as<Both>(low), as<Both>(high), kEachLane<Both>);
+constexpr int sorted_lane(int lane) { return lane / 8 * 8 + lane % 4 * 2 + lane % 8 / 4; }
+template <int kHalf>
+constexpr int paired_lane(int lane) {
+  return lane / 2 * 2 + kHalf + lane % 2 * kCountOf<Quads>;
 }
 
-// Works out kVectors vectors of D from element i. `count` is kLanes, as a constant, in all but a
-// run's first and last vectors.
-template <class T, bool kCross, int kVectors, class Count>
-RIDGE_INLINE void compute(const AddRun<T>& run, Index i, Count count, Vec<T> (&results)[kVectors]) {
-  using V = Vec<T>;
-  auto alpha = Multiplier<T, V, kCross>::of(run.alpha, run.conjugate_r);
-  auto beta = Multiplier<T, V, kCross>::of(run.beta, run.conjugate_c);
-  const auto take = [&](const void* data, Encoding encoding, const auto& use) RIDGE_LAMBDA {
-    if constexpr (std::same_as<T, float>) {
-      if (encoding == Encoding::bfloat16) {
-        RIDGE_UNROLL
-        for (Index v = 0; v < kVectors; ++v) {
-          const BFloat16* at = static_cast<const BFloat16*>(data) + i + v * kLanes<T>;
-          if (v * sizeof(Halves) % kLineBytes == 0) prefetch(at, kAhead);
-          Halves halves = ~Halves{};  // NaN in the spare lanes, as load has it.
-          std::memcpy(&halves, at, count * sizeof(BFloat16));
-          use(results[v], widen(halves));
-        }
-        return;
-      }
-    }
-    RIDGE_UNROLL
-    for (Index v = 0; v < kVectors; ++v) {
-      const T* at = static_cast<const T*>(data) + i + v * kLanes<T>;
-      if (v * kVectorBytes % kLineBytes == 0) prefetch(at, kAhead);
-      use(results[v], std::same_as<Count, Index> ? load(at, first<T>(count)) : load(at));
-    }
+// As BFloat16's constructor, for results of arithmetic, whose NaNs are quiet. It works on the two
+// halves of each float apart, which does twice as many at once.
+RIDGE_INLINE Narrow narrowed(Vec<float> first, Vec<float> second, bool saturate) {
+  const auto sorted = [](Vec<float> v) RIDGE_LAMBDA {
+    return as<Quads>(shuffle<sorted_lane>(as<Narrow>(v), as<Narrow>(v), kEachLane<Narrow>));
   };
-  RIDGE_UNROLL
-  for (V& result : results) result = V{};
-  if (run.c != nullptr) {
-    take(run.c, run.c_encoding, [&](V& result, V c) RIDGE_LAMBDA { result = beta.times(c); });
-  }
-  if (run.r != nullptr) {
-    take(run.r, run.r_encoding, [&](V& result, V r) RIDGE_LAMBDA {
-      result = run.c == nullptr ? alpha.times(r)
-               : kComplex<T>    ? alpha.times_plus(r, result)
-                                : fused(alpha.straight, r, result);
-    });
-  }
-  if constexpr (std::same_as<T, float>) {
-    if (run.saturate && run.d_encoding == Encoding::bfloat16) {
-      RIDGE_UNROLL
-      for (V& result : results) result = saturated(result);
+  const Quads a = sorted(first), b = sorted(second);
+  const auto dropped = as<Narrow>(shuffle<paired_lane<0>>(a, b, kEachLane<Quads>));
+  const auto kept = as<Narrow>(shuffle<paired_lane<1>>(a, b, kEachLane<Quads>));
+  // The first is positive above a half, and at a half if `kept` is odd. The second, unless it is
+  // NaN.
+  const Narrow excess = (dropped | (kept & 1)) ^ std::numeric_limits<std::int16_t>::min();
+  const Narrow number = ~kept & 0x7FC0;
+  Narrow rounded = kept - ((excess < number ? excess : number) > 0);
+  if (saturate) rounded += (rounded & 0x7FFF) == 0x7F80;
+  return rounded;
+}
+
+// R, C and D are the operands' elements: T or BFloat16, or void for an input that is not read.
+template <class T, bool kCross, class R, class C, class D>
+struct Adder {
+  using V = Vec<T>;
+  static constexpr Index kPair = 2 * kLanes<T>;
+  template <class E>
+  static constexpr bool kIsNarrow = std::same_as<E, BFloat16>;
+  static constexpr bool kDeals = std::same_as<R, T> || std::same_as<C, T> || std::same_as<D, T>;
+
+  const R* r;
+  const C* c;
+  D* d;
+  Multiplier<T, V, kCross> alpha;
+  Multiplier<T, V, kCross> beta;
+  bool saturate;
+
+  template <int kHalf, class E>
+  static RIDGE_INLINE V half_of(const E* pair) {
+    if constexpr (kIsNarrow<E>) {
+      const auto both = load_as<Narrow>(pair);
+      return widened<kHalf>(kDeals ? by_quads<dealt_lane>(both) : both);
+    } else {
+      return load(pair + kHalf * kLanes<T>);
     }
   }
+  template <int kHalf>
+  RIDGE_INLINE V sum(Index i) const {
+    if constexpr (std::is_void_v<R>) {
+      return V{};
+    } else if constexpr (std::is_void_v<C>) {
+      return alpha.times(half_of<kHalf>(r + i));
+    } else {
+      const V first = half_of<kHalf>(r + i), second = beta.times(half_of<kHalf>(c + i));
+      return kComplex<T> ? alpha.times_plus(first, second) : fused(alpha.straight, first, second);
+    }
+  }
+
+  // Two vectors' worth of elements from i.
+  template <bool kPastCache = false>
+  RIDGE_INLINE void take(Index i, D* to) const {
+    const auto write = [](void* at, auto v)
+                           RIDGE_LAMBDA { kPastCache ? store_past_cache(at, v) : store(at, v); };
+    const V first = sum<0>(i), second = sum<1>(i);
+    if constexpr (kIsNarrow<D>) {
+      const Narrow both = narrowed(first, second, saturate);
+      write(to, kDeals ? by_quads<collected_lane>(both) : both);
+    } else {
+      write(to, first);
+      write(to + kLanes<T>, second);
+    }
+  }
+
+  // Whole lines of every operand: one that goes past the cache in parts may go to memory in parts.
+  static constexpr Index kTurn = 2 * kPerLine<T>;
+  template <bool kPastCache>
+  RIDGE_INLINE void take_turn(Index i, bool prefetches) const {
+    const auto fetch = [&]<class E>(const E* from) RIDGE_LAMBDA {
+      if constexpr (!std::is_void_v<E>) {
+        for_each<kTurn / kPerLine<E>>(
+            [&](int line) RIDGE_LAMBDA { prefetch(from + i, kAhead + line * kLineBytes); });
+      }
+    };
+    if (prefetches) fetch(r), fetch(c);
+    RIDGE_UNROLL
+    for (Index at = 0; at < kTurn; at += kPair) take<kPastCache>(i + at, d + i + at);
+  }
+
+  // Fewer than kPair elements, by way of copies whose spare lanes are blank.
+  RIDGE_INLINE void take_few(Index n) {
+    const Mask masks[] = {between<T>(0, n), between<T>(0, n - kLanes<T>)};
+    V rooms[3][2];
+    const auto copy = [&]<class E>(const E*& from, V(&room)[2]) RIDGE_LAMBDA {
+      if constexpr (kIsNarrow<E>) {
+        room[0] = blank<V>();
+        std::memcpy(room, from, n * sizeof(E));
+      } else if constexpr (!std::is_void_v<E>) {
+        room[0] = load(from, masks[0]);
+        room[1] = masks[1] != 0 ? load(from + kLanes<T>, masks[1]) : blank<V>();
+      }
+      from = reinterpret_cast<const E*>(room);
+    };
+    copy(r, rooms[0]);
+    copy(c, rooms[1]);
+    take(0, reinterpret_cast<D*>(rooms[2]));
+    if constexpr (kIsNarrow<D>) {
+      std::memcpy(static_cast<void*>(d), rooms[2], n * sizeof(D));
+    } else {
+      store_run(d, rooms[2][0], masks[0]);
+      if (masks[1] != 0) store_run(d + kLanes<T>, rooms[2][1], masks[1]);
+    }
+  }
+
+  static void add(const AddRun<T>& run, Index n) {
+    using By = Multiplier<T, V, kCross>;
+    Adder own{static_cast<const R*>(run.r),
+              static_cast<const C*>(run.c),
+              static_cast<D*>(run.d),
+              By::of(run.alpha, run.conjugate_r),
+              By::of(run.beta, run.conjugate_c),
+              run.saturate};
+    if (n < kPair) return own.take_few(n);
+    // The ends overlap the aligned middle. D may be an input, so they are stored last.
+    alignas(kVectorBytes) std::byte ends[2][kPair * sizeof(D)];
+    for (int end = 0; end < 2; ++end) own.take(end * (n - kPair), reinterpret_cast<D*>(ends[end]));
+    Index i = kPair - misalignment(own.d, std::min<Index>(kLineBytes, sizeof ends[0]));
+    // Stores past the cache start on a line. D is no input then, so it may be written twice.
+    if (run.bypass_cache && n >= 2 * kTurn) {
+      const Index line = -misalignment(own.d) & (kPerLine<D> - 1);
+      for (i = 0; i < line; i += kPair) own.take(i, own.d + i);
+      i = line;
+      // One core keeps more lines in flight from several places at once: a quarter more on Ice
+      // Lake.
+      constexpr Index kPlaces = 4;
+      const Index apart = (n - i) / kTurn / kPlaces * kTurn;
+      for (Index start = i; start < i + apart; start += kTurn) {
+        for (Index at = start; at < start + kPlaces * apart; at += apart)
+          own.template take_turn<true>(at, true);
+      }
+      i += kPlaces * apart;
+    }
+    const bool prefetches = run.prefetches;
+    for (; i <= n - kTurn; i += kTurn) own.template take_turn<false>(i, prefetches);
+    for (; i < n - kPair; i += kPair) own.take(i, own.d + i);
+    std::memcpy(static_cast<void*>(own.d), ends[0], sizeof ends[0]);
+    std::memcpy(static_cast<void*>(own.d + n - kPair), ends[1], sizeof ends[1]);
+  }
+};
+
+template <class E>
+using Tag = std::type_identity<E>;
+
+// Returns choose(Tag<E>()) for the elements that have this encoding.
+template <class T, class Choose>
+auto for_elements(Encoding encoding, const Choose& choose) {
+  if constexpr (std::same_as<T, float>) {
+    if (encoding == Encoding::bfloat16) return choose(Tag<BFloat16>());
+  }
+  return choose(Tag<T>());
 }
 
 template <class T, bool kCross>
-void add_with(const AddRun<T>& shared, Index n) {
-  using V = Vec<T>;
-  constexpr bool kMayBeNarrow = std::same_as<T, float>;
-  constexpr int kGroup = 4;  // Vectors that share the tests of encodings and options.
-  constexpr std::integral_constant<Index, kLanes<T>> kStep;
-  const AddRun<T> run = shared;  // A copy that no store can alias.
-  const bool is_narrow = kMayBeNarrow && run.d_encoding == Encoding::bfloat16;
-  auto* const wide = static_cast<T*>(run.d);
-  auto* const narrow = static_cast<std::uint16_t*>(run.d);
-
-  const auto one = [&]<class Count>(Index i, Count count) RIDGE_LAMBDA {
-    V result[1];
-    compute<T, kCross>(run, i, count, result);
-    if constexpr (kMayBeNarrow) {
-      if (is_narrow) {
-        const Halves halves = to_halves(rounded(result[0]) >> 16);
-        std::memcpy(narrow + i, &halves, count * sizeof *narrow);
-        return;
-      }
-    }
-    std::same_as<Count, Index> ? store(wide + i, result[0], first<T>(count))
-                               : store(wide + i, result[0]);
-  };
-  const auto one_by_one = [&](Index i, Index end) RIDGE_LAMBDA {
-    for (; i + kStep <= end; i += kStep) one(i, kStep);
-    if (i < end) one(i, end - i);
-  };
-  const auto group = [&](Index i) RIDGE_LAMBDA {
-    V results[kGroup];
-    compute<T, kCross>(run, i, kStep, results);
-    const auto write = [&](void* at, auto whole) RIDGE_LAMBDA {
-      run.bypass_cache ? store_past_cache(at, whole) : store(at, whole);
-    };
-    if constexpr (kMayBeNarrow) {
-      if (is_narrow) {
-        RIDGE_UNROLL
-        for (int v = 0; v < kGroup; v += 2) {
-          write(narrow + i + v * kStep, upper_halves(rounded(results[v]), rounded(results[v + 1])));
-        }
-        return;
-      }
-    }
-    RIDGE_UNROLL
-    for (int v = 0; v < kGroup; ++v) write(wide + i + v * kStep, results[v]);
-  };
-
-  // A line that goes past the cache in parts may go to memory in parts, so turns are whole lines.
-  constexpr Index kTurn = 4 * kPerLine<T>;
-  const Index boundary = run.bypass_cache ? kLineBytes : kVectorBytes;
-  const Index head = is_narrow ? -misalignment(narrow, boundary) & (boundary / 2 - 1)
-                               : -misalignment(wide, boundary) & (boundary / kBytes<T> - 1);
-  Index done = n < kTurn ? 0 : head;
-  one_by_one(0, done);
-  // One core keeps more lines in flight from several places at once: a quarter more on Ice Lake.
-  for (Index places = run.bypass_cache ? 4 : 1; places > 0; places /= 4) {
-    const Index apart = (n - done) / kTurn / places * kTurn;
-    for (Index start = done; start < done + apart; start += kTurn) {
-      for (Index at = start; at < start + places * apart; at += apart) {
-        for (Index i = at; i < at + kTurn; i += kGroup * kStep) group(i);
-      }
-    }
-    done += places * apart;
-  }
-  one_by_one(done, n);
+typename AddKernels<T>::Add choose_with(const AddRun<T>& run) {
+  return for_elements<T>(run.d_encoding, [&]<class D>(Tag<D>) {
+    if (run.alpha == T{0}) return Adder<T, false, void, void, D>::add;
+    return for_elements<T>(run.r_encoding, [&]<class R>(Tag<R>) {
+      if (run.beta == T{0}) return Adder<T, kCross, R, void, D>::add;
+      return for_elements<T>(run.c_encoding,
+                             []<class C>(Tag<C>) { return Adder<T, kCross, R, C, D>::add; });
+    });
+  });
 }
 
 // Real factors leave the parts apart, so that a plain or conjugated copy keeps its infinities.
 template <class T>
-void add(const AddRun<T>& run, Index n) {
+typename AddKernels<T>::Add choose(const AddRun<T>& run) {
   const bool real = std::imag(run.alpha) == 0 && std::imag(run.beta) == 0;
-  (real ? add_with<T, false> : add_with<T, kComplex<T>>)(run, n);
+  return real ? choose_with<T, false>(run) : choose_with<T, kComplex<T>>(run);
 }
 
 template <class T>
-constexpr AddKernels<T> kTable = {add<T>, fence};
+constexpr AddKernels<T> kTable = {choose<T>, fence};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)
