@@ -22,7 +22,7 @@ std::vector<Size> sizes() {
   std::vector<Size> all = {{33, 40, 40}, {65, 35, 70},   {130, 66, 33}, {34, 70, 600},
                            {203, 5, 70}, {5, 203, 70},   {2, 67, 900},  {67, 3, 900},
                            {7, 9, 8200}, {19, 37, 4100}, {301, 203, 9}, {150, 90, 400}};
-  all.push_back({4, 2, 1}), all.push_back({2, 2, 6});
+  all.insert(all.end(), {{4, 2, 1}, {2, 2, 6}, {103, 70, 1}, {205, 70, 2}});
   for (Index size = 2; size <= 70; ++size) {
     all.push_back({size, 2 + size * 7 % 19, 1 + size * 5 % 43});
     all.push_back({2 + size * 3 % 17, size, 1 + size * 11 % 47});

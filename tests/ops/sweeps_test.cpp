@@ -169,6 +169,12 @@ TEST(Gemm, IsExactOverSeveralBlocksOfRowsAndColumnsAtOnce) {
   EXPECT_TRUE(none(fault(Problem(c, Data::integers))));
 }
 
+// Long columns of short sums have a kernel for each depth.
+TEST(Gemm, IsExactOnLongColumnsOfShortSums) {
+  const Shapes shapes = {{103, 18, 1}, {205, 18, 2}, {290, 18, 3}, {391, 18, 4}, {1033, 18, 4}};
+  EXPECT_TRUE(none(faults(cases(routine(Op::gemm), shapes, kShapes | kTypes), Data::integers)));
+}
+
 class EverySolve : public RoutineTest {};
 
 // Scaling A and B alike leaves X as it is, and by a power of two keeps it exact. At the smallest

@@ -54,11 +54,14 @@ void multiply_blocks(const Product<T>& p, Route route, Index depth,
         scales_a ? T{1} : p.alpha.value,
         terms.begin == 0 ? p.beta.value : T{1}};
     if (route == Route::dots) return kernels<DotKernels<T>>().multiply(block, size.prefetches);
+    if (size.is_shallow) return kernels<TileKernels<T>>().multiply(block, {});
     kernels<TileKernels<T>>().multiply(
         block, {height, size.packs_a ? height * block.depth : height, size.prefetches,
                 route == Route::stream, p.c.extent()});
   };
-  const auto height = [](Index rows) { return panel_height<T>(rows, tuning.isa); };
+  const auto height = [&](Index rows) {
+    return size.is_shallow ? size.rows : panel_height<T>(rows, tuning.isa);
+  };
   drive(p.c, p.depth, size, height, pack_b, pack_a, tile, [](Range, Range) {});
 }
 

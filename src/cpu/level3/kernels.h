@@ -44,6 +44,22 @@ struct TileKernels {
   void (*scale)(T factor, Index rows, Index cols, const Panels<T>& block);
 };
 
+/// kernels/shallow.cpp: TileKernels::multiply, to the bit, for a plain A that stays in the L1 cache
+/// and is at least a vector tall.
+template <class T>
+struct ShallowKernels {
+  /// Only AVX2 has been measured. Tiles of 32 registers start and finish half as often.
+  static constexpr int deepest(Isa isa) { return isa == Isa::avx2 ? 4 * kParts<T> : 0; }
+  /// It pays on long columns of the shortest sums, and on a triangle, whose edge tiles are slow.
+  static RIDGE_INLINE bool suits(const Band& c, Index depth, Isa isa) {
+    if (depth > deepest(isa)) return false;
+    return c.is_full() ? depth * kParts<T> <= 4 && c.rows >= 12 * depth * lanes<T>(isa)
+                       : c.rows >= 2 * lanes<T>(isa);
+  }
+
+  void (*multiply[4 * kParts<T>])(const Product<T>& block);  ///< By the depth less one.
+};
+
 /// kernels/dots.cpp.
 template <class T>
 struct DotKernels {

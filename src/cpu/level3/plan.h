@@ -42,6 +42,9 @@ constexpr Index deepest_block(Isa isa) {
   return sizeof(T) == 16 ? 192 : 2048 / kBytes<T>;
 }
 
+/// The hardware's prefetch follows about this many runs of memory at once.
+inline constexpr Index kMostRuns = 32;
+
 /// Multiply-adds that are worth a slice, or a plan.
 template <class T>
 inline constexpr Index kLeastPlanned = 150'000 * kBytes<float> / kBytes<T> / kParts<T>;
@@ -77,22 +80,25 @@ RIDGE_INLINE bool has_few_terms(const Product<T>& p) {
 /// element of B four, and a tile's step 16 at least. Dot products load more, and end in a
 /// reduction.
 template <class T>
-bool dots_are_faster(const Product<T>& p, Index lanes) {
+bool dots_are_faster(const Product<T>& p, Isa isa) {
+  const Index lanes = cpu::lanes<T>(isa);
   const auto m = static_cast<double>(p.c.rows), n = static_cast<double>(p.c.cols);
   const auto vectors = static_cast<double>(ceil_div(p.c.rows, lanes));
   const auto steps = static_cast<double>(ceil_div(p.depth, lanes));
   const double transposing = 4 * (2 + std::countr_zero(static_cast<unsigned>(lanes)));
   const double step =
       std::max(2 * vectors, 4.0) * n * kParts<T> + (p.a.by_rows ? vectors * transposing : 0);
-  const double transposed = (p.a.by_rows ? 0 : m) + (p.b.by_rows ? n : 0);
+  // Only AVX-512 transposes a few lines in less time than a whole square.
+  const Index unit = isa == Isa::avx512 ? 1 : lanes;
+  const auto transposed = static_cast<double>((p.a.by_rows ? 0 : round_up(p.c.rows, unit)) +
+                                              (p.b.by_rows ? round_up(p.c.cols, unit) : 0));
   return m * n * kParts<T> * (2.8 * steps + 14) + transposed * steps * transposing <
          static_cast<double>(p.depth) * std::max(16.0, step);
 }
 
 template <class T>
 Method method_for(const Product<T>& p, Isa isa) {
-  constexpr Index kFew = 64;       // Beyond this many rows and columns, packing is repaid.
-  constexpr Index kMostRuns = 32;  // The hardware's prefetch follows about this many at once.
+  constexpr Index kFew = 64;  // Beyond this many rows and columns, packing is repaid.
   constexpr Index kLeastL1 = 32 << 10;
   const Index m = p.c.rows, n = p.c.cols, deepest = deepest_block<T>(isa);
   if (!p.a.is_general() || !p.b.is_general() || std::min(m, n) > kFew) {
@@ -103,8 +109,7 @@ Method method_for(const Product<T>& p, Isa isa) {
   // The longer operand must lie along the sums. The other stays in the L1 cache if it can.
   const bool of_a = p.a.by_rows && (p.b.by_rows || m >= n);
   const Index few = of_a ? n : m;
-  if ((of_a ? is_deep : can_transpose && !p.b.by_rows) && few <= kFew &&
-      dots_are_faster(p, lanes<T>(isa))) {
+  if ((of_a ? is_deep : can_transpose && !p.b.by_rows) && few <= kFew && dots_are_faster(p, isa)) {
     return {Route::dots, std::clamp<Index>(kLeastL1 / few, 4 << 10, 16 << 10) / kBytes<T>, !of_a};
   }
 
@@ -157,7 +162,8 @@ RIDGE_INLINE ProductOrder order_for(const Product<T>& p, Isa isa) {
   if (has_few_terms(p)) return {Route::elements};
   if (p.mirrored) {
     // A shallow update of a large C spends its time on C, so it should pass over C only once.
-    const bool is_shallow = m > kTiny && 2 * k <= std::min(m, deepest_block<T>(isa));
+    const bool is_shallow =
+        m > (kComplex<T> ? 1 : 3) * kTiny && 2 * k <= std::min(m, deepest_block<T>(isa));
     const bool are_alike = p.mirror(T{1}).b.conjugated == p.b.conjugated;
     return {is_shallow && are_alike ? Route::joined : Route::twice};
   }

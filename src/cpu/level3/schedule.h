@@ -111,8 +111,9 @@ struct Blocking {
   bool packs_a = true;
   bool packs_b = true;
   bool prefetches = false;
-  Index strip = cols;  ///< Columns for one call of the tiles.
-  Index group = cols;  ///< Columns of B that are packed at once.
+  Index strip = cols;       ///< Columns for one call of the tiles.
+  Index group = cols;       ///< Columns of B that are packed at once.
+  bool is_shallow = false;  ///< Whether a block of A is one plain panel, in the L1 cache.
 
   Index a_size() const { return packs_a ? rows * depth : 0; }
   template <class T>
@@ -158,6 +159,21 @@ Blocking blocking_for(const Product<T>& p, Route route, Index depth, const Tunin
         depth < kDeep ? p.a.col_step * p.depth * kBytes<T> > 3 * tuning.near : is_far;
     return {m, n, depth, shorter ? 3 * kPerLine<T> : height, false, false, fetches};
   }
+  // With one block of A, B is used once, as soon as it is packed.
+  const auto cols_for = [&](Index rows, bool packs_b) {
+    constexpr Index kUnit = std::max<Index>(24, 3 * kPerLine<T>);  // Whole tiles and whole lines.
+    const Index most =
+        std::max(kUnit, rows >= m ? 0 : tuning.b_block / kBytes<T> / staggered<T>(depth));
+    return packs_b ? std::min(n, even_block(n, most, kUnit)) : n;
+  };
+  // From memory, the several columns of a tile come in a tenth faster than one (Zen 1).
+  if (ShallowKernels<T>::suits(p.c, depth, tuning.isa) && bytes_of<T>(p.c) <= tuning.far / 2) {
+    const Index rows = even_block(m, ceil_div(tuning.nearest / 2, column_bytes), kPerLine<T>);
+    const bool packs_b = route == Route::joined || !p.b.is_general();
+    Blocking size{rows, cols_for(rows, packs_b), depth, rows, true, packs_b};
+    size.is_shallow = true;
+    return size;
+  }
   // Shallow tiles, which spend their time on C, are up to a quarter faster short and wide (Zen 5).
   if (depth < kDeep && m >= 12 * kPerLine<T>) height = std::min(height, 3 * kPerLine<T>);
   // Beside a shallow block much more of C streams through the cache, and A gets only a quarter.
@@ -171,8 +187,10 @@ Blocking blocking_for(const Product<T>& p, Route route, Index depth, const Tunin
   const Index most_by_rows = (p.b.row_step * kBytes<T> % 512 == 0 ? 1 : 4) * tuning.nearest;
   // Eight fit in one, so then packing pays only by bringing B in from afar.
   const bool b_is_shallow = depth <= 8 && n * column_bytes <= 2 * tuning.near;
-  const bool b_is_far =
-      p.b.row_step != 1 && !b_is_shallow && p.b.row_step * column_bytes > most_by_rows;
+  // Nor does it pay for a tile or two, while the hardware's prefetch can follow all of the rows.
+  const bool b_is_brief = m <= 2 * height && depth <= kMostRuns;
+  const bool b_is_far = p.b.row_step != 1 && !b_is_shallow && !b_is_brief &&
+                        p.b.row_step * column_bytes > most_by_rows;
   // Columns whole pages apart share one, where short tiles, which load B the most, lose a tenth.
   const bool b_collides = height <= kPerLine<T> && p.b.col_step * kBytes<T> % 4096 == 0 && m >= 256;
   const bool packs_b = route == Route::joined || !p.b.is_general() || b_is_far || b_collides;
@@ -182,13 +200,8 @@ Blocking blocking_for(const Product<T>& p, Route route, Index depth, const Tunin
                          (depth >= kDeep || c_bytes <= 2 * tuning.near);
   const Index a_bytes = n <= 64 ? tuning.brief_block : packs_a && b_is_near ? 0 : room;
   const Index rows = even_block(m, std::max(height, a_bytes / column_bytes), height);
-  // With one block of A, B is used once, as soon as it is packed.
-  constexpr Index kUnit = std::max<Index>(24, 3 * kPerLine<T>);  // Whole tiles and whole lines.
-  const Index most_cols =
-      std::max(kUnit, rows >= m ? 0 : tuning.b_block / kBytes<T> / staggered<T>(depth));
-  const Index cols = packs_b ? std::min(n, even_block(n, most_cols, kUnit)) : n;
   const bool fetches = is_far || (packs_a && tuning.nearest < m * p.depth * kBytes<T>);
-  return {rows, cols, depth, height, packs_a, packs_b, fetches};
+  return {rows, cols_for(rows, packs_b), depth, height, packs_a, packs_b, fetches};
 }
 
 }  // namespace ridge::cpu
