@@ -146,7 +146,7 @@ void expect_bits_of_gemm(Type type) {
         const Members before = make_members(2, m, n, random, any_number);
         Stack a(type, make_members(2, m, k, random, any_number), how);
         Stack b(type, make_members(2, k, n, random, any_number), {.by_rows = by_rows});
-        Stack c(type, before, how, beta == 0), alone(type, {before[0]}, how);
+        Stack c(type, before, how, beta == T{0}), alone(type, {before[0]}, how);
         const auto as = a.matrices<const T>(), bs = b.matrices<const T>();
         gemm(context(), 0.7, as, bs, beta, c.matrices<T>());
         gemm(context(), 0.7, as.first(), bs.first(), beta, alone.matrices<T>().first());
