@@ -9,7 +9,7 @@
 namespace ridge::cpu {
 
 /// A share is as much of a matrix's work as some columns hold, which start at a multiple of this.
-/// Shares that cover all columns do each column once, though one may do its neighbour's instead.
+/// Shares that cover all columns do each element once, though one may do another's instead.
 inline constexpr Index kShareUnit = 8;
 
 /// Kernels may read and write this many elements on either side of `sums` and `dots`.
@@ -36,7 +36,8 @@ struct ProductKernel {
 /// kernels/triangle.cpp: whole triangles.
 template <class T>
 struct TriangleKernels {
-  /// By whether it is a lower one, and by Pass. Sums are best aligned at the tip.
+  /// By whether it is a lower one, and by Pass. Sums are best aligned at the edge of the
+  /// matrix that all columns reach.
   std::array<ProductKernel<T>, 3> multiply[2];
 };
 
@@ -48,7 +49,7 @@ struct SweepKernels {
   void (*update)(const Update<T>& update, Range share);
 };
 
-/// kernels/rank.cpp: updates that take one column at a time.
+/// kernels/rank.cpp: updates that need no masks.
 template <class T>
 struct RankKernels {
   /// Each term's x is plain.
@@ -59,7 +60,7 @@ struct RankKernels {
 template <class T>
 struct ElementKernels {
   static constexpr int kMostDiagonals = 5;
-  static constexpr int kLargestSquare = kComplex<T> ? 4 : 5;
+  static constexpr int kLargestSquare = kComplex<T> ? 4 : 7;
 
   /// For these elements of y, which must be all if it is x. Real types only, and more rows than
   /// diagonals.

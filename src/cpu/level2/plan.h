@@ -104,9 +104,10 @@ struct SweepOrder {
 template <class T>
 RIDGE_INLINE Route route_if_small(const Sweep<T>& sweep, Isa isa) {
   const Band& a = sweep.a;
-  // Vectors take over sooner on a general complex matrix.
+  // Vectors take over sooner on a general matrix, and where masks cost nothing.
+  constexpr Index kSoonest = kComplex<T> ? 2 : 5;
   if (a.rows <= ElementKernels<T>::kLargestSquare && a.rows == a.cols &&
-      (!kComplex<T> || a.rows <= 2 || !a.is_full())) {
+      (a.rows <= kSoonest || (!a.is_full() && (kComplex<T> || isa != Isa::avx512)))) {
     return Route::square;
   }
   // Near the ends of the diagonals each term needs a test, and then the vectors are faster.
@@ -142,10 +143,12 @@ Route route_if_large(const Sweep<T>& sweep, Isa isa) {
   const Index extent = a.extent() * kBytes<T>;
   const bool is_aligned = a.rows % kPerLine<T> == 0 && a.rows * kBytes<T> < 4096 &&
                           extent < (1 << 20) / (is_narrow ? 10 : 1);
+  const bool collides =
+      a.rows * kBytes<T> % 4096 == 0;  // A strip then has few of the cache's sets.
   const bool has_few_columns = a.cols <= 8 || (a.cols <= 16 && extent < 64 << 10);
-  const bool suits_strips =
-      a.rows <= 8 * kPerLine<T> ||
-      (sweep.pass == Pass::down && (has_few_columns || is_aligned || (kComplex<T> && is_cached)));
+  const bool suits_strips = a.rows <= 8 * kPerLine<T> ||
+                            (sweep.pass == Pass::down && (has_few_columns || is_aligned ||
+                                                          (kComplex<T> && is_cached && !collides)));
   return suits_strips && vector_bytes(isa) >= 32 ? Route::strips : Route::groups;
 }
 
@@ -206,10 +209,11 @@ RIDGE_INLINE Route route_for(const VectorSolve<T>& job) {
   return middle_of<T>(job.sweep.a) == 0 ? Route::solve_groups : Route::solve_halves;
 }
 
-/// From the L2 cache, prefetching pays only for loads that straddle two lines.
+/// From the L2 cache, prefetching pays only if every load straddles two lines.
 template <class T>
 bool prefetches(const Columns<const T>& part, Index whole_bytes, const Tuning& tuning) {
-  const bool straddles = part.curve != 0 || part.step % kPerLine<T> != 0;
+  const bool straddles =
+      vector_bytes(tuning.isa) == kLineBytes && (part.curve != 0 || part.step % kPerLine<T> != 0);
   return part.above + part.below >= 8 * kPerLine<T> &&
          (whole_bytes > tuning.near || (straddles && bytes_of<T>(part) > tuning.near / 16));
 }

@@ -1,6 +1,6 @@
 // Level 1: operations that reduce vectors to a number.
 #include "cpu/level1/kernels.h"
-#include "cpu/simd/simd.h"
+#include "cpu/simd/masks.h"
 #include "cpu/simd/unroll.h"
 
 RIDGE_BEGIN_KERNELS
@@ -53,12 +53,15 @@ struct Summation {
     }
   }
 
-  // The sum over the vectors for which visit(step) calls step(chain, i, mask).
+  // The sum over the vectors for which visit(step) calls step(chain, i, mask), with a
+  // further argument if the whole vector lies inside the operands.
   template <int kLength, class Visit>
   RIDGE_INLINE static Result over(const T* x, const T* y, Terms terms, Visit visit) {
     Chains<kLength> chains;
-    visit([&](int chain, Index i, auto mask) RIDGE_LAMBDA {
-      terms.add(chains.sums[chain], load_or_zero(x + i, mask), load_or_zero(y + i, mask));
+    visit([&](int chain, Index i, auto mask, auto... inside) RIDGE_LAMBDA {
+      constexpr bool kInside = sizeof...(inside) != 0;
+      terms.add(chains.sums[chain], load_only<kInside>(x + i, mask),
+                load_only<kInside>(y + i, mask));
     });
     Vec<T>* sums = chains.folded();
     terms.finish(sums);
@@ -156,13 +159,17 @@ struct Summation {
         step(1, i + kStep, Whole{});
       }
       if ((n & kStep) != 0) step(0, n & -2 * kStep, Whole{});
-      if ((n & (kStep - 1)) != 0) step(1, n & -kStep, first<T>(n & (kStep - 1)));
+      const Index rest = n & (kStep - 1);
+      if (rest == 0) return;
+      // The last vector moves back to end with the operands, or else its load is masked.
+      const Index back = kReadsInside ? kStep - rest : 0;
+      step(1, n - rest - back, first<T>(rest) << back * kParts<T>, std::true_type());
     });
   }
 
   RIDGE_INLINE static Result of(Index n, const T* x, Index x_step, const T* y, Index y_step,
                                 Terms terms) {
-    if (n <= kFew) return singly<1>(n, x, x_step, y, y_step, terms);
+    if (n <= kFew || (kReadsInside && n < kStep)) return singly<1>(n, x, x_step, y, y_step, terms);
     if (x_step != 1 || y_step != 1) [[unlikely]] {
       if (x_step != -1 || y_step != -1) {
         if (n < 16) return singly<1>(n, x, x_step, y, y_step, terms);

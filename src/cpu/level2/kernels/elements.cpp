@@ -81,7 +81,7 @@ void multiply_square(const VectorProduct<T>& job) {
     x[i] = job.x.value(i);
     sums[i] = 0;
   }
-  RIDGE_UNROLL
+  RIDGE_PRAGMA(GCC unroll 64)
   for (int n = 0; n < kOrder * kOrder; ++n) {
     const int i = n % kOrder;
     const int j = n / kOrder;

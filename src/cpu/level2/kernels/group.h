@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/level2/kernels.h"
-#include "cpu/level2/kernels/masks.h"
+#include "cpu/simd/masks.h"
 #include "cpu/simd/unroll.h"
 
 RIDGE_BEGIN_KERNELS
@@ -160,7 +160,7 @@ struct Products {
   template <bool kInside = false, class Rows, class Each>
   RIDGE_INLINE void step(Index i, Rows rows, const Each& each) {
     // Even and odd columns have chains of their own, as one would leave the processor waiting.
-    V straight[2] = {kDown && kChains == 1 ? load(sums + i) : V{}, V{}};
+    V straight[2] = {kDown ? load(sums + i) : V{}, V{}};
     V crossed[2] = {V{}, V{}};
     const V xs = kAcross ? load_or_zero(x + i, held<T>(rows)) : V{};
     each([&]<class Place>(int k, Place place) RIDGE_LAMBDA {
@@ -184,7 +184,7 @@ struct Products {
       V sum = kChains == 2 ? straight[0] + straight[1] : straight[0];
       if constexpr (kComplex<T>)
         sum += swapped(kChains == 2 ? crossed[0] + crossed[1] : crossed[0]);
-      store(sums + i, kChains == 1 ? sum : sum + load(sums + i));
+      store(sums + i, sum);
     }
   }
 

@@ -1,7 +1,7 @@
 // A strip of rows, whose sums stay in registers while the columns go by.
 #pragma once
 
-#include "cpu/level2/kernels/masks.h"
+#include "cpu/simd/masks.h"
 #include "cpu/simd/unroll.h"
 
 RIDGE_BEGIN_KERNELS
