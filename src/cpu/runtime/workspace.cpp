@@ -11,6 +11,10 @@ namespace {
 constexpr Index kHugePage = Index{2} << 20;
 constexpr Index kSmallestMapping = Index{128} << 10;
 constexpr Index kLargestKept = Index{16} << 20;
+// Kernels prefetch less than this past their copies. On a page that has never been touched, each
+// prefetch would walk the page tables anew, which took 40% of a product's time in a virtual
+// machine.
+constexpr Index kOvershoot = 1024;
 
 struct Mapping {
   void* data = nullptr;
@@ -61,6 +65,7 @@ bool free_spares_at_thread_exit() {
 }  // namespace
 
 void Workspace::borrow(Index bytes) {
+  bytes += kOvershoot;
   // The spares form a stack, so that nested scopes get back the ones they had last time.
   auto& [top, next, last] = spares.mappings;
   Mapping mapping = std::exchange(top, std::exchange(next, std::exchange(last, {})));
@@ -70,7 +75,9 @@ void Workspace::borrow(Index bytes) {
   }
   is_short_ = mapping.bytes == 0;
   mapped_bytes_ = mapping.bytes;
-  if (!is_short_) data_ = mapping.data;
+  if (is_short_) return;
+  data_ = mapping.data;
+  as<char>()[bytes - 1] = 0;
 }
 
 void Workspace::give_back() const {
