@@ -86,7 +86,8 @@ struct Planner {
     if (route == Route::scale)
       return void(take(std::min(p.c.cols, threads_for_elements<T>(p.c.extent(), tuning))));
     const Index used = take(threads_for(p, route, tuning));
-    if (route == Route::thin_symmetric) return void(plan["cells"] = used);
+    if (route == Route::thin_symmetric)
+      return void(plan["cells"] = parts * cells_per_slice(parts, used));
     const Index cells =
         route == Route::slices ? cells_per_slice(parts, used) : cells_for(p, tuning, used);
     const auto [rows, cols] = cell_of(p, 0, cells, route == Route::slices ? cells : used, tuning);

@@ -3,7 +3,7 @@
 #include <ridge/batched.h>
 #include <ridge/level3.h>
 
-#include <cstring>
+#include <bit>
 #include <set>
 
 #include "cpu/level3/plan.h"
@@ -28,6 +28,11 @@ std::vector<Size> sizes() {
     all.push_back({2 + size * 3 % 17, size, 1 + size * 11 % 47});
   }
   return all;
+}
+
+template <class T>
+auto bits_of(T value) {
+  return std::bit_cast<std::array<std::byte, sizeof(T)>>(value);
 }
 
 template <class T>
@@ -77,8 +82,7 @@ TYPED_TEST(Places, EqualRowsAndColumnsGiveEqualEntries) {
       gemm(Context::cpu(3), alpha, a.view(), b.view(), beta, c.view());
       Index unlike = 0;
       for (Index j = 0; j < n; ++j) {
-        for (Index i = 0; i < m; ++i)
-          unlike += std::memcmp(&c(i, j), &c(i % 3, j % 3), sizeof(T)) != 0;
+        for (Index i = 0; i < m; ++i) unlike += bits_of(c(i, j)) != bits_of(c(i % 3, j % 3));
       }
       ASSERT_EQ(unlike, 0) << m << " x " << n << " x " << k << ", layouts " << layouts;
 

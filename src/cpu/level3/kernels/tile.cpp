@@ -211,7 +211,7 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
       for_each_in(c, c_step, [&](V sum, T* at) RIDGE_LAMBDA { store_run(at, sum, mask); });
     };
     if (RIDGE_RARELY(place.on_diagonal)) {
-      alignas(V) std::byte storage[kCols * kVectors * sizeof(V)];
+      alignas(V) std::byte storage[sizeof(V) * kCols * kVectors];
       T* const spilled = reinterpret_cast<T*>(storage);
       const auto spill = [&](auto mask) RIDGE_LAMBDA {
         for_each_in(spilled, kHeight, [&](V sum, T* at) RIDGE_LAMBDA { store_run(at, sum, mask); });
