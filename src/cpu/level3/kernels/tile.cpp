@@ -432,8 +432,10 @@ void multiply(const Product<T>& block, const Tiling& tiling) {
                          .on_diagonal = !c.is_full()};
     return kTiles<T>[0][c.cols - 1](block, place);
   }
-  if (tiling.height == 0 && ShallowKernels<T>::suits(c, block.depth, kIsa)) {
-    return kernels<ShallowKernels<T>>().multiply[block.depth - 1](block);
+  if constexpr (ShallowKernels<T>::deepest(kIsa) > 0) {
+    if (tiling.height == 0 && ShallowKernels<T>::suits(c, block.depth, kIsa)) {
+      return kernels<ShallowKernels<T>>().multiply[block.depth - 1](block);
+    }
   }
   tiling.height == 0 && c.is_full() ? cover_plain(block) : cover(block, tiling);
 }
