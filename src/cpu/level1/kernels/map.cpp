@@ -147,10 +147,21 @@ struct Loops {
 
   __attribute__((noinline)) static void strided(Index n, X* x, Index x_step, T* y, Index y_step,
                                                 Factors... f) {
-    // One pointer will do for scal, which has little else to do.
-    if (kUses == Uses::x_to_y && x == y && x_step == y_step) {
-      T* const only = stepped(y, 0);
-      return by_fours(n, only, y_step, only, y_step, f...);
+    // One pointer will do for scal, which has little else to do. Its loads go first: one waits for
+    // an earlier store to the same place in another page.
+    if (kUses == Uses::x_to_y && x == y && x_step == y_step && y_step != 0) {
+      auto operate = Make()(Piece<T>{}, f...);
+      for (; n >= 4; n -= 4, y += 4 * y_step) {
+        Piece<T> pieces[4];
+        RIDGE_UNROLL
+        for (Index i = 0; i < 4; ++i) {
+          Piece<T> old = load_piece<kSingle>(y + i * y_step);
+          operate(old, pieces[i] = old);
+        }
+        RIDGE_UNROLL
+        for (Index i = 0; i < 4; ++i) store_piece<kSingle>(y + i * y_step, pieces[i]);
+      }
+      return singly(n, y, y_step, y, y_step, f...);
     }
     by_fours(n, x, x_step, y, y_step, f...);
   }

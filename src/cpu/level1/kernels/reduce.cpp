@@ -149,22 +149,38 @@ struct Summation {
     return Result(total);
   }
 
-  RIDGE_INLINE static Result contiguous(Index n, const T* x, const T* y, Terms terms) {
-    if (n > 16 * kStep) [[unlikely]] {
-      return n > kBlock ? blocks(n, x, y, terms) : block(n, x, y, terms);
-    }
-    return over<2>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
-      for (Index i = 0; i < (n & -2 * kStep); i += 2 * kStep) {
-        step(0, i, Whole{});
-        step(1, i + kStep, Whole{});
+  // From the first element, however it is aligned.
+  template <int kLength>
+  RIDGE_INLINE static Result unaligned(Index n, const T* x, const T* y, Terms terms) {
+    return over<kLength>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+      Index i = 0;
+      for (; i < (n & -kLength * kStep); i += kLength * kStep) {
+        for_each<kLength>([&](int chain) RIDGE_LAMBDA { step(chain, i + chain * kStep, Whole{}); });
       }
-      if ((n & kStep) != 0) step(0, n & -2 * kStep, Whole{});
+      unrolled<kLength - 1>([&](int chain) RIDGE_LAMBDA {
+        if (n - i < (chain + 1) * kStep) return false;
+        step(chain, i + chain * kStep, Whole{});
+        return true;
+      });
       const Index rest = n & (kStep - 1);
       if (rest == 0) return;
       // The last vector moves back to end with the operands, or else its load is masked.
       const Index back = kReadsInside ? kStep - rest : 0;
-      step(1, n - rest - back, first<T>(rest) << back * kParts<T>, std::true_type());
+      step(kLength - 1, n - rest - back, first<T>(rest) << back * kParts<T>, std::true_type());
     });
+  }
+
+  __attribute__((noinline)) static Result middling(Index n, const T* x, const T* y, Terms terms) {
+    return unaligned<4>(n, x, y, terms);
+  }
+
+  RIDGE_INLINE static Result contiguous(Index n, const T* x, const T* y, Terms terms) {
+    if (n > 16 * kStep) [[unlikely]] {
+      // Aligning takes masked loads, which narrow vectors are slow to repay.
+      if (kReadsInside && n <= 48 * kStep) return middling(n, x, y, terms);
+      return n > kBlock ? blocks(n, x, y, terms) : block(n, x, y, terms);
+    }
+    return unaligned<2>(n, x, y, terms);
   }
 
   RIDGE_INLINE static Result of(Index n, const T* x, Index x_step, const T* y, Index y_step,
