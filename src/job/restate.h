@@ -79,8 +79,9 @@ RIDGE_INLINE Update<T> rank_update(Scale<T> alpha, const Vector<const T>& x,
   const bool flip = is_hermitian(a) && Access::form(a).transposed;
   alpha.value = conjugate_if(flip, alpha.value);
   alpha.conjugated = flip && alpha.address != nullptr;
-  const auto down = strided(x).conjugated_if(flip),
-             across = strided(y).conjugated_if(flip != is_hermitian(a));
+  // GCC would copy them with wide loads, which stall, if they were const.
+  auto down = strided(x).conjugated_if(flip);
+  auto across = strided(y).conjugated_if(flip != is_hermitian(a));
   const Routine routine = for_storage(mirrored ? Routine::syr2 : Routine::syr, a);
   return {stored(a), alpha, down, across, mirrored, is_hermitian(a), routine};
 }
