@@ -1,7 +1,8 @@
 // In gemv, an entry's bits do not depend on where it lies in y.
 #include <ridge/level2.h>
 
-#include <cstring>
+#include <array>
+#include <bit>
 
 #include "support/suite.h"
 
@@ -27,6 +28,8 @@ class EqualRowsOfGemv : public testing::Test {
     return values;
   }
 
+  static auto bits_of(T value) { return std::bit_cast<std::array<std::byte, sizeof(T)>>(value); }
+
   // Padding, alignment, conjugation, strides and factors are drawn.
   void expect_equal_entries(Index rows, Index cols, int threads) {
     for (const bool by_rows : {false, true}) {
@@ -48,7 +51,7 @@ class EqualRowsOfGemv : public testing::Test {
              vector(x.data(), cols, random_.among<Index>({1, stride})), beta,
              vector(y.data() + offset, rows, stride));
         for (Index i = 1; i < rows; ++i) {
-          ASSERT_EQ(std::memcmp(&y[offset + i * std::abs(stride)], &y[offset], sizeof(T)), 0)
+          ASSERT_TRUE(bits_of(y[offset + i * std::abs(stride)]) == bits_of(y[offset]))
               << "entry " << i << " of " << rows << " x " << cols << (by_rows ? " by rows" : "")
               << ", ld " << ld << ", stride " << stride << ", " << threads << " threads";
         }

@@ -158,7 +158,7 @@ Range multiply_groups(const Sweep<T>& sweep, Range share, const T* x, T* sums, T
   };
   const bool prefetches = a.cols * (height + 1) > tuning.near / kBytes<T>;
   const auto to_next = [&](Index j) {
-    return prefetches && j + 2 * kCols <= a.cols ? kCols * a.step : 0;
+    return prefetches && j + kCols <= a.cols - kCols ? kCols * a.step : 0;
   };
   // The last vector of column j that lies inside the matrix is at row last_inside(j).
   const Index last_col = std::min(a.cols - 1, a.rows - 1 + a.above);
@@ -248,7 +248,7 @@ void solve_groups(const Sweep<T>& sweep, bool unit, bool prefetches, T* x, T* su
     const bool has_product = rows.size() > 0 && width > 0;
     const auto multiply = [&]() RIDGE_LAMBDA {
       const Index to_next =
-          prefetches && done + 2 * kCols <= order
+          prefetches && done + kCols <= order - kCols
               ? (kForward ? kCols : -kCols) * a.step_after(j + (kForward ? kCols : 0))
               : 0;
       if (width >= order) return walk_rectangle<kForward, kLower>(products, rows, to_next);
