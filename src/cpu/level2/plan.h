@@ -134,7 +134,7 @@ Route route_if_large(const Sweep<T>& sweep, Isa isa) {
   // With narrow vectors, fewer operations count for more than aligned loads and long streams do,
   // up to this size (first Zen).
   const bool is_narrow = vector_bytes(isa) < kLineBytes;
-  const bool is_cached = is_narrow && bytes_of<T>(a) <= kParts<T> * (Index{1536} << 10);
+  const bool is_cached = is_narrow && bytes_of<T>(a) <= (kComplex<T> ? 3 : 1) << 20;
   if (shape != Shape::full) return is_cached ? Route::triangle : Route::groups;
   if (a.curve != 0) return Route::groups;
   if (sweep.pass == Pass::across && a.rows == 1) return Route::row;
