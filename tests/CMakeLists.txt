@@ -34,7 +34,7 @@ add_executable(
   support/main.cpp
   support/stack.cpp)
 target_sources(ridgeblas_tests PRIVATE ops/convert_test.cpp ops/matmul_errors_test.cpp
-               ops/matmul_test.cpp support/any_matrix.cpp support/matmul_trial.cpp)
+               ops/matmul_test.cpp ops/weights_test.cpp support/any_matrix.cpp support/matmul_trial.cpp)
 target_sources(ridgeblas_tests PRIVATE gpu/matmul_test.cpp)
 target_include_directories(ridgeblas_tests PRIVATE ../cli)
 set_property(SOURCE ascend/backend_test.cpp support/device.cpp PROPERTY COMPILE_DEFINITIONS
@@ -50,6 +50,12 @@ foreach(isa IN LISTS isas)
   add_test(NAME ops.${isa} COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=-Gpu*:*Counters.*)
   set_tests_properties(ops.${isa} PROPERTIES ENVIRONMENT RIDGEBLAS_ISA=${isa} LABELS ops
                                              SKIP_RETURN_CODE 77)
+  if(NOT isa STREQUAL baseline)
+    add_test(NAME ops.${isa}.no_dots COMMAND ridgeblas_tests --gtest_brief=1
+             --gtest_filter=IntegerWeights.*)
+    set_tests_properties(ops.${isa}.no_dots PROPERTIES LABELS ops SKIP_RETURN_CODE 77
+                         ENVIRONMENT "RIDGEBLAS_ISA=${isa};RIDGEBLAS_MACHINE=dots=off")
+  endif()
 endforeach()
 
 add_executable(pool_tests ops/pool_test.cpp)
@@ -79,7 +85,8 @@ if(NOT neon IN_LIST isas)
   set_target_properties(ridgeblas_pairs PROPERTIES LINKER_LANGUAGE CXX OUTPUT_NAME ridgeblas
                         SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${folder})
   add_dependencies(ridgeblas_tests ridgeblas_pairs)
-  add_test(NAME ops.pairs COMMAND ridgeblas_tests --gtest_brief=1 --gtest_filter=Matmul.*-*Streams*)
+  add_test(NAME ops.pairs COMMAND ridgeblas_tests --gtest_brief=1
+           --gtest_filter=Matmul.*:Prepacked.*-*Streams*)
   set_tests_properties(ops.pairs PROPERTIES LABELS ops ENVIRONMENT LD_LIBRARY_PATH=${folder}
                                             REQUIRED_FILES ${folder}/libridgeblas.so.1)
 endif()

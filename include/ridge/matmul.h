@@ -56,27 +56,33 @@ inline constexpr bool kWritable =
 template <class Member>
 inline constexpr bool kWritable<Batch<Member>> = kWritable<Member>;
 
+// A matrix, with all that gives its elements their values.
+struct Valued {
+  Erased elements;
+  Erased scales = {};
+  Erased zero_points = {};
+  Index group = 0;
+  bool is_quantized = false;
+  bool is_prepacked = false;
+};
+
 template <bool kWritten>
-struct AnyMatrix {
+struct AnyMatrix : Valued {
   constexpr AnyMatrix() = default;
   template <class Argument>
   requires requires(Argument a) {
     detail::erase(a);
   } &&(!kWritten || kWritable<Argument>)constexpr AnyMatrix(const Argument& a)
-      : elements(detail::erase(a)) {
+      : Valued{detail::erase(a)} {
   }
   template <bool kOther>
-  requires(kOther && !kWritten) constexpr AnyMatrix(const AnyMatrix<kOther>& a)
-      : elements(a.elements), scales(a.scales) {}
-
-  Erased elements;
-  Erased scales;
+  requires(kOther && !kWritten) constexpr AnyMatrix(const AnyMatrix<kOther>& a) : Valued(a) {}
 };
 
 }  // namespace detail
 
 /// What these convert from: a Matrix, a Tiled, a Vector (as one row) or a Batch of them, of float,
-/// a narrow type, int8_t or int32_t. One made from nothing is absent.
+/// a narrow type or an integer type. One made from nothing is absent.
 using MatrixIn = detail::AnyMatrix<false>;
 using MatrixOut = detail::AnyMatrix<true>;
 
@@ -88,6 +94,41 @@ constexpr auto block_scaled(const Elements& elements, const Scales& scales) {
   detail::AnyMatrix<detail::kWritable<Elements> && detail::kWritable<Scales>> both(elements);
   both.scales = detail::erase(scales);
   return both;
+}
+
+/// Weights for integer arithmetic, on the CPU. Element (p, j) is (code - zero point) scale, where
+/// those two are at (p / group, j). `group` is a multiple of 32, or at least the number of rows.
+/// Codes are int8_t, uint8_t, Int4x2, UInt4x2 or Float4x2, and zero points any of the first four.
+template <class Codes, class Scales, class... ZeroPoints>
+requires(sizeof...(ZeroPoints) <= 1) constexpr auto quantized(const Codes& codes,
+                                                              const Scales& scales, Index group,
+                                                              const ZeroPoints&... zero_points) {
+  detail::AnyMatrix<(detail::kWritable<Codes> &&
+                     detail::kWritable<Scales>)&&(... && detail::kWritable<ZeroPoints>)>
+      all(codes);
+  all.scales = detail::erase(scales);
+  ((all.zero_points = detail::erase(zero_points)), ...);
+  all.group = group;
+  all.is_quantized = true;
+  return all;
+}
+
+enum class Ggml : std::uint8_t { q4_0, q8_0, mxfp4 };
+
+/// A tensor of ggml's with n rows of k weights, as a quantized k x n matrix. k is a multiple of 32.
+constexpr MatrixIn ggml_blocks(Ggml type, const void* blocks, Index k, Index n) {
+  using enum detail::Encoding;
+  MatrixIn all;
+  const Index with_scale = type == Ggml::q4_0 ? 36 : 34;  // A block's size, in codes.
+  all.elements = {.data = blocks,
+                  .form = {k, n, k / 32 * with_scale, 1, 0, detail::Storage::ggml},
+                  .encoding = type == Ggml::q4_0   ? int4
+                              : type == Ggml::q8_0 ? int8
+                                                   : e2m1,
+                  .kind = detail::Erased::Count::single};
+  all.group = 32;
+  all.is_quantized = true;
+  return all;
 }
 
 enum class Activation : std::uint8_t {
@@ -151,13 +192,16 @@ struct ConvertOptions {
 };
 
 /// D = A B, or what the options make of it. A and B are each float, 16-bit, 8-bit, or MX with
-/// blocks along k. If D is a Batch, so is every other output but amax; an input that is not one
+/// blocks along k. If B is quantized or of integers, A is int8_t, or is rounded to that in blocks
+/// of 32; with no scales, their exact sums can go to a D of int32_t.
+/// If D is a Batch, so is every other output but amax; an input that is not one
 /// serves every member. What a factor of zero multiplies is not read.
 RIDGE_API void matmul(const Context& ctx, const MatrixIn& a, const MatrixIn& b, const MatrixOut& d,
                       const MatmulOptions& options = {});
 
 /// Changes type and layout, between floating types or between integer ones. If `to` is
 /// block_scaled, its scales are chosen as in the OCP MX specification and its elements saturate.
+/// If it is quantized, its scales and zero points are searched for.
 RIDGE_API void convert(const Context& ctx, const MatrixIn& from, const MatrixOut& to,
                        const ConvertOptions& options = {});
 
@@ -165,7 +209,8 @@ RIDGE_API void convert(const Context& ctx, const MatrixIn& from, const MatrixOut
 RIDGE_API Index prepacked_bytes(const Context& ctx, const MatrixIn& b);
 
 /// Copies matmul's B, in its own type, to the layout that the device reads fastest, and returns the
-/// copy to use in its place. That layout is private, and good for this process only.
+/// copy to use in its place. That layout is private, and good for this process only. On the CPU,
+/// the bits of a row of D then do not depend on the other rows of A, or on how many there are.
 RIDGE_API MatrixIn prepack(const Context& ctx, const MatrixIn& b, void* memory, Index bytes);
 
 }  // namespace ridge

@@ -28,6 +28,9 @@ enum class Encoding : std::uint8_t {
   bit,
   int8,
   int32,
+  uint8,
+  int4,
+  uint4,
   ones,  // No memory: every element is 1.
 };
 
@@ -166,6 +169,11 @@ class Float4x2 {
 /// all that ReLU's gradient needs. Views count as for Float4x2.
 enum class Bitx8 : std::uint8_t {};
 
+/// Two integers, the first in the low bits: from -8 to 7 in two's complement, or from 0 to 15.
+/// Views count as for Float4x2.
+enum class Int4x2 : std::uint8_t {};
+enum class UInt4x2 : std::uint8_t {};
+
 namespace detail {
 template <class T>
 inline constexpr Encoding kEncodingOf = Encoding::wide;
@@ -181,6 +189,12 @@ template <>
 inline constexpr Encoding kEncodingOf<std::int8_t> = Encoding::int8;
 template <>
 inline constexpr Encoding kEncodingOf<std::int32_t> = Encoding::int32;
+template <>
+inline constexpr Encoding kEncodingOf<std::uint8_t> = Encoding::uint8;
+template <>
+inline constexpr Encoding kEncodingOf<Int4x2> = Encoding::int4;
+template <>
+inline constexpr Encoding kEncodingOf<UInt4x2> = Encoding::uint4;
 }  // namespace detail
 
 }  // namespace ridge

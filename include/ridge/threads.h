@@ -26,6 +26,10 @@ typedef void (*ridgeblas_parallel_for)(int count, void (*task)(void* argument, i
  * above still hold. Null goes back to our own. */
 void ridgeblas_lend_threads(ridgeblas_parallel_for run);
 
+/** The same with the threads of the OpenMP runtime that a loaded library is, or needs. `library` is
+ * its path or SONAME, or "" for the program. Returns 0, and changes nothing, if there is none. */
+int ridgeblas_lend_openmp(const char* library);
+
 /** Such as "0.2.0". */
 const char* ridgeblas_get_version(void);
 

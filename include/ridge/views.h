@@ -13,8 +13,16 @@ namespace detail {
 
 struct Access;
 
-// The last three are tiled: see Tiles.
-enum class Storage : std::uint8_t { full, packed, band, panels, col4_4r2_8c, col32_2r_4r4 };
+enum class Storage : std::uint8_t {
+  full,
+  packed,
+  band,
+  panels,  // These three are tiled: see Tiles.
+  col4_4r2_8c,
+  col32_2r_4r4,
+  ggml,     // Each column is blocks of a scale and 32 codes.
+  records,  // Prepacked integer weights.
+};
 enum class Structure : std::uint8_t { general, symmetric, hermitian, triangular };
 
 // Every matrix is one stored by columns, then perhaps transposed and conjugated. All other fields
@@ -221,12 +229,13 @@ constexpr Packed<T> packed(T* data, Index order) {
 }
 
 /// Orders in which columns form panels that start `ld` elements apart. Element (i, j) is in panel
-/// j / 32, at the place given here; col2's panels are two columns wide.
+/// j / 32, at the place given here; col2's and col8's panels are two and eight columns wide.
 enum class Tiles : std::uint8_t {
   col2,          ///< 2 i + j % 2.
   col32,         ///< 32 i + j % 32.
   col4_4r2_8c,   ///< 256 (i / 8) + 64 (i % 8 / 2) + 8 (j % 32 / 4) + 4 (i % 2) + j % 4.
   col32_2r_4r4,  ///< 1024 (i / 32) + 32 (8 (i % 8 / 2) + 2 (i % 32 / 8) + i % 2) + j % 32.
+  col8,          ///< 8 i + j % 8.
 };
 
 template <class T>
@@ -235,7 +244,10 @@ constexpr Tiled<T> tiled(T* data, Index rows, Index cols, Index ld, Tiles order)
   const auto storage = order == Tiles::col4_4r2_8c    ? col4_4r2_8c
                        : order == Tiles::col32_2r_4r4 ? col32_2r_4r4
                                                       : panels;
-  const Index width = order == Tiles::col2 ? 2 : order <= Tiles::col32_2r_4r4 ? 32 : 0;
+  const Index width = order == Tiles::col2   ? 2
+                      : order == Tiles::col8 ? 8
+                      : order < Tiles::col8  ? 32
+                                             : 0;
   return {data, {.rows = rows, .cols = cols, .ld = ld, .below = width, .storage = storage}};
 }
 

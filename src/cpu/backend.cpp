@@ -13,7 +13,7 @@
 #include "cpu/level3/run.h"
 #include "cpu/machine/machine.h"
 #include "cpu/mixed/run.h"
-#include "cpu/mixed/stream.h"
+#include "cpu/mixed/weights.h"
 
 #pragma weak ridgeblas_trace
 
@@ -32,8 +32,8 @@ struct Opener {
 
 constexpr Backend kUnopened = Backend::of<Opener>(
     [](detail::Encoding encoding) { return opened_backend().prepacked_width(encoding); });
-constinit Backend backend = Backend::of<Runner>(
-    [](detail::Encoding encoding) { return prepacked_width(encoding, tuning.isa); });
+constinit Backend backend =
+    Backend::of<Runner>([](detail::Encoding) { return panel_width(tuning.isa); });
 
 template <class Table, Isa kIsa = Isa::baseline>
 void choose_one() {
@@ -68,7 +68,10 @@ const Backend& opened_backend() {
     tuning = Tuning::of(machine.isa, machine.l2);
     backend.state = &tuning;
     open<float>(), open<double>(), open<std::complex<float>>(), open<std::complex<double>>();
-    choose<RecodeKernels, CurveKernels, StreamKernels, PairKernels, SecularKernels>();
+    choose<RecodeKernels, CurveKernels, StreamKernels, PairKernels, SecularKernels, PackedKernels,
+           IntegerKernels, FitKernels>();
+    chosen<IntegerKernels::Sets> =
+        &kernels<IntegerKernels>().by_dots[has_byte_dots() && !machine.hides_dots];
     offer_to_trace(backend);
     detail::default_backend.store(&backend, std::memory_order_release);
   });

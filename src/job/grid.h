@@ -27,6 +27,8 @@ constexpr int bits_in(Encoding encoding) {
     case Encoding::float16:
       return 16;
     case Encoding::e2m1:
+    case Encoding::int4:
+    case Encoding::uint4:
       return 4;
     case Encoding::bit:
       return 1;
@@ -38,7 +40,15 @@ constexpr int bits_in(Encoding encoding) {
 }
 
 constexpr bool is_integer(Encoding encoding) {
-  return encoding == Encoding::int8 || encoding == Encoding::int32;
+  return encoding >= Encoding::int8 && encoding <= Encoding::uint4;
+}
+constexpr bool is_unsigned(Encoding encoding) {
+  return encoding == Encoding::uint8 || encoding == Encoding::uint4;
+}
+/// Of an integer encoding.
+constexpr std::int32_t integer_of(Encoding encoding, std::uint32_t code) {
+  const int spare = is_unsigned(encoding) ? 0 : 32 - bits_in(encoding);
+  return static_cast<std::int32_t>(code << spare) >> spare;
 }
 
 /// How the host reads memory. GPU kernels pass their own.
@@ -62,10 +72,11 @@ RIDGE_ANYWHERE std::uint32_t code_at(const void* data, Index place, int bits) {
   return byte >> (bit & 7) & ((1U << bits) - 1);
 }
 
-/// Of any floating encoding.
+/// Of any floating encoding, or int8.
 constexpr float value_of(Encoding encoding, std::uint32_t code) {
   if (encoding == Encoding::wide) return detail::float_of(code);
   if (encoding == Encoding::ones) return 1;
+  if (encoding == Encoding::int8) return static_cast<std::int8_t>(code);
   return encoding == Encoding::bit ? static_cast<float>(code) : decode(encoding, code);
 }
 
@@ -138,19 +149,33 @@ struct Grid {
   }
 };
 
-/// A grid, with its MX scales if they are present.
+/// A grid, with its scales if they are present. `scale` and `value` are for MX's.
 struct Scaled {
   Grid elements;
   Grid scales;
   /// Whether a block runs down a column, so that (i, j) has scale (i / 32, j), not (i, j / 32).
   bool blocks_down = false;
+  bool is_prepacked = false;
+  /// If positive, these are weights for integer arithmetic, of which this many share a scale and a
+  /// zero point. It is a multiple of 32.
+  Index group = 0;
+  Grid zero_points = {};
+
+  /// Whether matmul takes it in panels, however many vectors it meets.
+  constexpr bool is_weights() const { return is_prepacked || group > 0; }
 
   constexpr Scaled transposed() const {
-    return {elements.transposed(), scales.transposed(), !blocks_down};
+    return {elements.transposed(),   scales.transposed(), !blocks_down, is_prepacked, group,
+            zero_points.transposed()};
   }
   template <class Memory = Direct>
   RIDGE_ANYWHERE Scaled member(Index index) const {
-    return {elements.member<Memory>(index), scales.member<Memory>(index), blocks_down};
+    return {elements.member<Memory>(index),
+            scales.member<Memory>(index),
+            blocks_down,
+            is_prepacked,
+            group,
+            group > 0 ? zero_points.member<Memory>(index) : Grid{}};
   }
   template <class Memory = Direct>
   RIDGE_ANYWHERE float scale(Index i, Index j) const {

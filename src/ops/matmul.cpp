@@ -1,4 +1,4 @@
-// matmul, convert and prepack: their checks, and the problems that they hand to a back end.
+// matmul and convert: their checks, and the problems that they hand to a back end.
 #include "job/mixed.h"
 #include "ops/mixed_check.h"
 
@@ -8,35 +8,21 @@ namespace {
 using detail::Encoding;
 using detail::Erased;
 using job::ceil_div;
-using job::round_up;
 using mixed::Grid;
 using ops::any_of;
 using ops::Array;
+using ops::Arrays;
+using ops::kDownToBytes;
+using ops::kFloatAndHalves;
 using ops::MixedCheck;
 using std::to_string;
 
-constexpr auto kFloatAndHalves = any_of(Encoding::wide, Encoding::bfloat16, Encoding::float16);
-constexpr auto kDownToBytes = kFloatAndHalves | any_of(Encoding::e4m3, Encoding::e5m2);
 constexpr auto kFloating = kDownToBytes | any_of(Encoding::e2m1, Encoding::e8m0, Encoding::bit);
 constexpr auto kIntegers = any_of(Encoding::int8, Encoding::int32);
-
-// Of a prepacked copy, and of its scales.
-constexpr Index kAlignment = 256;
 
 template <class Option>
 void check_option(const MixedCheck& check, const char* name, Option value, Option last) {
   if (value > last) check.option(name, static_cast<int>(value));
-}
-
-// A or B, whose blocks run along k.
-mixed::Scaled checked_factor(const MixedCheck& check, const Array& elements, const Array& scales,
-                             bool down) {
-  check.present(elements);
-  if (elements.given.encoding == Encoding::e2m1 && !scales.is_present()) {
-    check.refuse(elements.name, "has type Float4x2 but no scales; expected it block_scaled");
-  }
-  check.alone(elements, kDownToBytes | any_of(Encoding::e2m1));
-  return check.scaled(elements, scales, down);
 }
 
 mixed::Curve checked_curve(const MixedCheck& check, const MatmulOptions& options) {
@@ -85,58 +71,74 @@ bool is_whole_int32(double value) {
   return value >= -0x1p31 && value < 0x1p31 && value == std::trunc(value);
 }
 
-// Where the private copy of one array goes. A GPU reads it along k, and a CPU mostly in panels.
-class Packing {
- public:
-  Packing(const Context& ctx, const Array& from) : from_(from), to_(from.given) {
-    if (!from.is_present()) return;
-    to_.is_vector = false;
-    if (from.is_batch()) to_.kind = Erased::Count::strided;
-    const Index width = ops::backend_of(ctx).prepacked_width(to_.encoding);
-    const bool along_k = width == 1;
-    const Index ld = along_k ? round_up(from.rows(), mixed::kBlock) : from.rows() * width;
-    to_.form = {.rows = from.rows(),
-                .cols = from.cols(),
-                .ld = ld,
-                .below = along_k ? 0 : width,
-                .storage = along_k ? detail::Storage::full : detail::Storage::panels};
-    const Index elements = ld * ceil_div(from.cols(), width);
-    to_.stride = from.is_batch() ? elements : 0;
-    member_bytes_ = elements / 2 * mixed::bits_in(to_.encoding) / 4;
+// The limits of integer arithmetic.
+void check_integers(const MixedCheck& check, const mixed::Matmul& p, const MatmulOptions& options) {
+  const bool has_bytes = p.a.elements.encoding == Encoding::int8;
+  check.that(p.b.group > 0 || !has_bytes,
+             "a has type int8_t, but b a floating one; expected b quantized or of integers");
+  const auto is_given = [](const detail::Valued& x) { return Array{"", x.elements}.is_present(); };
+  check.that(p.b.group == 0 || (!is_given(options.a_sums) && !is_given(options.b_sums)),
+             "a_sums or b_sums is given, but b is quantized or of integers; expected a floating b");
+  if (p.d.encoding != Encoding::int32) return;
+  check.that(has_bytes && !p.b.scales.is_present,
+             "d has type int32_t; expected a of int8_t, and b of integers without scales");
+  // The largest product is 128 by 128, or by 255.
+  const Index deepest = p.b.elements.encoding == Encoding::uint8 ? 65'793 : 131'071;
+  if (p.k > deepest) {
+    check.refuse("b", "has " + to_string(p.k) + " rows; expected at most " + to_string(deepest) +
+                          ", so that no sum overflows d's int32_t");
   }
+  const auto is_one = [](const Factor<float>& x) { return !x.is_on_device() && x.value() == 1; };
+  check.that(
+      std::ranges::none_of(
+          std::initializer_list<detail::Valued>{options.c, options.bias, options.pre_activation,
+                                                options.gradient_at, options.bias_gradient},
+          is_given) &&
+          std::ranges::all_of(std::array{p.alpha, p.a_scale, p.b_scale, p.d_scale}, is_one) &&
+          options.activation == Activation::none && options.amax == nullptr,
+      "d has type int32_t, and options are given; expected a floating d for those");
+}
 
-  // In double, since a batch whose members are all one input may have any count.
-  double bytes() const {
-    const double exact = static_cast<double>(member_bytes_) * static_cast<double>(to_.count);
-    return std::ceil(exact / kAlignment) * kAlignment;
+// To or from quantized weights.
+void convert_weights(const Context& ctx, const MixedCheck& check, const Arrays& from,
+                     const Arrays& to, const ConvertOptions& options) {
+  const bool quantizes = to.given.is_quantized;
+  const Arrays &weights = quantizes ? to : from, &floats = quantizes ? from : to;
+  check.that(options.alpha == 1 && options.beta.value_or(0) == 0 &&
+                 options.rounding == Rounding::once &&
+                 !Array{"addend", options.addend.elements}.is_present(),
+             "alpha, beta, addend or rounding is given; expected none with quantized weights");
+  check.that(!from.given.is_prepacked || quantizes,
+             "from is prepacked; expected the weights that it was made from");
+  check.unscaled(floats.elements.name, floats.given);
+  check.alone(floats.elements, kDownToBytes);
+  mixed::Conversion job;
+  (quantizes ? job.to : job.from) = check.quantized(weights);
+  (quantizes ? job.from : job.to).elements = floats.elements.grid();
+  job.count = to.elements.given.count;
+  job.rows = from.elements.rows();
+  job.cols = from.elements.cols();
+  job.saturate = options.overflow == Overflow::saturate;
+  check.shape(to.elements, job.rows, job.cols);
+  if (quantizes) {
+    const Encoding type = to.elements.given.encoding;
+    check.that(type != Encoding::e2m1,
+               "to is quantized with type Float4x2; expected it block_scaled");
+    check.alone(to.scales, kFloatAndHalves);
+    if (mixed::is_unsigned(type)) check.present(to.zero_points);
+    check.alone(to.zero_points,
+                any_of(type, mixed::is_unsigned(type) ? Encoding::uint8 : Encoding::int8));
   }
-
-  Erased copy_to(const Context& ctx, void* memory) {
-    to_.data = memory;
-    if (from_.is_empty()) return to_;
-    mixed::Conversion copy;
-    copy.count = to_.count;
-    copy.rows = from_.rows();
-    copy.cols = from_.cols();
-    copy.from.elements = from_.grid();
-    copy.to.elements = Array{"memory", to_}.grid();
-    copy.is_copy = true;
-    ops::backend_of(ctx).run(copy);
-    return to_;
+  for (const Array& output : to.all()) {
+    check.output(output);
+    for (const Array& other : to.all()) {
+      if (&other.given != &output.given) check.apart(output, other);
+    }
+    for (const Array& input : from.all()) check.apart(output, input);
   }
-
- private:
-  Array from_;
-  Erased to_;
-  Index member_bytes_ = 0;
-};
-
-Index checked_packed_bytes(const Context& ctx, const MixedCheck& check, const Array& elements,
-                           const Array& scales) {
-  checked_factor(check, elements, scales, true);
-  const double bytes = Packing(ctx, elements).bytes() + Packing(ctx, scales).bytes() + kAlignment;
-  if (bytes > 0x1p52) check.refuse("b", "needs more than 2^52 bytes");
-  return static_cast<Index>(bytes);
+  if (to.elements.is_empty()) return;
+  for (const Array& input : from.all()) check.input(input);
+  ops::backend_of(ctx).run(job);
 }
 
 }  // namespace
@@ -147,15 +149,13 @@ void matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn& b_given
   const MixedCheck check(ctx, "matmul", d);
   const auto plain = [&](const char* name, const auto& matrix, ops::Encodings allowed) {
     const Array array{name, matrix.elements};
-    check.unscaled(name, matrix.scales);
+    check.unscaled(name, matrix);
     check.alone(array, allowed);
     return array;
   };
-  plain("d", d_given, kDownToBytes);
-  const Array a{"a", a_given.elements};
-  const Array b{"b", b_given.elements};
-  const Array a_scales{"a's scales", a_given.scales};
-  const Array b_scales{"b's scales", b_given.scales};
+  plain("d", d_given, kDownToBytes | any_of(Encoding::int32));
+  const auto a_arrays = RIDGE_ARRAYS("a", a_given), b_arrays = RIDGE_ARRAYS("b", b_given);
+  const Array &a = a_arrays.elements, &b = b_arrays.elements;
   const Array c = plain("c", options.c, kDownToBytes);
   const Array bias = plain("bias", options.bias, kFloatAndHalves);
   const auto with_bits = kDownToBytes | any_of(Encoding::bit);
@@ -168,8 +168,8 @@ void matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn& b_given
 
   mixed::Matmul p;
   p.count = d.given.count;
-  p.a = checked_factor(check, a, a_scales, false);
-  p.b = checked_factor(check, b, b_scales, true);
+  p.a = check.factor(a_arrays, false);
+  p.b = check.factor(b_arrays, true);
   p.m = a.rows();
   p.k = a.cols();
   p.n = b.cols();
@@ -211,6 +211,7 @@ void matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn& b_given
   check.that(
       c.is_present() || no_beta || (p.beta.is_on_device() && ops::backend_of(ctx).has_own_memory),
       "beta is not zero but c is absent; expected a matrix, which may be d");
+  check_integers(check, p, options);
 
   const Erased amax_given = p.amax != nullptr ? detail::erase(vector(p.amax, 1)) : Erased{};
   const Array amax{"amax", amax_given};
@@ -226,8 +227,8 @@ void matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn& b_given
     for (const Array& output : outputs) check.apart(output, input, may_be_d && &output == outputs);
   };
   const bool multiplies = !d.is_empty() && !no_alpha && !no_a && !no_b;
-  for (const Array& x : {a, a_scales}) reads(multiplies || (!a_sums.is_empty() && !no_a), x);
-  for (const Array& x : {b, b_scales}) reads(multiplies || (!b_sums.is_empty() && !no_b), x);
+  for (const Array& x : a_arrays.all()) reads(multiplies || (!a_sums.is_empty() && !no_a), x);
+  for (const Array& x : b_arrays.all()) reads(multiplies || (!b_sums.is_empty() && !no_b), x);
   reads(!no_beta && !no_c, c, true);
   reads(true, z_in, true);
   reads(!d.is_empty(), bias);
@@ -251,41 +252,45 @@ void matmul(const Context& ctx, const MatrixIn& a_given, const MatrixIn& b_given
 
 void convert(const Context& ctx, const MatrixIn& from_given, const MatrixOut& to_given,
              const ConvertOptions& options) {
-  const Array to{"to", to_given.elements};
-  const Array to_scales{"to's scales", to_given.scales};
+  const auto to_arrays = RIDGE_ARRAYS("to", to_given),
+             from_arrays = RIDGE_ARRAYS("from", from_given),
+             addend_arrays = RIDGE_ARRAYS("addend", options.addend);
+  const Array &to = to_arrays.elements, &to_scales = to_arrays.scales, &from = from_arrays.elements,
+              &addend = addend_arrays.elements;
   const MixedCheck check(ctx, "convert", to);
-  const Array from{"from", from_given.elements};
-  const Array from_scales{"from's scales", from_given.scales};
-  const Array addend{"addend", options.addend.elements};
-  const Array addend_scales{"addend's scales", options.addend.scales};
   check.present(from);
   const double beta = options.beta.value_or(addend.is_present() ? 1 : 0);
   if (beta != 0) check.present(addend);
   check.option("overflow", options.overflow);
   check_option(check, "rounding", options.rounding, Rounding::overflow_first);
+  if (from_given.is_quantized || to_given.is_quantized) {
+    return convert_weights(ctx, check, from_arrays, to_arrays, options);
+  }
+  if (options.addend.is_quantized) check.unscaled("addend", options.addend);
 
   const bool is_integer = mixed::is_integer(from.given.encoding);
-  const auto checked = [&](const Array& elements, const Array& scales) {
+  const auto checked = [&](const Arrays& matrix) {
+    const Array &elements = matrix.elements, &scales = matrix.scales;
     check.alone(elements, is_integer ? kIntegers : kFloating);
     check.shape(elements, from.rows(), from.cols());
     // A wrong shape is reported as if its blocks ran along the size that differs.
     const bool fits_across = scales.has_shape(from.rows(), ceil_div(from.cols(), mixed::kBlock));
-    return check.scaled(elements, scales, !fits_across && scales.cols() == from.cols());
+    return check.scaled(matrix, !fits_across && scales.cols() == from.cols());
   };
   mixed::Conversion job;
   job.count = to.given.count;
   job.rows = from.rows();
   job.cols = from.cols();
-  job.from = checked(from, from_scales);
-  job.to = checked(to, to_scales);
-  job.addend = checked(addend, addend_scales);
+  job.from = checked(from_arrays);
+  job.to = checked(to_arrays);
+  job.addend = checked(addend_arrays);
   job.alpha = options.alpha;
   job.beta = beta;
   job.saturate = options.overflow == Overflow::saturate || to_scales.is_present();
   job.rounding = options.rounding;
   const Encoding target = to.given.encoding;
   job.is_copy = from.given.encoding == target && job.alpha == 1 && job.beta == 0 &&
-                !from_scales.is_present() && !job.saturate && job.rounding == Rounding::once;
+                !from_arrays.scales.is_present() && !job.saturate && job.rounding == Rounding::once;
   if (target == Encoding::e8m0 && !job.is_copy) {
     check.refuse("to",
                  "has type Float8E8M0, which can only be copied; expected block_scaled's scales");
@@ -296,8 +301,8 @@ void convert(const Context& ctx, const MatrixIn& from_given, const MatrixOut& to
   check.output(to);
   check.output(to_scales);
   check.apart(to_scales, to);
-  const auto reads = [&](double factor, mixed::Scaled& input, const Array& elements,
-                         const Array& scales) {
+  const auto reads = [&](double factor, mixed::Scaled& input, const Arrays& matrix) {
+    const Array &elements = matrix.elements, &scales = matrix.scales;
     if ((is_integer ? factor : static_cast<float>(factor)) == 0) input = {};
     if (!input.elements.is_present || to.is_empty()) return;
     check.input(elements);
@@ -307,39 +312,9 @@ void convert(const Context& ctx, const MatrixIn& from_given, const MatrixOut& to
     check.apart(to_scales, elements);
     check.apart(to_scales, scales);
   };
-  reads(job.alpha, job.from, from, from_scales);
-  reads(job.beta, job.addend, addend, addend_scales);
+  reads(job.alpha, job.from, from_arrays);
+  reads(job.beta, job.addend, addend_arrays);
   if (!to.is_empty()) ops::backend_of(ctx).run(job);
-}
-
-Index prepacked_bytes(const Context& ctx, const MatrixIn& b) {
-  const Array elements{"b", b.elements};
-  const MixedCheck check(ctx, "prepacked_bytes", elements);
-  return checked_packed_bytes(ctx, check, elements, {"b's scales", b.scales});
-}
-
-MatrixIn prepack(const Context& ctx, const MatrixIn& b, void* memory, Index bytes) {
-  const Array elements{"b", b.elements};
-  const Array scales{"b's scales", b.scales};
-  const MixedCheck check(ctx, "prepack", elements);
-  const Index needed = checked_packed_bytes(ctx, check, elements, scales);
-  check.pointer("memory", memory);
-  if (bytes < needed) {
-    check.refuse("bytes", "is " + to_string(bytes) + "; expected at least " + to_string(needed));
-  }
-  const Erased room = detail::erase(vector(static_cast<std::int8_t*>(memory), needed));
-  for (const Array& input : {elements, scales}) {
-    check.input(input);
-    check.apart({"memory", room}, input);
-  }
-
-  auto* start = static_cast<std::byte*>(memory);
-  start += -job::misalignment(start, kAlignment) & (kAlignment - 1);
-  Packing first(ctx, elements);
-  MatrixIn packed;
-  packed.elements = first.copy_to(ctx, start);
-  packed.scales = Packing(ctx, scales).copy_to(ctx, start + static_cast<Index>(first.bytes()));
-  return packed;
 }
 
 }  // namespace ridge

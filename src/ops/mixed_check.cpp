@@ -1,20 +1,22 @@
 #include "ops/mixed_check.h"
 
-#include <array>
+#include "job/records.h"
 
 namespace ridge::ops {
 namespace {
 
 using cpu::ceil_div;
 using cpu::round_up;
-using detail::Encoding;
 using detail::Erased;
 using detail::Storage;
 using mixed::bits_in;
 using std::to_string;
 
 constexpr std::array kTypeNames = {"float",    "BFloat16",   "Float16", "Float8E4M3", "Float8E5M2",
-                                   "Float4x2", "Float8E8M0", "Bitx8",   "int8_t",     "int32_t"};
+                                   "Float4x2", "Float8E8M0", "Bitx8",   "int8_t",     "int32_t",
+                                   "uint8_t",  "Int4x2",     "UInt4x2"};
+constexpr auto kSmallIntegers =
+    any_of(Encoding::int8, Encoding::uint8, Encoding::int4, Encoding::uint4);
 
 // On either side of the member that is nearest to an operand.
 constexpr Index kMembersCompared = 8;
@@ -45,6 +47,7 @@ Index stride_bytes(const Array& a) { return bytes_of(a.given.stride, a.given.enc
 // The same memory in full storage, where a panel is a column.
 Form untiled(Form form) {
   if (form.storage == Storage::full) return form;
+  if (form.storage >= Storage::ggml) return {form.ld, ceil_div(form.cols, form.below), form.ld};
   const Index unit = form.storage == Storage::panels        ? 1
                      : form.storage == Storage::col4_4r2_8c ? 8
                                                             : 32;
@@ -100,7 +103,7 @@ MixedCheck::MixedCheck(const Context& ctx, const char* operation, const Array& l
     : Check(operation, {}),
       operation_(operation),
       leader_(leader),
-      on_gpu_(backend_of(ctx).has_own_memory),
+      backend_(backend_of(ctx)),
       trusts_(!detail::ContextAccess::checks_arguments(ctx)) {
   present(leader);
 }
@@ -166,11 +169,14 @@ bool MixedCheck::is_row(const Array& a, Index rows, Index cols) const {
                      shape_text(1, cols) + " or " + shape_text(rows, 1));
 }
 
-void MixedCheck::unscaled(const char* name, const Erased& scales) const {
-  if (Array{name, scales}.is_present()) refuse(name, "is block_scaled; expected a plain matrix");
+void MixedCheck::unscaled(const char* name, const detail::Valued& matrix) const {
+  if (matrix.is_quantized) refuse(name, "is quantized; expected a plain matrix");
+  if (Array{name, matrix.scales}.is_present())
+    refuse(name, "is block_scaled; expected a plain matrix");
 }
 
-mixed::Scaled MixedCheck::scaled(const Array& elements, const Array& scales, bool down) const {
+mixed::Scaled MixedCheck::scaled(const Arrays& matrix, bool down) const {
+  const Array &elements = matrix.elements, &scales = matrix.scales;
   if (!scales.is_present()) return {elements.grid(), {}, down};
   const Encodings mx = any_of(Encoding::e4m3, Encoding::e5m2, Encoding::e2m1);
   if ((mx & any_of(elements.given.encoding)) == 0) {
@@ -184,10 +190,72 @@ mixed::Scaled MixedCheck::scaled(const Array& elements, const Array& scales, boo
   return {elements.grid(), scales.grid(), down};
 }
 
+mixed::Scaled MixedCheck::quantized(const Arrays& matrix) const {
+  const auto& [given, codes, scales, zero_points] = matrix;
+  const Encoding type = codes.given.encoding;
+  alone(codes, kSmallIntegers | any_of(Encoding::e2m1));
+  if (backend_.has_own_memory) {
+    refuse(codes.name,
+           "is quantized or of integers, which only the CPU takes; expected a floating type");
+  }
+  const Index k = codes.rows(), group = given.is_quantized ? given.group : k;
+  if (group < k && (group <= 0 || group % mixed::kBlock != 0)) {
+    refuse(codes.name, "has group size " + to_string(group) +
+                           "; expected a multiple of 32, or all of its " + to_string(k) + " rows");
+  }
+  mixed::Scaled weights{codes.grid(),
+                        scales.grid(),
+                        true,
+                        given.is_prepacked,
+                        group < k ? group : round_up(k + 1, mixed::Records::kLongestSpan),
+                        zero_points.grid()};
+  if (codes.given.form.storage == Storage::ggml) {
+    if (k % mixed::kBlock != 0) {
+      refuse(codes.name,
+             "has " + to_string(k) + " rows; expected a multiple of 32 in ggml's blocks");
+    }
+    mixed::Grid& at_starts = weights.scales = weights.elements;
+    at_starts.storage = Storage::full;
+    at_starts.encoding = type == Encoding::e2m1 ? Encoding::e8m0 : Encoding::float16;
+    at_starts.row_step = 1 + mixed::kBlock * bits_in(type) / at_starts.bits();
+    at_starts.col_step = k / mixed::kBlock * at_starts.row_step;
+  } else if (!given.is_prepacked) {
+    if (scales.is_present() && !given.is_quantized) {
+      refuse(codes.name, std::string("is block_scaled with type ") + type_name(type) +
+                             "; expected it quantized");
+    }
+    if (type == Encoding::e2m1 && zero_points.is_present()) {
+      refuse(codes.name, "has type Float4x2 and zero points; expected only scales");
+    }
+    alone(scales, kFloatAndHalves | any_of(Encoding::e8m0));
+    alone(zero_points, kSmallIntegers);
+    for (const Array& each : {scales, zero_points})
+      shape(each, group < k ? ceil_div(k, group) : 1, codes.cols());
+  }
+  return weights;
+}
+
+mixed::Scaled MixedCheck::factor(const Arrays& matrix, bool is_b) const {
+  const Array& elements = matrix.elements;
+  const Encoding type = elements.given.encoding;
+  present(elements);
+  if (matrix.given.is_quantized || (is_b && mixed::is_integer(type))) {
+    if (!is_b) refuse(elements.name, "is quantized, which only b can be; expected a plain matrix");
+    return quantized(matrix);
+  }
+  if (type == Encoding::e2m1 && !matrix.scales.is_present()) {
+    refuse(elements.name, "has type Float4x2 but no scales; expected it block_scaled");
+  }
+  alone(elements, kDownToBytes | any_of(Encoding::e2m1, Encoding::int8));
+  mixed::Scaled result = scaled(matrix, is_b);
+  result.is_prepacked = is_b && matrix.given.is_prepacked;
+  return result;
+}
+
 void MixedCheck::input(const Array& a) const {
   if (trusts_ || a.is_empty()) return;
   pointer(a.name, a.given.data);
-  if (a.given.kind != Erased::Count::pointers || on_gpu_) return;
+  if (a.given.kind != Erased::Count::pointers || backend_.has_own_memory) return;
   for (Index i = 0; i < a.given.count; ++i) {
     if (mixed::Direct::read(static_cast<const void* const*>(a.given.data) + i) == nullptr) {
       refuse(a.name, "has a null pointer for member " + to_string(i));

@@ -3,12 +3,15 @@
 
 #include <ridge/matmul.h>
 
+#include <array>
 #include <string>
 
 #include "job/grid.h"
 #include "ops/check.h"
 
 namespace ridge::ops {
+
+using detail::Encoding;
 
 /// A set of encodings, one bit for each.
 using Encodings = std::uint32_t;
@@ -17,6 +20,10 @@ template <class... Members>
 constexpr Encodings any_of(Members... members) {
   return (... | (1U << static_cast<int>(members)));
 }
+
+inline constexpr auto kFloatAndHalves =
+    any_of(Encoding::wide, Encoding::bfloat16, Encoding::float16);
+inline constexpr auto kDownToBytes = kFloatAndHalves | any_of(Encoding::e4m3, Encoding::e5m2);
 
 /// As users spell the type.
 const char* type_name(detail::Encoding encoding);
@@ -36,6 +43,22 @@ struct Array {
   mixed::Grid grid() const;
 };
 
+/// The arrays of one matrix.
+struct Arrays {
+  const detail::Valued& given;
+  Array elements;
+  Array scales;
+  Array zero_points;
+
+  std::array<Array, 3> all() const { return {elements, scales, zero_points}; }
+};
+#define RIDGE_ARRAYS(name, matrix)                                            \
+  ops::Arrays {                                                               \
+    matrix, {name, (matrix).elements}, {name "'s scales", (matrix).scales}, { \
+      name "'s zero points", (matrix).zero_points                             \
+    }                                                                         \
+  }
+
 /// Every check passes an array that is absent, but for `present`.
 class MixedCheck : public Check {
  public:
@@ -49,9 +72,13 @@ class MixedCheck : public Check {
   void shape(const Array& a, Index rows, Index cols) const;
   /// That it is 1 x cols, which it returns true for, or rows x 1.
   bool is_row(const Array& a, Index rows, Index cols) const;
-  void unscaled(const char* name, const detail::Erased& scales) const;
-  /// Checks the scales of elements that have passed `alone`. Blocks run `down` or across.
-  mixed::Scaled scaled(const Array& elements, const Array& scales, bool down) const;
+  void unscaled(const char* name, const detail::Valued& matrix) const;
+  /// Checks the MX scales of elements that have passed `alone`. Blocks run `down` or across.
+  mixed::Scaled scaled(const Arrays& matrix, bool down) const;
+  /// All about weights for integer arithmetic: quantized ones, or integers without scales.
+  mixed::Scaled quantized(const Arrays& matrix) const;
+  /// All about matmul's B, or else its A.
+  mixed::Scaled factor(const Arrays& matrix, bool is_b) const;
 
   /// That memory exists for it.
   void input(const Array& a) const;
@@ -66,7 +93,7 @@ class MixedCheck : public Check {
 
   const char* operation_;
   Array leader_;
-  bool on_gpu_;
+  const job::Backend& backend_;
   bool trusts_;  // A BLAS front has made its own checks, and may not throw.
 };
 

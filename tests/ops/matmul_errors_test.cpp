@@ -48,9 +48,9 @@ class MatmulArguments : public testing::Test {
 
 TEST_F(MatmulArguments, NamesATypeThatCannotWork) {
   const auto scales = row_major(input<Float8E8M0>(), 2, 3);
-  refuses(
-      row_major(input<std::int8_t>(), 2, 40), b, d,
-      "a has type int8_t; expected float, BFloat16, Float16, Float8E4M3, Float8E5M2 or Float4x2");
+  refuses(row_major(input<Int4x2>(), 2, 40), b, d,
+          "a has type Int4x2; expected float, BFloat16, Float16, Float8E4M3, Float8E5M2, Float4x2 "
+          "or int8_t");
   refuses(a, row_major(input<Float4x2>(), 40, 3), d, "b has type Float4x2 but no scales");
   refuses(a, block_scaled(b, scales), d, "b is block_scaled with type float");
   refuses(a, block_scaled(row_major(input<Float4x2>(), 40, 3), d), d, "b's scales has type float");
@@ -86,6 +86,54 @@ TEST_F(MatmulArguments, NamesAShapeThatCannotWork) {
   refuses_to_convert(a, d, {}, "to has shape 2 x 3; expected 2 x 40");
   refuses_to_convert(vector(input<Float4x2>(), 3, 2), vector(out.data(), 3), {},
                      "from has stride 2");
+}
+
+TEST_F(MatmulArguments, NamesQuantizedWeightsThatCannotWork) {
+  const auto bytes = row_major(input<std::int8_t>(), 2, 40);
+  const auto codes = row_major(input<Int4x2>(), 40, 3);
+  const auto scales = row_major(in.data(), 2, 3);
+  const auto weights = quantized(codes, scales, 32);
+  const auto exact = row_major(reinterpret_cast<std::int32_t*>(out.data()), 2, 3);
+  refuses(bytes, b, d, "a has type int8_t, but b a floating one");
+  refuses(weights, b, d, "a is quantized, which only b can be");
+  refuses(a, quantized(b, scales, 32), d, "b has type float; expected Float4x2, int8_t");
+  for (const Index group : {-32, 0, 20})
+    refuses(a, quantized(codes, scales, group), d, "b has group size " + std::to_string(group));
+  refuses(a, quantized(codes, scales, 64), d, "b's scales has shape 2 x 3; expected 1 x 3");
+  refuses(a, quantized(codes, bytes, 32), d, "b's scales has type int8_t");
+  refuses(a, quantized(codes, scales, 32, scales), d, "b's zero points has type float");
+  refuses(a, quantized(codes, scales, 32, bytes), d, "b's zero points has shape 2 x 40");
+  refuses(a, quantized(row_major(input<Float4x2>(), 40, 3), scales, 32, bytes), d,
+          "b has type Float4x2 and zero points");
+  refuses(a, block_scaled(codes, scales), d, "b is block_scaled with type Int4x2");
+  refuses(a, ggml_blocks(Ggml::q4_0, in.data(), 40, 3), d,
+          "b has 40 rows; expected a multiple of 32");
+  refuses(a, quantized(codes, d, 32), d, "d overlaps b's scales");
+  refuses(a, codes, exact, "d has type int32_t; expected a of int8_t");
+  refuses(bytes, weights, exact,
+          "d has type int32_t; expected a of int8_t, and b of integers without");
+  refuses(row_major(input<std::int8_t>(), 2, 1 << 17), row_major(input<std::int8_t>(), 1 << 17, 3),
+          exact, "b has 131072 rows; expected at most 131071");
+  refuses([&] { matmul(ctx, bytes, codes, exact, {.alpha = 2}); },
+          "matmul: d has type int32_t, and options");
+  refuses([&] { matmul(ctx, a, weights, d, {.b_sums = vector(&out[99], 3)}); },
+          "matmul: a_sums or b_sums is given");
+
+  const auto made = [&]<class Code>(Code, auto... zero_points) {
+    return quantized(row_major(reinterpret_cast<Code*>(&out[99]), 40, 3), d, 32, zero_points...);
+  };
+  refuses_to_convert(b, made(Int4x2{}), {.alpha = 2}, "alpha, beta, addend or rounding is given");
+  refuses_to_convert(a, made(Int4x2{}), {}, "to has shape 40 x 3; expected 2 x 40");
+  refuses_to_convert(b, made(UInt4x2{}), {}, "to's zero points is absent");
+  refuses_to_convert(b, made(Float4x2{}), {}, "to is quantized with type Float4x2");
+  refuses_to_convert(weights, made(Int4x2{}), {}, "from is quantized");
+  refuses_to_convert(b, made(Int4x2{}, row_major(reinterpret_cast<Int4x2*>(out.data()), 2, 3)), {},
+                     "to's scales overlaps to's zero points");
+
+  std::vector<std::byte> memory(prepacked_bytes(ctx, weights));
+  const MatrixIn packed = prepack(ctx, weights, memory.data(), std::ssize(memory));
+  refuses([&] { prepacked_bytes(ctx, packed); }, "prepacked_bytes: b is prepacked already");
+  refuses_to_convert(packed, row_major(out.data(), 40, 3), {}, "from is prepacked");
 }
 
 TEST_F(MatmulArguments, NamesAnOptionThatCannotWork) {

@@ -50,8 +50,9 @@ std::vector<Case> cases_of(std::string_view label, const Shapes& shapes) {
   return all;
 }
 
+template <class T = BFloat16>
 void expect_sums_of_ones(Index m, Index n, Index k) {
-  const std::vector<BFloat16> ones(std::max(m, n) * k, BFloat16(1));
+  const std::vector<T> ones(std::max(m, n) * k, T(1));
   std::vector<float> d(m * n);
   matmul(Context(), row_major(ones.data(), m, k), row_major(ones.data(), k, n),
          row_major(d.data(), m, n));
@@ -103,6 +104,7 @@ TEST(Plans, ReachEveryRouteAndEachGivesTheExactResult) {
   }
   expect_sums_of_ones(1, 256, 256), expect_sums_of_ones(70, 70, 70),
       expect_sums_of_ones(8, 8, 9000);
+  expect_sums_of_ones<std::int8_t>(3, 40, 40);
   expect_batch_of_ones(4), expect_batch_of_ones(40);
   for (const Index n : {3, 12, 50, 150}) expect_own_factors(n);
 
@@ -166,12 +168,16 @@ TEST(AnyTuningOfMatmul, LeavesTheBitsAlone) {
                            {300, 200, 900},
                            {40, 30, 9000},
                            {700, 300, 20}}) {
-    for (int turn = 0; turn < 4; ++turn) {
+    for (int turn = 0; turn < 5; ++turn) {
       expect_same_bits(seed += 10, [&](const Context& ctx) {
         const auto [m, n, k] = size;
         Images d(1);
         d[0].resize(m * n * sizeof(float));
-        matmul(ctx, row_major(values.data(), m, k), row_major(values.data() + 1, k, n),
+        MatrixIn b = row_major(values.data() + 1, k, n);
+        if (turn % 3 == 1) b = col_major(reinterpret_cast<Int4x2*>(values.data()), k, n);
+        std::vector<std::byte> memory(prepacked_bytes(ctx, b));
+        if (turn >= 2) b = prepack(ctx, b, memory.data(), std::ssize(memory));
+        matmul(ctx, row_major(values.data(), m, k), b,
                row_major(reinterpret_cast<float*>(d[0].data()), m, n),
                {.activation = Activation::gelu_tanh});
         return d;

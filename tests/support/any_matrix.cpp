@@ -28,7 +28,7 @@ std::shared_ptr<std::byte> allocate_before_a_guard(Index bytes, Index element_by
 }  // namespace
 
 int bits_in(Encoding type) {
-  constexpr std::array kBits = {32, 16, 16, 8, 8, 4, 8, 1, 8, 32};
+  constexpr std::array kBits = {32, 16, 16, 8, 8, 4, 8, 1, 8, 32, 8, 4, 4};
   return kBits.at(static_cast<int>(type));
 }
 
@@ -121,7 +121,8 @@ double AnyMatrix::value(Index i, Index j, Index member) const {
 
 double AnyMatrix::value_of(std::uint32_t code) const {
   if (type_ == Encoding::wide) return std::bit_cast<float>(code);
-  if (type_ == Encoding::bit) return code;
+  if (type_ == Encoding::bit || type_ == Encoding::uint8 || type_ == Encoding::uint4) return code;
+  if (type_ == Encoding::int4) return code < 8 ? code : code - 16.0;
   if (type_ == Encoding::int8) return static_cast<std::int8_t>(code);
   if (type_ == Encoding::int32) return static_cast<std::int32_t>(code);
   return decode(type_, code);
@@ -165,11 +166,13 @@ MatrixOut AnyMatrix::view_as() const {
 MatrixOut AnyMatrix::view(const AnyMatrix& scales) const {
   if (!is_present()) return {};
   constexpr std::array kViews = {
-      &AnyMatrix::view_as<float>,       &AnyMatrix::view_as<BFloat16>,
-      &AnyMatrix::view_as<Float16>,     &AnyMatrix::view_as<Float8E4M3>,
-      &AnyMatrix::view_as<Float8E5M2>,  &AnyMatrix::view_as<Float4x2>,
-      &AnyMatrix::view_as<Float8E8M0>,  &AnyMatrix::view_as<Bitx8>,
-      &AnyMatrix::view_as<std::int8_t>, &AnyMatrix::view_as<std::int32_t>};
+      &AnyMatrix::view_as<float>,        &AnyMatrix::view_as<BFloat16>,
+      &AnyMatrix::view_as<Float16>,      &AnyMatrix::view_as<Float8E4M3>,
+      &AnyMatrix::view_as<Float8E5M2>,   &AnyMatrix::view_as<Float4x2>,
+      &AnyMatrix::view_as<Float8E8M0>,   &AnyMatrix::view_as<Bitx8>,
+      &AnyMatrix::view_as<std::int8_t>,  &AnyMatrix::view_as<std::int32_t>,
+      &AnyMatrix::view_as<std::uint8_t>, &AnyMatrix::view_as<Int4x2>,
+      &AnyMatrix::view_as<UInt4x2>};
   MatrixOut both = (this->*kViews.at(static_cast<int>(type_)))();
   if (scales.is_present()) both.scales = scales.view_as<Float8E8M0>().elements;
   return both;

@@ -1,8 +1,8 @@
 // Level 3's driver, with operands widened as they are packed. The sums of a block of D stay in
 // float until the last of k is in, and are finished while they are still in cache.
 #include "cpu/level3/driver.h"
-#include "cpu/level3/matmul_plan.h"
 #include "cpu/level3/members.h"
+#include "cpu/level3/packed.h"
 #include "cpu/level3/run.h"
 #include "cpu/mixed/epilogue.h"
 #include "cpu/runtime/lease.h"
@@ -12,15 +12,6 @@ namespace ridge::cpu {
 namespace {
 
 using mixed::Matmul;
-
-// Whether pairs of bfloat16 can stand for the widened operands, and repay their making.
-bool suits_pairs(const Matmul& p, Index m, Index n) {
-  const auto fits = [](const mixed::Scaled& x) {
-    return x.elements.encoding == mixed::Encoding::bfloat16 || x.elements.bits() <= 8;
-  };
-  return std::min({m, n, p.k}) >= 32 && fits(p.a) && fits(p.b) &&
-         kernels<PairKernels>().is_usable();
-}
 
 // Where each thing starts in a cell's memory, in floats, after A's copy. Without `pairs` it is 0.
 struct Room {
@@ -93,12 +84,46 @@ void multiply_block(const Matmul& p, const MixedBlocking& plan, const Room& room
         finish);
 }
 
-// Returns the bits of the largest |Y|.
+// Calls multiply(block) for blocks of this size, and returns the bits of the largest |Y|.
+std::uint32_t cover(const Matmul& p, Cell all, Index rows, Index cols, Epilogue& epilogue,
+                    const auto& multiply) {
+  // The inner loop runs along the sums of a bias gradient.
+  const bool down = p.sums_columns;
+  const auto [outer, inner] = down ? std::pair(all.cols, all.rows) : std::pair(all.rows, all.cols);
+  const auto [width, length] = down ? std::pair(cols, rows) : std::pair(rows, cols);
+  for (Index u = outer.begin; u < outer.end; u += width) {
+    const Range line{u, std::min(u + width, outer.end)};
+    epilogue.open_totals(line);
+    for (Index v = inner.begin; v < inner.end; v += length) {
+      const Range along{v, std::min(v + length, inner.end)};
+      multiply(down ? Cell{along, line} : Cell{line, along});
+    }
+    epilogue.close_totals();
+  }
+  return epilogue.largest();
+}
+
+std::uint32_t multiply_packed(const Matmul& p, const mixed::Factors& factors, Cell all) {
+  PackedBlocking plan = packed_blocking_for(p, all.rows.size(), all.cols.size(), tuning);
+  const Workspace workspace(
+      (PackedProduct(p, plan).floats() + Epilogue::totals_for(p, plan.rows, plan.tiles.cols)) *
+      kBytes<float>);
+  if (workspace.is_short()) plan = PackedProduct::least_blocking(p);
+  const PackedProduct product(p, plan);
+  auto* memory = workspace.as<float>();
+  Epilogue epilogue(p, factors, memory + product.floats());
+  return cover(p, all, plan.rows, plan.tiles.cols, epilogue,
+               [&](Cell block) { product.multiply(block, memory, epilogue); });
+}
+
 std::uint32_t multiply_rectangle(const Matmul& p, const mixed::Factors& factors, Range rows,
                                  Range cols) {
   Route route = route_for(p, tuning.isa, true);
+  if (route == Route::packed_weights) return multiply_packed(p, factors, {rows, cols});
   MixedBlocking plan = blocking_for(p, route, rows.size(), cols.size(), tuning);
-  Room room = room_for(p, route, plan, suits_pairs(p, rows.size(), cols.size()));
+  Room room =
+      room_for(p, route, plan,
+               suits_pairs(p, rows.size(), cols.size()) && kernels<PairKernels>().is_usable());
   const Workspace workspace((room.totals + Epilogue::totals_for(p, plan.rows, plan.tiles.cols)) *
                             kBytes<float>);
   if (workspace.is_short()) {
@@ -108,28 +133,11 @@ std::uint32_t multiply_rectangle(const Matmul& p, const mixed::Factors& factors,
   }
   auto* memory = workspace.as<float>();
   Epilogue epilogue(p, factors, memory + room.totals);
-
-  // The inner loop runs along the sums of a bias gradient.
-  const bool down = p.sums_columns;
-  const auto [outer, inner] = down ? std::pair(cols, rows) : std::pair(rows, cols);
-  const auto [width, length] =
-      down ? std::pair(plan.tiles.cols, plan.rows) : std::pair(plan.rows, plan.tiles.cols);
-  for (Index u = outer.begin; u < outer.end; u += width) {
-    const Range line{u, std::min(u + width, outer.end)};
-    epilogue.open_totals(line);
-    for (Index v = inner.begin; v < inner.end; v += length) {
-      const Range along{v, std::min(v + length, inner.end)};
-      const auto [some_rows, some_cols] = down ? std::pair(along, line) : std::pair(line, along);
-      if (route == Route::mixed_stream) {
-        stream(p, some_rows, memory + room.sums, plan.sum_step(kRowUnit), memory);
-        epilogue.finish(memory + room.sums, plan.sum_step(kRowUnit), some_rows, some_cols);
-      } else {
-        multiply_block(p, plan, room, {some_rows, some_cols}, memory, epilogue);
-      }
-    }
-    epilogue.close_totals();
-  }
-  return epilogue.largest();
+  return cover(p, {rows, cols}, plan.rows, plan.tiles.cols, epilogue, [&](Cell block) {
+    if (route != Route::mixed_stream) return multiply_block(p, plan, room, block, memory, epilogue);
+    stream(p, block.rows, memory + room.sums, plan.sum_step(kRowUnit), memory);
+    epilogue.finish(memory + room.sums, plan.sum_step(kRowUnit), block.rows, block.cols);
+  });
 }
 
 // The columns of `x` from k on. Every layout repeats after 1024 of them, or 32 of their scales.

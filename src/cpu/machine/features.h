@@ -4,14 +4,18 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 namespace ridge::cpu {
 
 struct Features {
-  bool avx2 = false;      ///< With FMA, BMI2 and F16C.
-  bool avx512 = false;    ///< F, DQ, BW and VL, and the above.
-  bool bfloat16 = false;  ///< AVX-512 BF16, and the above.
+  bool avx2 = false;        ///< With FMA, BMI2 and F16C.
+  bool avx512 = false;      ///< F, DQ, BW and VL, and the above.
+  bool bfloat16 = false;    ///< AVX-512 BF16, and the above.
+  bool short_dots = false;  ///< AVX-VNNI, or Arm's dot products.
+  bool long_dots = false;   ///< AVX-512 VNNI.
   bool is_intel = false;
 };
 
@@ -38,6 +42,10 @@ inline Features detect_features() {
   found.avx512 = found.avx2 && has(saved, kZmmAndMasks) &&
                  has(extended.b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL);
   found.bfloat16 = found.avx512 && extended.a >= 1 && has(leaf(7, 1).a, bit_AVX512BF16);
+  found.short_dots = found.avx2 && extended.a >= 1 && has(leaf(7, 1).a, bit_AVXVNNI);
+  found.long_dots = found.avx512 && has(extended.c, bit_AVX512VNNI);
+#else
+  found.short_dots = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #endif
   return found;
 }

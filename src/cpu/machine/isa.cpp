@@ -21,10 +21,11 @@ bool is_supported(Isa isa, [[maybe_unused]] const Features& cpu) {
 #endif
 }
 
-struct alignas(4) Decision {
+struct alignas(8) Decision {
   Isa isa;
   bool requested;
   bool has_fast_bfloat16;
+  bool has_short_dots, has_long_dots;
   bool made;
 };
 
@@ -36,14 +37,15 @@ Decision decide() {
   const bool bfloat16 = cpu.bfloat16 && !cpu.is_intel;
   const std::string_view wanted = environment("RIDGEBLAS_ISA");
   if (const auto isa = isa_named(wanted); isa && is_usable(*isa))
-    return {*isa, true, bfloat16, true};
+    return {*isa, true, bfloat16, cpu.short_dots, cpu.long_dots, true};
   static std::atomic_flag warned;
   if (!wanted.empty()) {
     warn_ignored(warned, "RIDGEBLAS_ISA",
                  "one of baseline, avx2, avx512 and neon that this CPU and this build have");
   }
   const auto widest = std::ranges::find_if(kWidestFirst, is_usable);
-  if (widest != kWidestFirst.end()) return {*widest, false, bfloat16, true};
+  if (widest != kWidestFirst.end())
+    return {*widest, false, bfloat16, cpu.short_dots, cpu.long_dots, true};
   std::fputs("ridgeblas: built with RIDGEBLAS_ISAS=native for another CPU; build again\n", stderr);
   std::abort();
 }
@@ -58,6 +60,12 @@ Decision decided() {
 }  // namespace
 
 bool has_fast_bfloat16() { return decided().has_fast_bfloat16; }
+
+bool has_byte_dots() {
+  const Decision decision = decided();
+  return decision.isa == Isa::avx512 ? decision.has_long_dots
+                                     : decision.isa != Isa::baseline && decision.has_short_dots;
+}
 
 Choice<Isa> chosen_isa() {
   const Decision decision = decided();

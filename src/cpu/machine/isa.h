@@ -40,6 +40,8 @@ Choice<Isa> chosen_isa();
 
 /// Whether the CPU has AVX-512 BF16, and is the faster for it.
 bool has_fast_bfloat16();
+/// Whether it sums four products of bytes in one instruction, on the chosen vectors.
+bool has_byte_dots();
 
 /// Defined by each file under kernels/, once for each instruction set it is compiled for.
 template <Isa kIsa, class Table>

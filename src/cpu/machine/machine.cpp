@@ -45,6 +45,8 @@ std::optional<Machine> described(Machine machine, std::string_view text) {
     const Index count = positive_number(value), size = positive_number(value.substr(0, unit));
     if (const auto isa = isa_named(value); is("isa") && isa) {
       machine.isa = *isa;
+    } else if (is("dots") && equal_in_any_case(value, "off")) {
+      machine.hides_dots = true;
     } else if (is("l2") && size > 0 && size <= INT_MAX && unit + 1 >= value.size()) {
       machine.l2 = size << (unit == value.size() ? 0 : (value[unit] | ' ') == 'k' ? 10 : 20);
     } else if ((is("cores") || is("domains") || is("nodes")) && count > 0 &&
@@ -111,7 +113,8 @@ Machine this_processor() {
   const auto wanted = described(found, environment("RIDGEBLAS_MACHINE"));
   if (wanted && wanted->isa == found.isa) return *wanted;
   static std::atomic_flag warned;
-  warn_ignored(warned, "RIDGEBLAS_MACHINE", "some of l2=512k, cores=64, domains=8 and nodes=2");
+  warn_ignored(warned, "RIDGEBLAS_MACHINE",
+               "some of l2=512k, cores=64, domains=8, nodes=2 and dots=off");
   return found;
 }
 

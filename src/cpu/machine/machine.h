@@ -17,8 +17,9 @@ struct Machine {
   Isa isa = Isa::baseline;
   Index l2 = 0;  ///< Bytes, or 0 if that is not known. No threshold depends on the other caches.
   int cores = 1;
-  int domains = 1;  ///< Sets of cores that share a last cache.
-  int nodes = 1;    ///< Sets of domains that share a memory.
+  int domains = 1;          ///< Sets of cores that share a last cache.
+  int nodes = 1;            ///< Sets of domains that share a memory.
+  bool hides_dots = false;  ///< Whether to do without `has_byte_dots`.
 };
 
 /// `machine` with the changes in a text such as "isa=avx2, l2=512k, cores=64, domains=8, nodes=2".

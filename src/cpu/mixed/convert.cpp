@@ -5,6 +5,7 @@
 
 #include "cpu/machine/tuning.h"
 #include "cpu/mixed/run.h"
+#include "cpu/mixed/weights.h"
 #include "cpu/mixed/widen.h"
 #include "cpu/runtime/lease.h"
 
@@ -17,47 +18,8 @@ using mixed::kBlock;
 
 constexpr Index kTile = 2048;
 
-template <int kBits>
-void copy_run(const void* from, Run source, void* to, Run target) {
-  for (Index i = 0; i < target.length; ++i) {
-    set_code(to, target.place + i * target.step, kBits,
-             mixed::code_at(from, source.place + i * source.step, kBits));
-  }
-}
-
-void copy_codes(const Grid& from, const Grid& to, Range rows, Range cols) {
-  const int bits = to.bits();
-  if (bits >= 8 && !runs_down(from) && runs_across(from) && runs_down(to)) {
-    // That leaves the last rows, and the last columns of the others.
-    const auto [tall, wide] = kernels<RecodeKernels>().flip(from, to, rows, cols);
-    if (tall > rows.begin && wide > cols.begin) {
-      copy_codes(from, to, {rows.begin, tall}, {wide, cols.end});
-      rows.begin = tall;
-    }
-  }
-  const auto one_by_one = bits == 32   ? copy_run<32>
-                          : bits == 16 ? copy_run<16>
-                          : bits == 8  ? copy_run<8>
-                          : bits == 4  ? copy_run<4>
-                                       : copy_run<1>;
-  for (Index j = cols.begin; j < cols.end; ++j) {
-    for (Index i = rows.begin; i < rows.end;) {
-      const Run source = run_from(from, i, j, rows.end - i);
-      const Run target = run_from(to, i, j, source.length);
-      if (source.is_plain(from) && target.is_plain(to) && target.length * bits % 8 == 0) {
-        std::memmove(target.address(to), source.address(from), target.length * bits / 8);
-      } else {
-        one_by_one(from.data, source, to.data, target);
-      }
-      i += target.length;
-    }
-  }
-}
-
 std::int32_t integer_at(const Grid& grid, Index i, Index j) {
-  if (!grid.is_present) return 0;
-  const int spare = 32 - grid.bits();
-  return static_cast<std::int32_t>(grid.code(i, j) << spare) >> spare;
+  return grid.is_present ? mixed::integer_of(grid.encoding, grid.code(i, j)) : 0;
 }
 
 void convert_integers(const Conversion& job, Range rows, Range cols) {
@@ -154,9 +116,22 @@ Conversion flattened(Conversion job) {
   return job;
 }
 
+// Fills each member's last panel with codes of NaN, on which its spare lanes raise no flag. FP4 has
+// none, but its scales do.
+void blank_last_panels(const Conversion& job) {
+  for (Index b = 0; b < job.count; ++b) {
+    const Grid to = job.to.elements.member(b);
+    const Index first = to.place(0, (job.cols - 1) >> to.panel_shift << to.panel_shift);
+    std::memset(static_cast<std::byte*>(to.data) + first * to.bits() / 8, 0xFF,
+                to.col_step * to.bits() / 8);
+  }
+}
+
 }  // namespace
 
 void run(const Backend& on, const Conversion& problem) {
+  if (problem.from.group > 0 || problem.to.group > 0) return convert_weights(on, problem);
+  if (problem.to.is_prepacked) blank_last_panels(problem);
   const Conversion all = flattened(oriented(problem));
   // Long runs if everything lies the same way. Otherwise tiles hold whole blocks, and whole bytes.
   const auto suits_runs = [&](const mixed::Scaled& x) {

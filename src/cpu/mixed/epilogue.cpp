@@ -80,6 +80,11 @@ void Epilogue::add_up(const mixed::Curve& curve, float* sums, Index step, Range 
 }
 
 void Epilogue::finish(float* sums, Index step, Range rows, Range cols) {
+  if (p_.d.encoding == mixed::Encoding::int32) {
+    if (p_.k == 0) std::fill_n(sums, step * cols.size(), 0.0F);
+    const Grid exact{sums, -rows.begin - cols.begin * step, 1, step, 0, p_.d.encoding};
+    return copy_codes(exact, p_.d, rows, cols);
+  }
   for (; rows.size() > kLongestRun; rows.begin += kLongestRun, sums += kLongestRun) {
     finish(sums, step, {rows.begin, rows.begin + kLongestRun}, cols);
   }

@@ -69,8 +69,6 @@ struct RecodeKernels {
   std::uint32_t (*largest)(const float* x, Index n);
   /// The same for each element of `sizes` and x.
   void (*keep_larger)(const float* x, std::uint32_t* sizes, Index n);
-  /// Whether all of x, which is whole vectors and not negative, is from `least` to `most`.
-  bool (*are_within)(const float* x, Index n, float least, float most);
 };
 
 /// kernels/curve.cpp: the arithmetic of the epilogue. Any output may be an input.
@@ -86,17 +84,10 @@ struct CurveKernels {
 
 /// sums += W X, where the weights W are read once and X has few columns.
 struct Stream {
-  /// If W runs down and has 8 bits or fewer, scales multiply the sums of a block, not each weight.
-  /// X then comes times this, so that no product underflows, and must be under kLargestLifted.
-  static constexpr float kLift = 0x1p17F;
-  static constexpr float kLargestLifted = 0x1p80F;
-
   const std::byte* weights = nullptr;
-  Index step = 0;       ///< In bytes: between the columns of a W that runs down, or else its rows.
-  Index pair_step = 0;  ///< If it runs down, from each two vectors of its rows to the next two.
-  Index ahead = 0;      ///< For `down`: bytes from a load to what is prefetched with it.
-  Index rows = 0;       ///< A multiple of the kernel's height.
-  Index depth = 0;      ///< If W runs across, a multiple of 32.
+  Index step = 0;   ///< In bytes: between the columns of a W that runs down, or else its rows.
+  Index rows = 0;   ///< A multiple of the kernel's height.
+  Index depth = 0;  ///< If W runs across, a multiple of 32.
   /// Null, or one for each 32 of the depth, laid out as W is.
   const float* scales = nullptr;
   Index scale_step = 0;
@@ -114,8 +105,6 @@ struct StreamKernels {
     /// For each encoding from wide to e2m1, and each of kWidths.
     std::array<std::array<void (*)(const Stream&), kWidths.size()>, 6> multiply;
   };
-  /// The rows in two vectors, and the height of `down`.
-  static constexpr Index pair(Isa isa) { return 2 * lanes<float>(isa); }
   static constexpr Index down_height(Isa isa) { return 4 * lanes<float>(isa); }
   static constexpr Index kWidestSpread = 48;
   Set down;

@@ -1,7 +1,5 @@
 #include "cpu/mixed/stream.h"
 
-#include <cfenv>
-
 #include "cpu/machine/tuning.h"
 #include "cpu/mixed/widen.h"
 
@@ -10,12 +8,6 @@ namespace {
 
 using mixed::Grid;
 using mixed::kBlock;
-
-// Bytes between the prefetch of weights in a panel and their use. Plain columns are fetched four
-// on.
-constexpr Index kAhead = 1536;
-
-bool lifts(const mixed::Matmul& p) { return !is_across(p) && p.a.elements.bits() <= 8; }
 
 const StreamKernels::Set& set_for(const mixed::Matmul& p) {
   const auto& table = kernels<StreamKernels>();
@@ -36,16 +28,6 @@ Index chunk_depth(const mixed::Matmul& p) {
 }
 Index x_step(const mixed::Matmul& p) { return chunk_depth(p) + kPerLine<float>; }
 
-bool flushes_subnormals() {
-  femode_t mode;
-  fegetmode(&mode);
-#ifdef __x86_64__
-  return (mode.__mxcsr & 0x8040) != 0;  // Results, or inputs.
-#else
-  return (mode & 1 << 24) != 0;
-#endif
-}
-
 // Multiplies pieces of A by one chunk of B.
 class Chunk {
  public:
@@ -65,24 +47,9 @@ class Chunk {
                 0.0F);
     }
     widen(p.b, depth, {0, p.n}, plain_columns(memory + kRoom, whole_.x_step));
-    if (!lifts(p)) return;
-    float* const lifted = memory + kRoom + round_up(p.n, 2) * whole_.x_step;
-    x_in_place_ = lifted;
-    const float zeros[kPerLine<float>] = {};
-    for (Index j = 0; j < round_up(p.n, 2); ++j) {
-      const float* column = whole_.x + j * whole_.x_step;
-      if (kernels<RecodeKernels>().largest(column, depth.size()) >=
-          detail::bits_of(Stream::kLargestLifted)) {
-        x_in_place_ = nullptr;
-        return;
-      }
-      kernels<CurveKernels>().activate({}, Stream::kLift, column, zeros, 0,
-                                       lifted + j * whole_.x_step, depth.size());
-    }
   }
 
   void multiply(Range rows, Range depth) const {
-    if (x_in_place_ == nullptr) return through_room(rows, depth);
     const Range tall{rows.begin, rows.begin + rows.size() / set_.height * set_.height};
     const Range deep{depth.begin, across_ ? depth.end / kBlock * kBlock : depth.end};
     in_place(tall, deep);
@@ -104,17 +71,11 @@ class Chunk {
   void in_place(Range rows, Range depth) const {
     if (depth.size() == 0) return;
     const Grid& grid = a_.elements;
-    const bool in_panels = grid.storage == mixed::Storage::panels;
-    const Index height = in_panels ? 2 * set_.height
-                         : across_ ? kRoom * kBlock / depth.size() / set_.height * set_.height
-                                   : kRoom;
+    const Index height =
+        across_ ? kRoom * kBlock / depth.size() / set_.height * set_.height : kRoom;
     const Index length = across_ ? depth.size() : kRoom / height * kBlock;
     Stream job = whole_;
-    job.x = x_in_place_;
-    const Index step = across_ ? grid.row_step : in_panels ? 1 << grid.panel_shift : grid.col_step;
-    job.step = step * grid.bits() / 8;
-    job.pair_step = (in_panels ? grid.row_step : pair_) * grid.bits() / 8;
-    job.ahead = in_panels ? kAhead : 4 * job.step;
+    job.step = (across_ ? grid.row_step : grid.col_step) * grid.bits() / 8;
     for_each_piece(rows, height, depth, length, [&](Range some, Range part) {
       job.weights = run_from(grid, some.begin, part.begin, 1).address(grid);
       if (a_.scales.is_present) {
@@ -122,26 +83,11 @@ class Chunk {
         job.scales = room_;
         job.scale_step = across_ ? blocks.size() : some.size();
         lay_out({a_.scales, {}}, some, blocks, job.scale_step);
-        if (!across_ && !may_scale_sums(some.size() * blocks.size())) return with_care(some, part);
       }
       job.rows = some.size();
       job.depth = part.size();
       launch(job, grid.encoding, some.begin, part.begin);
     });
-  }
-
-  // Whether the scales in the room can go on a block's sum as well as on each weight. A larger one
-  // may make a weight infinite, and in flush-to-zero mode a smaller one may make it zero.
-  bool may_scale_sums(Index count) const {
-    return kernels<RecodeKernels>().are_within(room_, count, flushes_ ? 0x1p-109F : 0, 0x1p111F);
-  }
-
-  // Where they cannot, the weights are widened. That is decided for the least piece, whose edges
-  // threads do not move.
-  void with_care(Range rows, Range depth) const {
-    if (rows.size() <= set_.height && depth.size() <= kBlock) return through_room(rows, depth);
-    for_each_piece(rows, set_.height, depth, kBlock,
-                   [&](Range some, Range part) { in_place(some, part); });
   }
 
   // The edges, widened and padded with zeros.
@@ -152,7 +98,6 @@ class Chunk {
     Stream job = whole_;
     job.weights = reinterpret_cast<const std::byte*>(room_);
     job.step = step * kBytes<float>;
-    job.pair_step = pair_ * kBytes<float>;
     job.rows = set_.height;
     for_each_piece(rows, set_.height, depth, length, [&](Range some, Range part) {
       std::fill_n(room_, set_.height * length, 0.0F);
@@ -185,15 +130,12 @@ class Chunk {
 
   const mixed::Scaled& a_;
   const StreamKernels::Set& set_;
-  Index pair_ = StreamKernels::pair(tuning.isa);
   bool across_;
   Index cols_;
   float* room_;
   Stream whole_;
-  const float* x_in_place_ = whole_.x;  // Null if it is too large to lift.
   Index first_row_;
   Index first_depth_;
-  bool flushes_ = flushes_subnormals();
 };
 
 void spread(const mixed::Matmul& p, Range rows, Range depth, float* sums, Index step, float* x) {
@@ -234,9 +176,7 @@ Index streamed_cols(const mixed::Matmul& p) {
   return kernel != nullptr ? kernel->width : round_up(p.n, 2);
 }
 
-Index streaming_memory(const mixed::Matmul& p) {
-  return kRoom + (lifts(p) ? 2 : 1) * streamed_cols(p) * x_step(p);
-}
+Index streaming_memory(const mixed::Matmul& p) { return kRoom + streamed_cols(p) * x_step(p); }
 
 void stream(const mixed::Matmul& member, Range rows, float* sums, Index step, float* memory) {
   for (Index j = 0; j < streamed_cols(member); ++j) {

@@ -33,16 +33,8 @@ inline bool can_stream(const mixed::Matmul& p, Isa isa) {
     return false;
   }
   if (is_across(p)) return p.k >= mixed::kBlock * ceil_div(p.n, 4);
-  const bool is_paired =
-      a.storage == mixed::Storage::panels && 1 << a.panel_shift == StreamKernels::pair(isa);
-  return p.m >= StreamKernels::down_height(isa) && runs_down(a) &&
-         (a.storage == mixed::Storage::full || is_paired);
-}
-
-/// The columns in a panel of prepacked weights. With AVX-512's kernels, floats that run along k are
-/// never slower, and need no packing.
-inline Index prepacked_width(mixed::Encoding encoding, Isa isa) {
-  return encoding == mixed::Encoding::wide && isa == Isa::avx512 ? 1 : StreamKernels::pair(isa);
+  return p.m >= StreamKernels::down_height(isa) && a.storage == mixed::Storage::full &&
+         runs_down(a);
 }
 
 /// The columns, with those that pad them.

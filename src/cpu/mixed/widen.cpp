@@ -1,5 +1,7 @@
 #include "cpu/mixed/widen.h"
 
+#include <cstring>
+
 #include "cpu/machine/tuning.h"
 
 namespace ridge::cpu {
@@ -14,7 +16,44 @@ Range joined(Range rows, Range cols) {
   return {rows.begin, rows.begin + rows.size() * cols.size()};
 }
 
+template <int kBits>
+void copy_run(const void* from, Run source, void* to, Run target) {
+  for (Index i = 0; i < target.length; ++i) {
+    set_code(to, target.place + i * target.step, kBits,
+             mixed::code_at(from, source.place + i * source.step, kBits));
+  }
+}
+
 }  // namespace
+
+void copy_codes(const mixed::Grid& from, const mixed::Grid& to, Range rows, Range cols) {
+  const int bits = to.bits();
+  if (bits >= 8 && !runs_down(from) && runs_across(from) && runs_down(to)) {
+    // That leaves the last rows, and the last columns of the others.
+    const auto [tall, wide] = kernels<RecodeKernels>().flip(from, to, rows, cols);
+    if (tall > rows.begin && wide > cols.begin) {
+      copy_codes(from, to, {rows.begin, tall}, {wide, cols.end});
+      rows.begin = tall;
+    }
+  }
+  const auto one_by_one = bits == 32   ? copy_run<32>
+                          : bits == 16 ? copy_run<16>
+                          : bits == 8  ? copy_run<8>
+                          : bits == 4  ? copy_run<4>
+                                       : copy_run<1>;
+  for (Index j = cols.begin; j < cols.end; ++j) {
+    for (Index i = rows.begin; i < rows.end;) {
+      const Run source = run_from(from, i, j, rows.end - i);
+      const Run target = run_from(to, i, j, source.length);
+      if (source.is_plain(from) && target.is_plain(to) && target.length * bits % 8 == 0) {
+        std::memmove(target.address(to), source.address(from), target.length * bits / 8);
+      } else {
+        one_by_one(from.data, source, to.data, target);
+      }
+      i += target.length;
+    }
+  }
+}
 
 void widen(const mixed::Scaled& from, Range rows, Range cols, const Panels<float>& to) {
   const mixed::Grid& grid = from.elements;

@@ -21,6 +21,9 @@ inline Panels<float> plain_columns(float* data, Index step) { return {data, step
 /// Copies a block of a member to panels of floats.
 void widen(const mixed::Scaled& from, Range rows, Range cols, const Panels<float>& to);
 
+/// Copies a block's codes as they are, to the same place in a grid of the same width of code.
+void copy_codes(const mixed::Grid& from, const mixed::Grid& to, Range rows, Range cols);
+
 /// Rounds columns of floats, times `factor`, to a block of a member.
 void narrow(const float* from, Index step, float factor, bool saturate, const mixed::Grid& to,
             Range rows, Range cols);

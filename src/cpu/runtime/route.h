@@ -21,7 +21,8 @@ namespace ridge::cpu {
   route(thin_symmetric) route(slices) route(tiles) route(stream) route(dots) route(twice)     \
   route(joined) route(substitution) route(one_vector) route(leaf) route(halves)               \
   /* matmul, and batches of products. */                                                      \
-  route(mixed_stream) route(mixed_tiles) route(mixed_slices) route(shallow) route(members)   \
+  route(mixed_stream) route(mixed_tiles) route(mixed_slices) route(packed_weights)           \
+  route(shallow) route(members)                                                               \
   /* Factorisations. */                                                                       \
   route(unrolled) route(in_registers) route(one_panel)route(fours) route(panels)
 // clang-format on

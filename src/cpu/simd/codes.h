@@ -1,5 +1,5 @@
 // Vectors of narrow codes, to and from float. They agree with ridge/narrow.h to the bit, but for
-// the payloads of widened NaNs. With simd.h, the only file with intrinsics.
+// the payloads of widened NaNs.
 #pragma once
 
 #include "cpu/simd/simd.h"
@@ -26,6 +26,27 @@ constexpr Index bytes_for(Index count) {
 template <int... kLane>
 constexpr Words lane_numbers(std::integer_sequence<int, kLane...>) {
   return Words{kLane...};
+}
+
+RIDGE_INLINE Ints larger(Ints a, Ints b) { return a > b ? a : b; }
+
+/// Every lane of the result combines all of v's that are a multiple of kKept away.
+template <int kDistance = kWide / 2, int kKept = 1, class Combine>
+RIDGE_INLINE Ints over_lanes(Ints v, const Combine& combine) {
+  if constexpr (kDistance < kKept) {
+    return v;
+  } else {
+    return over_lanes<kDistance / 2, kKept>(combine(v, swapped<kDistance>(v)), combine);
+  }
+}
+RIDGE_INLINE std::uint32_t largest_lane(Ints v) {
+  return over_lanes(v, [](Ints a, Ints b) RIDGE_LAMBDA { return larger(a, b); })[0];
+}
+
+/// Halves go away from zero, in any rounding mode.
+RIDGE_INLINE Ints nearest_integers(Floats t) {
+  const Words half = (as<Words>(t) & 0x80000000) | detail::bits_of(0.5F);
+  return __builtin_convertvector(t + as<Floats>(half), Ints);
 }
 
 /// Passes over a NaN in `candidate`, as `greater` does.
@@ -208,6 +229,8 @@ RIDGE_INLINE Floats decode_vector(const std::byte* from) {
     return decode_float16(load_as<Halves>(from));
   } else if constexpr (kEncoding == Encoding::e2m1) {
     return decode_e2m1(load_codes<kBits>(from));
+  } else if constexpr (kEncoding == Encoding::int8) {
+    return __builtin_convertvector(as<Ints>(load_bytes(from) << 24) >> 24, Floats);
   } else if constexpr (kEncoding == Encoding::e8m0) {
     const Words code = load_codes<kBits>(from);
     return as<Floats>(((code + 1) & 0xFE) == 0 ? code << 23 | 0x400000 : code << 23);
@@ -216,19 +239,17 @@ RIDGE_INLINE Floats decode_vector(const std::byte* from) {
   }
 }
 
+/// Reads exactly the bytes of kPair codes.
 template <Encoding kEncoding>
-constexpr float kUnit = kEncoding == Encoding::e4m3&& kWidensFloat16 ? 256 : 1;
-
-/// Reads exactly the bytes of kPair codes. Their values are the results times kUnit.
-template <Encoding kEncoding>
-RIDGE_INLINE Pair decode_in_units(const std::byte* from) {
+RIDGE_INLINE Pair decode_pair(const std::byte* from) {
   if constexpr (kEncoding == Encoding::e5m2 && kWidensFloat16) {
     return decode_float16(load_signed_bytes(from) << 8);
   } else if constexpr (kEncoding == Encoding::e4m3 && kWidensFloat16) {
     // As a Float16 it is 2^-8 of its value, subnormal numbers too. The exponent's top bit starts as
     // a copy of the sign, which a carry inverts for NaN alone.
     const Shorts shifted = load_signed_bytes(from) << 7;
-    return decode_float16(shifted ^ ((shifted + 0x80) & 0x4000));
+    const Pair small = decode_float16(shifted ^ ((shifted + 0x80) & 0x4000));
+    return {{small.half[0] * 256, small.half[1] * 256}};
   } else if constexpr (kEncoding == Encoding::bit) {
     std::uint32_t bits = 0;
     std::memcpy(&bits, from, kPair / 8);
@@ -238,13 +259,6 @@ RIDGE_INLINE Pair decode_in_units(const std::byte* from) {
     return {{decode_vector<kEncoding>(from),
              decode_vector<kEncoding>(from + bytes_for<kEncoding>(kWide))}};
   }
-}
-
-template <Encoding kEncoding>
-RIDGE_INLINE Pair decode_pair(const std::byte* from) {
-  const Pair pair = decode_in_units<kEncoding>(from);
-  if constexpr (kUnit<kEncoding> == 1) return pair;
-  return {{pair.half[0] * kUnit<kEncoding>, pair.half[1] * kUnit<kEncoding>}};
 }
 
 #if defined(RIDGE_EMULATE_BF16) || defined(RIDGE_USE_AVX512)

@@ -1,4 +1,4 @@
-// Vectors, as the compiler's own extension has them. With codes.h, it holds every intrinsic.
+// Vectors, as the compiler's own extension has them. This folder holds every intrinsic.
 #pragma once
 
 #include "cpu/simd/target.h"

@@ -1,6 +1,5 @@
 #include "fronts/loader/hosts.h"
 
-#include <pthread.h>
 #include <ridge/threads.h>
 #include <unistd.h>
 
@@ -13,36 +12,6 @@ namespace {
 
 // Whoever has loaded us has loaded the core.
 #define RIDGE_FROM_CORE(name) reinterpret_cast<decltype(&(name))>(Object(RIDGE_CORE).find(#name))
-
-// LLVM's and Intel's runtimes have GNU's entry too.
-struct OpenMp {
-  void (*parallel)(void (*work)(void*), void* argument, unsigned threads, unsigned flags);
-  int (*in_parallel)(), (*max_threads)(), (*team_size)(), (*own_number)();
-};
-constinit std::array<OpenMp, 8> runtimes{};
-constinit std::atomic<std::size_t> runtime_count = 0;
-constinit std::atomic<const OpenMp*> latest = nullptr;
-constinit std::atomic<decltype(&ridgeblas_lend_threads)> lend = nullptr;
-
-void run_on_openmp(int count, void (*task)(void*, int), void* argument) {
-  struct Team {
-    const OpenMp& runtime;
-    int count;
-    void (*task)(void*, int);
-    void* argument;
-  } team{*latest, count, task, argument};
-  if (team.runtime.in_parallel() != 0) {
-    for (int i = 0; i < count; ++i) task(argument, i);
-    return;
-  }
-  const auto work = [](void* erased) {
-    const Team& own = *static_cast<const Team*>(erased);
-    for (int i = own.runtime.own_number(); i < own.count; i += own.runtime.team_size())
-      own.task(own.argument, i);
-  };
-  // For a team smaller than the host's, GNU's runtime would end threads and then start them again.
-  team.runtime.parallel(work, &team, std::max(count, team.runtime.max_threads()), 0);
-}
 
 template <class Function>
 Function* global(const char* name) {
@@ -71,24 +40,8 @@ bool opens_region(std::string_view symbol) {
 }
 
 void borrow_threads(const Object& runtime) {
-  const auto number = [&](const char* name) {
-    return reinterpret_cast<int (*)()>(runtime.own(name));
-  };
-  const OpenMp found{reinterpret_cast<decltype(OpenMp::parallel)>(runtime.own("GOMP_parallel")),
-                     number("omp_in_parallel"), number("omp_get_max_threads"),
-                     number("omp_get_num_threads"), number("omp_get_thread_num")};
-  lend = RIDGE_FROM_CORE(ridgeblas_lend_threads);
-  if (!found.parallel || !found.in_parallel || !found.max_threads || !found.team_size ||
-      !found.own_number || !lend)
-    return;
-  const std::size_t place = runtime_count++;
-  // GNU's runtime hangs in the child of a fork, so there we go back to our own threads.
-  if (place >= runtimes.size() ||
-      pthread_atfork(nullptr, nullptr, [] { lend.load()(nullptr); }) != 0)
-    return;
-  if (!runtime.is_program()) dlopen(runtime.map()->l_name, RTLD_LAZY | RTLD_NOLOAD);  // For good.
-  latest = &(runtimes[place] = found);
-  lend.load()(run_on_openmp);
+  if (const auto lend = RIDGE_FROM_CORE(ridgeblas_lend_openmp); lend && runtime.map() != nullptr)
+    lend(runtime.map()->l_name);
 }
 
 bool limits_threads(std::string_view symbol) {

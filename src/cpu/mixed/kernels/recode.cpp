@@ -107,6 +107,8 @@ void widen_grid(const Grid& grid, Range rows, Range cols, const Panels<float>& t
       return widen_elements<Encoding::e8m0>(grid, rows, cols, to);
     case Encoding::bit:
       return widen_elements<Encoding::bit>(grid, rows, cols, to);
+    case Encoding::int8:
+      return widen_elements<Encoding::int8>(grid, rows, cols, to);
     default:
       return widen_elements<Encoding::ones>(grid, rows, cols, to);
   }
@@ -247,31 +249,12 @@ std::array<Index, 2> flip(const Grid& from, const Grid& to, Range rows, Range co
   return {tall, wide};
 }
 
-RIDGE_INLINE Ints larger(Ints a, Ints b) { return a > b ? a : b; }
-
-RIDGE_INLINE std::uint32_t largest_lane(Ints sizes) {
-  if constexpr (kWide > 8) sizes = larger(sizes, swapped<8 % kWide>(sizes));
-  if constexpr (kWide > 4) sizes = larger(sizes, swapped<4 % kWide>(sizes));
-  sizes = larger(sizes, swapped<2>(sizes));
-  return larger(sizes, swapped<1>(sizes))[0];
-}
-
 std::uint32_t largest(const float* x, Index n) {
   Ints sizes{};
   Index i = 0;
   for (; i + kWide <= n; i += kWide) sizes = larger(sizes, as<Ints>(absolute(load(x + i))));
   if (i < n) sizes = larger(sizes, as<Ints>(absolute(load_or_zero(x + i, first<float>(n - i)))));
   return largest_lane(sizes);
-}
-
-bool are_within(const float* x, Index n, float least, float most) {
-  const Ints low = as<Ints>(splat<Floats>(least)), high = as<Ints>(splat<Floats>(most));
-  Ints signs{};
-  for (Index i = 0; i < n; i += kWide) {
-    const Ints bits = as<Ints>(load(x + i));
-    signs |= (bits - low) | (high - bits);
-  }
-  return largest_lane(as<Ints>(as<Words>(signs) >> 31)) == 0;
 }
 
 void keep_larger(const float* x, std::uint32_t* sizes, Index n) {
@@ -283,7 +266,7 @@ void keep_larger(const float* x, std::uint32_t* sizes, Index n) {
 }
 
 template <class>
-constexpr RecodeKernels kTable = {widen, narrow, flip, multiply, largest, keep_larger, are_within};
+constexpr RecodeKernels kTable = {widen, narrow, flip, multiply, largest, keep_larger};
 
 RIDGE_END_KERNELS
 RIDGE_EXPORT_KERNELS(float)

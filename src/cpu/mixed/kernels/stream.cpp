@@ -26,17 +26,22 @@ RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
   RIDGE_UNROLL
   for (int i = 0; i < kCols * kVectors; ++i) sums[i / kVectors][i % kVectors] = Floats{};
 
-  const std::byte* weights = job.weights + begin * job.step + top / kPair * job.pair_step;
+  const bool is_scaled = kMayBeScaled<kEncoding> && job.scales != nullptr;
+  const Index first_scale = begin / kBlock * job.scale_step + top;
+  const std::byte* weights = job.weights + begin * job.step + bytes_for<kEncoding>(top);
   const Index end = std::min(begin + kBlock, job.depth);
   for (Index p = begin; p < end; ++p, weights += job.step) {
     Floats column[kVectors];
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; v += 2) {
-      const std::byte* from = weights + v / 2 * job.pair_step;
-      fetch<bytes_for<kEncoding>(kPair)>(from, job.ahead);
-      const Pair pair = decode_in_units<kEncoding>(from);
-      column[v] = in_register(pair.half[0]);
-      column[v + 1] = in_register(pair.half[1]);
+      const std::byte* from = weights + bytes_for<kEncoding>(Index{v} * kWide);
+      fetch<bytes_for<kEncoding>(kPair)>(from, 4 * job.step);
+      Pair pair = decode_pair<kEncoding>(from);
+      RIDGE_UNROLL
+      for (int h = 0; h < 2; ++h) {
+        if (is_scaled) pair.half[h] *= load(job.scales + first_scale + Index{v + h} * kWide);
+        column[v + h] = in_register(pair.half[h]);
+      }
     }
     RIDGE_UNROLL
     for (int j = 0; j < kCols; ++j) {
@@ -48,15 +53,10 @@ RIDGE_INLINE void block_down(const Stream& job, Index top, Index begin) {
   RIDGE_UNROLL
   for (int v = 0; v < kVectors; ++v) {
     const Index row = top + Index{v} * kWide;
-    Floats scale = splat<Floats>(kUnit<kEncoding> / Stream::kLift);
-    if (kMayBeScaled<kEncoding> && job.scales != nullptr) {
-      scale *= load(job.scales + begin / kBlock * job.scale_step + row);
-    }
     RIDGE_UNROLL
     for (int j = 0; j < kCols; ++j) {
       float* total = job.sums + j * job.sum_step + row;
-      store(total, kMayBeScaled<kEncoding> ? mul_add(sums[j][v], scale, load(total))
-                                           : load(total) + sums[j][v]);
+      store(total, load(total) + sums[j][v]);
     }
   }
 }
@@ -234,8 +234,7 @@ constexpr StreamKernels kTable = {
     set_of<true>(std::make_integer_sequence<int, 6>()),
     set_of<false>(std::make_integer_sequence<int, 6>()),
     {spread_kernel<2, 2>(), spread_kernel<3, 2>(), spread_kernel<2, 1>(), spread_kernel<3, 1>()}};
-static_assert(kPair == StreamKernels::pair(kIsa) &&
-              kTable<float>.down.height == StreamKernels::down_height(kIsa));
+static_assert(kTable<float>.down.height == StreamKernels::down_height(kIsa));
 
 RIDGE_END_KERNELS
 RIDGE_EXPORT_KERNELS(float)
