@@ -6,8 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ridgeblas)
 nanobind_add_module(ridgeblas_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ridgeblas
-                    src/array.cpp src/blas.cpp src/call.cpp src/contexts.cpp src/linalg.cpp
-                    src/mixed.cpp src/module.cpp)
+                    src/array.cpp src/blas.cpp src/call.cpp src/contexts.cpp src/encoded.cpp
+                    src/linalg.cpp src/mixed.cpp src/module.cpp)
 target_link_libraries(ridgeblas_python PRIVATE ridgeblas)
 # First, because Debian links its own, older NumPy's headers into Python's directory.
 target_include_directories(ridgeblas_python SYSTEM BEFORE PRIVATE ${Python_NumPy_INCLUDE_DIRS})
@@ -65,7 +65,7 @@ if(RIDGEBLAS_TESTS)
     set_tests_properties(python.${name} PROPERTIES LABELS "${label}"
                          ENVIRONMENT "${environment};${ARGN}")
   endfunction()
-  foreach(name blas mixed arrays plain package linalg)
+  foreach(name blas mixed arrays plain package linalg weights)
     ridgeblas_python_test(${name} python)
   endforeach()
   if(RIDGEBLAS_CLI)
@@ -81,9 +81,11 @@ if(RIDGEBLAS_TESTS)
   endforeach()
   # pytest ends with 5 if a whole file is skipped, for want of its package or of a GPU.
   ridgeblas_python_test(torch python)
+  ridgeblas_python_test(torch_layers python)
   ridgeblas_python_test(cupy python)
   ridgeblas_python_test(torch_streams python)
-  set_tests_properties(python.torch python.cupy python.torch_streams PROPERTIES SKIP_RETURN_CODE 5)
+  set_tests_properties(python.torch python.torch_layers python.cupy python.torch_streams
+                       PROPERTIES SKIP_RETURN_CODE 5)
   if(TARGET ridgeblas_cuda_emulated)
     add_library(emulated_memory MODULE tests/emulated_memory.cpp)
     target_include_directories(emulated_memory PRIVATE ../include ../src ../tests)

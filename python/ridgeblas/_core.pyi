@@ -1,4 +1,4 @@
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, overload
 
 from numpy.typing import ArrayLike
 
@@ -200,10 +200,11 @@ def convert(
     x: _Array, out_dtype: Any = None, *, alpha: float = 1.0, saturate: bool = False, out: Any = None
 ) -> Any: ...
 def matmul(
-    a: _Array,
-    b: _Array,
+    a: _Array | _Encoded,
+    b: _Array | _Encoded,
     *,
     bias: _Array | None = None,
+    residual: _Array | None = None,
     activation: _Activation | None = None,
     alpha: complex = 1.0,
     saturate: bool = False,
@@ -224,3 +225,31 @@ def _least_squares(a: Any, b: Any) -> int: ...
 def _eigh(a: Any, is_upper: bool, values: Any, vectors: Any) -> int: ...
 def _svd(a: Any, values: Any, u: Any, vh: Any) -> int: ...
 def _eig(a: Any, values: Any, vectors: Any) -> int: ...
+
+# For quantized and prepacked weights.
+_Part: TypeAlias = tuple[int, int, int, int, int]
+
+class _Encoded:
+    @overload
+    def __init__(self, other: _Encoded, /) -> None: ...
+    @overload
+    def __init__(
+        self,
+        codes: _Part,
+        scales: _Part | None,
+        zero_points: _Part | None,
+        group: int,
+        is_transposed: bool,
+        /,
+    ) -> None: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+def _convert(source: _Encoded, target: _Encoded) -> None: ...
+def _prepacked_bytes(b: _Encoded) -> int: ...
+def _prepack(b: _Encoded, memory: int, size: int) -> _Encoded: ...
+def _linear(
+    b: _Encoded, rows: int, type: int, x: int, y: int, bias_type: int, bias: int, threads: int
+) -> None: ...
+def _sample(address: int, size: int) -> int: ...
+def _lend_openmp(library: str) -> int: ...

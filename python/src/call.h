@@ -127,7 +127,7 @@ class Call {
   nb::object finish();
 
   const char* name_;
-  std::array<Operand, 3> inputs_;
+  std::array<Operand, 4> inputs_;
   int input_count_ = 0;
   Operand result_;
   Array scratch_;                      // Stands in for a result that the library cannot write.
@@ -144,6 +144,7 @@ class Call {
 };
 
 void define_blas(nb::module_& module);
+void define_encoded(nb::module_& module);
 void define_linalg(nb::module_& module);
 void define_mixed(nb::module_& module);
 

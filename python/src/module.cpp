@@ -55,6 +55,7 @@ NB_MODULE(_core, module) {
   });
 
   ridge::python::define_blas(module);
+  ridge::python::define_encoded(module);
   ridge::python::define_linalg(module);
   ridge::python::define_mixed(module);
   module.attr("__version__") = RIDGE_VERSION;

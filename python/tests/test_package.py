@@ -24,7 +24,8 @@ def test_the_stubs_match_the_functions_and_each_has_a_docstring():
     stubs = ast.parse(Path(rb.__file__).with_name("_core.pyi").read_text()).body
     stubs = {each.name: each for each in stubs if isinstance(each, ast.FunctionDef)}
     stubs = {name: stub for name, stub in stubs.items() if not name.startswith("_")}
-    assert {*stubs, "accelerate", "linalg"} == {name for name in dir(rb) if name[0] != "_"}
+    others = {"accelerate", "linalg", "Prepacked", "prepack", "Quantized", "quantize"}
+    assert {*stubs, *others} == {name for name in dir(rb) if name[0] != "_"}
     for name, stub in stubs.items():
         function = getattr(rb, name)
         definition = ast.parse(f"def f{inspect.signature(function)}: ...").body[0]
