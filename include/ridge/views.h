@@ -265,7 +265,7 @@ constexpr Symmetric<T> hermitian(const detail::View<T, kKind>& a, Uplo uplo) {
   return {a.data(), structured(detail::Access::form(a), detail::Structure::hermitian, uplo)};
 }
 
-/// A unit diagonal is not read.
+/// A unit diagonal is ignored.
 template <class T, detail::Kind kKind>
 requires detail::HoldsTriangle<kKind>
 constexpr Triangular<T> triangular(const detail::View<T, kKind>& a, Uplo uplo,
