@@ -1,18 +1,18 @@
 # Finds CANN, whose set_env.sh sets ASCEND_HOME_PATH. Its compiler is called directly: its own CMake
 # package supports only two build types, and adds libraries to every target of a directory.
+
+# Off even where CANN is: that may be for another chip, and an error here would stop the whole build.
+option(RIDGEBLAS_ASCEND "Build the Ascend 950 back end, with CANN" OFF)
+if(NOT RIDGEBLAS_ASCEND)
+  return()
+endif()
 if(NOT CMAKE_CROSSCOMPILING AND EXISTS "$ENV{ASCEND_HOME_PATH}")
   set(cann $ENV{ASCEND_HOME_PATH})
   find_program(RIDGEBLAS_BISHENG bisheng HINTS ${cann}/bin)
   find_path(RIDGEBLAS_CANN_INCLUDE acl/acl.h PATHS ${cann}/include NO_DEFAULT_PATH)
   find_library(RIDGEBLAS_CANN_RUNTIME ascendcl PATHS ${cann}/lib64 NO_DEFAULT_PATH)
 endif()
-if(RIDGEBLAS_BISHENG AND RIDGEBLAS_CANN_INCLUDE AND RIDGEBLAS_CANN_RUNTIME)
-  set(cann_found ON)
-endif()
-option(RIDGEBLAS_ASCEND "Build the Ascend back end (default: if CANN is found)" ${cann_found})
-if(NOT RIDGEBLAS_ASCEND)
-  return()
-elseif(NOT cann_found)
+if(NOT (RIDGEBLAS_BISHENG AND RIDGEBLAS_CANN_INCLUDE AND RIDGEBLAS_CANN_RUNTIME))
   message(FATAL_ERROR "RIDGEBLAS_ASCEND needs CANN 9.1 or later: source its set_env.sh")
 endif()
 

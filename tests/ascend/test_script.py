@@ -40,6 +40,15 @@ class Script(unittest.TestCase):
         self.assertEqual((done.returncode, self.report.exists()), (2, False))
         self.assertIn("CANN was not found", done.stderr)
 
+    def test_reports_the_first_error_of_a_build_that_fails(self):
+        self.tool("bisheng", 'case "$*" in *ftz*) exit 1;; esac')
+        self.tool("cmake", 'echo "$*"; seq 100; exit 1')
+        self.assertEqual(self.run_script().returncode, 1)
+        report = self.report.read_text()
+        self.assertIn("bisheng takes --cce-ftz=false: NO", report)
+        self.assertIn("-DRIDGEBLAS_SIMT_FLAGS=-ffp-contract=off;--cce-prec-div=true;", report)
+        self.assertTrue(report.endswith("RESULT: the build failed\n"), report)
+
     def test_passes_on_the_model_through_a_simulators_log(self):
         self.tool("cannsim", 'mkdir cannsim_1; "$2" >cannsim_1/cannsim.log; exit 0')
         done = self.run_script("--simulator", "--program", SELFTEST)

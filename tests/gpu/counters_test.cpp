@@ -57,7 +57,8 @@ Index least_sectors(const Case& c) {
 
 // The figures of docs/ascend.md, which it also prints.
 TEST(AscendCounters, AreAsTheManualSays) {
-  if (!on_ascend()) GTEST_SKIP() << "needs RIDGEBLAS_TEST_DEVICE=modelled";
+  if (!on_ascend() || thinning() != 1)
+    GTEST_SKIP() << "needs RIDGEBLAS_TEST_DEVICE=modelled, and no thinning";
   const auto expect = [](const char* label, Type type, const Shape& shape, Index least_fmas,
                          double bytes, double fmas) {
     const Case c = plain_cases(label, type, shape).front();

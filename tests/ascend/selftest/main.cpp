@@ -32,10 +32,11 @@ void require(bool holds, const std::string& complaint) {
 }
 
 void probe_launch_and_alignment() {
-  const DeviceArray<int> answers({0, -1});
+  const DeviceArray<int> answers({0, -1, -1});
   ascend::probe_launch(stream, answers.data());
   require(answers.values()[0] == 1, "the end of a large argument is lost");
   require(answers.values()[1] == 0, "shared memory is not aligned to 128 bytes");
+  require(answers.values()[2] == 0, "a * b + c is fused, so the bits will differ");
   const DeviceArray<char> byte({0}), another({0});
   for (const char* address : {byte.data(), another.data()}) {
     require(reinterpret_cast<std::uintptr_t>(address) % 256 == 0, "memory is not aligned to 256");
@@ -51,6 +52,16 @@ void probe_visibility() {
     add(context(), 2, col_major(b.data(), a.size(), 1), col_major(a.data(), a.size(), 1));
   }
   require(a.values() == Floats(a.size(), 16), "a launch read stale data");
+
+  // The Cube cores read alpha too, and skip the product if it is 0.
+  const DeviceArray alpha(Floats{0}), one(Floats{1});
+  const auto square = [](const auto& x) { return col_major(x.data(), kOrder, kOrder); };
+  for (int pass = 0; pass < 2; ++pass) {
+    gemm(context(), on_device(alpha.data()), square(a), square(a), 0, square(b));
+    add(context(), 2, col_major(one.data(), 1, 1), col_major(alpha.data(), 1, 1));
+    add(context(), 2, square(a), square(a));
+  }
+  require(b.values() == Floats(b.size(), 2 * 32 * 32 * kOrder), "the Cube cores read stale data");
 }
 
 void probe_vector_arithmetic() {
