@@ -183,7 +183,9 @@ class Conventions(Base):
               if (fork() == 0) _exit(multiply());
               wait(&status), printf("%d %d", own, WEXITSTATUS(status));
             }"""
-        program = self.compile(self.source(text), "-fopenmp", SYSTEM / "blas/libblas.so.3")
+        # The system's choice may be OpenBLAS, which starts threads of its own.
+        netlib = SYSTEM / "blas/libblas.so.3"
+        program = self.compile(self.source(text), "-fopenmp", netlib, f"-Wl,-rpath,{netlib.parent}")
         found = run(*RUN, program, OMP_NUM_THREADS=2, RIDGEBLAS_MACHINE="cores=2")
         self.assertEqual(found, (0, "2 2", ""))
 
