@@ -54,7 +54,7 @@ def quality(model: Any, stock: Any, windows: Any) -> str:
     if model.can_generate():
         losses = torch.stack([model(each, labels=each).loss for each in windows.split(1)])
         return f"perplexity {losses.mean().exp():.3f}"
-    embeddings = (each(windows).last_hidden_state.mean(1) for each in (model, stock))
+    embeddings = (each.base_model(windows)[0].mean(1) for each in (model, stock))
     return f"least cosine to the stock embedding {torch.cosine_similarity(*embeddings).min():.4f}"
 
 

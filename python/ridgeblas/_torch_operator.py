@@ -1,5 +1,8 @@
 """The operator ridgeblas::linear. Its arguments are plain tensors, so graphs and checkpoints never
-hold the packed layout: that is a copy, made at the first call and kept while they are unchanged."""
+hold the packed layout: that is a copy, made at the first call and kept while they are unchanged.
+
+With a `group` of 0 there is no copy. That is for a model's own parameters, which people change
+through `.data`, where PyTorch counts no writes."""
 
 import weakref
 from typing import Any
@@ -54,6 +57,13 @@ def quantized(codes: Tensor, scales: Tensor, inputs: int, group: int) -> _weight
     return _weights.holding(format, inputs, group, *lines, None)
 
 
+def _check_shape(weight: Tensor, inputs: int) -> None:
+    if weight.shape[1:] != (inputs,):
+        raise ValueError(
+            f"linear: weight has shape {tuple(weight.shape)}; expected {inputs} columns"
+        )
+
+
 def packed(weight: Tensor, scales: Tensor | None, inputs: int, group: int) -> _weights.Prepacked:
     state = identity(weight), None if scales is None else identity(scales), inputs, group
     address = state[0][0]
@@ -62,12 +72,9 @@ def packed(weight: Tensor, scales: Tensor | None, inputs: int, group: int) -> _w
         return known[1]
     if scales is not None:
         copy = _weights.prepack(quantized(weight, scales, inputs, group))
-    elif weight.dim() == 2 and weight.shape[1] == inputs:
-        copy = _weights.prepack(weight.detach().t())
     else:
-        raise ValueError(
-            f"linear: weight has shape {tuple(weight.shape)}; expected {inputs} columns"
-        )
+        _check_shape(weight, inputs)
+        copy = _weights.prepack(weight.detach().t())
     if known is None:
         weakref.finalize(weight.untyped_storage(), _packed.pop, address, None)
     _packed[address] = state, copy
@@ -99,8 +106,17 @@ def _linear(
     x: Tensor, weight: Tensor, scales: Tensor | None, bias: Tensor | None, inputs: int, group: int
 ) -> Tensor:
     y = _result(x, weight, scales, bias, inputs, group)
-    b = packed(weight, scales, inputs, group)
     outputs, bias_type, bias_address = y.shape[-1], 0, 0
+    b: _core._Encoded
+    if group or scales is not None:
+        b = packed(weight, scales, inputs, group)
+    else:
+        _check_shape(weight, inputs)
+        by_inputs = weight.stride() == (1, outputs)
+        weight = weight if by_inputs else weight.contiguous()
+        length, lines = (outputs, inputs) if by_inputs else (inputs, outputs)
+        part = weight.data_ptr(), _type_of("weight", weight), length, lines, length
+        b = _core._Encoded(part, None, None, 0, by_inputs)
     if bias is not None:
         if bias.shape != (outputs,):
             raise ValueError(f"linear: bias has shape {tuple(bias.shape)}; expected ({outputs},)")

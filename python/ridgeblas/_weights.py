@@ -121,8 +121,8 @@ class Quantized(_core._Encoded):
     """A k x n matrix whose element (p, j) is (codes[p, j] - zero_points[g, j]) * scales[g, j],
     where g is p // group. It is for matmul's b, and is much faster once it is prepacked.
 
-    `codes` has one value to an element, in any dtype. With `group=None`, the groups are the equal
-    ones that the scales imply; a vector of scales has one for each column.
+    `codes` has one value to an element, in any dtype. With `group=None`, the groups are the
+    power of two that the scales imply; a vector of scales has one for each column.
     """
 
     _promotes_as = np.zeros((), ml_dtypes.float8_e4m3fn)
@@ -143,13 +143,15 @@ class Quantized(_core._Encoded):
         scales = np.atleast_2d(
             _array("Quantized: scales", scales, _SCALES[3:] if kind.is_mx else _SCALES, None)
         )
-        if group is None and len(scales) > 1 and rows % (_BLOCK * len(scales)) and not kind.is_mx:
-            raise ValueError(
-                f"Quantized: scales has shape {scales.shape}, which does not cut the codes' "
-                f"{rows} rows into equal groups of a multiple of 32; give the group size"
-            )
         if group is None:
             group = _BLOCK if kind.is_mx else max(rows // max(len(scales), 1), 1)
+            # Two groups of 96 have the same shapes as one of 128 and a short one.
+            is_clear = group >= _BLOCK and group.bit_count() == 1 and rows == group * len(scales)
+            if len(scales) > 1 and not is_clear and not kind.is_mx:
+                raise ValueError(
+                    f"Quantized: scales has shape {scales.shape}, which does not cut the codes' "
+                    f"{rows} rows into groups of a power of two from 32; give the group size"
+                )
         group = _checked_group("Quantized", format, group, rows)
         if zero_points is not None:
             if not kind.codes.endswith(("int4", "int8")):

@@ -9,61 +9,59 @@ from torch import Tensor, nn
 
 from . import _torch_operator as operator
 from . import _weights
+from ._frameworks import name_of
 
 __all__ = ["Linear", "QuantizedLinear", "convert"]
 
 
 class Linear(nn.Module):
-    """A linear layer with floating weights. A Conv1D's are stored transposed, as it had them."""
+    """A linear layer on the parameters that it had. A Conv1D's weights stay transposed."""
 
     def __init__(
         self, weight: nn.Parameter, bias: nn.Parameter | None, is_transposed: bool
     ) -> None:
         super().__init__()
-        self.out_features, self.in_features = weight.t().shape if is_transposed else weight.shape
         self.is_transposed = is_transposed
         self.weight = weight
         self.register_parameter("bias", bias)
+        self.out_features, self.in_features = self.lines().shape
 
     def forward(self, input: Tensor) -> Tensor:
-        return operator.linear(input, self._lines(), None, self.bias, self.in_features, 0)
+        return operator.linear(input, self.lines(), None, self.bias, self.in_features, 0)
 
-    def _lines(self) -> Tensor:
+    def lines(self) -> Tensor:
+        """The weights, with a row for each output."""
         return self.weight.t() if self.is_transposed else self.weight
 
-    def _prepack(self) -> None:
-        operator.packed(self._lines(), None, self.in_features, 0)
-
-    def _load_from_state_dict(self, *arguments: Any, **keywords: Any) -> None:
-        operator.forget(self.weight)
-        super()._load_from_state_dict(*arguments, **keywords)
-
     def extra_repr(self) -> str:
-        return f"{self.in_features}, {self.out_features}, weights={self.weight.dtype}"
+        return f"{self.in_features}, {self.out_features}"
 
 
 class QuantizedLinear(nn.Module):
-    """A linear layer with int8 or int4 weights, which are its buffers `codes` and `scales`."""
+    """A linear layer with rounded weights: its buffers `codes`, and for integers `scales`."""
 
     codes: Tensor
-    scales: Tensor
+    scales: Tensor | None
 
     def __init__(
         self, weight: Tensor, bias: nn.Parameter | None, format: str, group: int | None
     ) -> None:
         super().__init__()
         self.out_features, self.in_features = weight.shape
-        rounded = _weights.quantize(weight.detach().t(), format, group=group)
-        self.group, self.weight_dtype = rounded.group, weight.dtype
-        codes, scales = (
-            each.view("uint8" if each.itemsize == 1 else "int16") for each in rounded._held[3:5]
-        )
-        self.register_buffer(
-            "codes", torch.from_numpy(codes).view(torch.int8 if format == "int8" else torch.uint8)
-        )
-        self.register_buffer("scales", torch.from_numpy(scales).view(torch.bfloat16))
+        self.format, self.weight_dtype = format, weight.dtype
+        if format == "bfloat16":
+            self.group, scales = max(self.in_features, 1), None
+            codes = torch.empty(weight.shape, dtype=torch.bfloat16).copy_(weight)
+        else:
+            rounded = _weights.quantize(weight.detach().t(), format, group=group)
+            self.group, lines, factors = rounded._held[2:5]
+            codes = torch.from_numpy(lines.view("int8" if format == "int8" else "uint8"))
+            scales = torch.from_numpy(factors.view("int16")).view(torch.bfloat16)
+        self.register_buffer("codes", codes)
+        self.register_buffer("scales", scales)
         self.register_parameter("bias", bias)
         self._widened: tuple[Any, Tensor] | None = None
+        operator.packed(codes, scales, self.in_features, self.group)
 
     def forward(self, input: Tensor) -> Tensor:
         # As attributes, these would each take a microsecond to find.
@@ -76,38 +74,51 @@ class QuantizedLinear(nn.Module):
         are kept. Writing to them changes nothing in the layer."""
         if torch.compiler.is_compiling():
             return self._widen()
-        state = operator.identity(self.codes), operator.identity(self.scales)
+        state = [operator.identity(each) for each in self.buffers()]
         if self._widened is None or self._widened[0] != state:
             self._widened = state, self._widen()
         return self._widened[1]
 
     def _widen(self) -> Tensor:
+        if self.scales is None:
+            return self.codes.to(self.weight_dtype, copy=True)
         codes = self.codes.view(torch.int8)
-        if self.codes.dtype == torch.uint8:
+        if self.format == "int4":
             codes = torch.stack([codes << 4 >> 4, codes >> 4], -1).flatten(1)
         scales = self.scales.float().repeat_interleave(self.group, 1)
         return (codes[:, : self.in_features] * scales[:, : self.in_features]).to(self.weight_dtype)
 
-    def _prepack(self) -> None:
-        operator.packed(self.codes, self.scales, self.in_features, self.group)
-
-    def _load_from_state_dict(self, *arguments: Any, **keywords: Any) -> None:
+    def _forget(self) -> None:
         operator.forget(self.codes)
         self._widened = None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "weight":
+            raise AttributeError(
+                "a QuantizedLinear's weight cannot be replaced; tie or resize it before converting"
+            )
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_widened": None}
+
+    def _load_from_state_dict(self, *arguments: Any, **keywords: Any) -> None:
+        self._forget()
         super()._load_from_state_dict(*arguments, **keywords)
 
-    def _apply(self, *arguments: Any, **keywords: Any) -> Any:
-        """A cast of the model would round the scales, or take them to a type that matmul lacks."""
-        scales = self.scales
-        super()._apply(*arguments, **keywords)
-        if self.scales.dtype != scales.dtype:
-            self.weight_dtype, self._widened = self.scales.dtype, None
-            self.scales = scales.to(self.scales.device)
+    def _apply(self, change: Callable[[Tensor], Tensor], *arguments: Any, **keywords: Any) -> Any:
+        """A cast of the model is one of `weight`, and must not round the buffers again."""
+        self._forget()
+        before = dict(self.named_buffers())
+        super()._apply(change, *arguments, **keywords)
+        for name, now in self.named_buffers():
+            if now.dtype != before[name].dtype:
+                self._buffers[name] = before[name].to(now.device)
+        self.weight_dtype = change(torch.empty(0, dtype=self.weight_dtype)).dtype
         return self
 
     def extra_repr(self) -> str:
-        weights = operator.FORMATS[self.codes.dtype]
-        return f"{self.in_features}, {self.out_features}, weights={weights}, group={self.group}"
+        return f"{self.in_features}, {self.out_features}, weights={self.format}, group={self.group}"
 
 
 def _is_conv1d(kind: type) -> bool:
@@ -118,10 +129,14 @@ def _obstacle(layer: Any, parent: nn.Module | None) -> str | None:
     """Why replacing the layer could change what the model does, or would gain nothing."""
     if isinstance(parent, nn.MultiheadAttention | nn.TransformerEncoderLayer):
         return f"{type(parent).__name__} reads its weights instead of calling it"
-    if type(layer) is not nn.Linear and not _is_conv1d(type(layer)):
+    if isinstance(layer, QuantizedLinear):
+        return f"it is {layer.format} already"
+    if type(layer) not in (nn.Linear, Linear) and not _is_conv1d(type(layer)):
         return f"it is a {type(layer).__name__}, which may compute something else"
     if layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer):
         return "it has hooks, or a forward of its own"
+    if layer._buffers or layer._modules or layer._parameters.keys() - {"weight", "bias"}:
+        return "it holds more than a weight and a bias"
     for tensor in (layer.weight, layer.bias):
         if tensor is None:
             continue
@@ -133,15 +148,14 @@ def _obstacle(layer: Any, parent: nn.Module | None) -> str | None:
 
 
 def _replacement(layer: Any, weights: str | None, group: int | None) -> nn.Module:
-    weight, is_transposed = layer.weight, _is_conv1d(type(layer))
-    if weights == "bfloat16" and weight.dtype != torch.bfloat16:
-        weight = nn.Parameter(weight.detach().bfloat16(), weight.requires_grad)
-    made: Linear | QuantizedLinear
-    if weights is None or weights == "bfloat16":
-        made = Linear(weight, layer.bias, is_transposed)
-    else:
-        made = QuantizedLinear(weight.t() if is_transposed else weight, layer.bias, weights, group)
-    made._prepack()
+    is_transposed = layer.is_transposed if type(layer) is Linear else _is_conv1d(type(layer))
+    made: Any = Linear(layer.weight, layer.bias, is_transposed)
+    if weights is not None:
+        made = QuantizedLinear(made.lines(), layer.bias, weights, group)
+    # Such as Conv1D's nf, and the marks that libraries leave on a layer.
+    vars(made).update(
+        {name: value for name, value in vars(layer).items() if name not in vars(made)}
+    )
     return made.train(layer.training)
 
 
@@ -161,6 +175,7 @@ def convert(
     if not isinstance(model, nn.Module):
         raise TypeError(f"convert: model is a {type(model).__name__}; expected a torch.nn.Module")
     if weights is not None:
+        weights = name_of(weights) if isinstance(weights, torch.dtype) else weights
         weights = _weights.choice("convert: weights", weights, ("int4", "int8", "bfloat16"))
     # With any other size, a checkpoint's shapes would not tell its groups apart from another's.
     if group is not None and (not isinstance(group, int) or group < 32 or group.bit_count() != 1):
@@ -169,7 +184,9 @@ def convert(
     paths: dict[nn.Module, list[str]] = {}
     left: dict[str, list[str]] = {}
     for path, layer in model.named_modules(remove_duplicate=False):
-        if isinstance(layer, nn.Linear) or any(map(_is_conv1d, type(layer).__mro__)):
+        if isinstance(layer, nn.Linear | Linear | QuantizedLinear) or any(
+            map(_is_conv1d, type(layer).__mro__)
+        ):
             reason = _obstacle(
                 layer, model.get_submodule(path.rpartition(".")[0]) if path else None
             )

@@ -45,8 +45,8 @@ def test_a_model_keeps_its_meaning_and_a_row_its_bits(weights):
     assert steps == [(1, 2), (2, 2)] and not any(type(each) is nn.Linear for each in model)
     assert error(model(x), wanted) < 2 * ERRORS[weights]
     layer = model[0]
-    assert torch.equal(layer(x[1, 7]), layer(x)[1, 7])
-    assert torch.equal(layer(x[:, ::2]), layer(x)[:, ::2])
+    for some in ((1, 7), (slice(None), slice(None, None, 2))):
+        assert error(layer(x[some]), layer(x)[some]) <= (ERRORS[None] if weights is None else 0)
     assert error(x @ layer.weight.float().T + layer.bias, layer(x)) < ERRORS["int8"]
     assert model(x[:0]).shape == (0, 50, 10)
 
@@ -117,13 +117,25 @@ def test_a_checkpoint_loads_to_the_same_outputs(weights):
     assert torch.equal(torch.load(io.BytesIO(file.getvalue()), weights_only=False)(x), model(x))
 
 
-@pytest.mark.parametrize("weights, group", [("int4", 32), ("int8", None)])
+@pytest.mark.parametrize("weights, group", [("int4", 32), ("int8", None), ("bfloat16", None)])
 def test_a_stored_checkpoint_still_loads(weights, group):
     sample = torch.load(SAMPLES / f"{weights}.pt")
     layer = rb.torch.convert(nn.Linear(71, 6), weights, group=group)
     layer.load_state_dict(sample["state"])
     assert torch.equal(layer(sample["input"]), sample["output"])
     assert torch.equal(layer.weight, sample["weight"])
+
+
+def test_the_manuals_way_to_load_what_transformers_saved(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    config = transformers.GPT2Config(n_embd=32, n_layer=1, n_head=1, vocab_size=50)
+    model, other = (
+        rb.torch.convert(transformers.GPT2LMHeadModel(config).eval(), "int4") for _ in "12"
+    )
+    model.save_pretrained(tmp_path)
+    saved = pytest.importorskip("safetensors.torch").load_file(tmp_path / "model.safetensors")
+    other.load_state_dict(saved, strict=False)
+    assert torch.equal(*(each(torch.arange(9)[None]).logits for each in (model, other)))
 
 
 def test_a_checkpoint_of_another_kind_is_refused():
@@ -133,21 +145,36 @@ def test_a_checkpoint_of_another_kind_is_refused():
             rb.torch.convert(network(), **other).load_state_dict(state)
 
 
-def test_changed_weights_are_seen():
-    layer, x = rb.torch.convert(nn.Linear(71, 5, bias=False)), inputs(2, 71)
-    first = layer(x)
-    layer.weight.mul_(2)
-    assert torch.equal(layer(x), 2 * first)
-    layer.weight.data.mul_(2)
-    assert torch.equal(layer(x), 4 * first)
-    layer.weight = nn.Parameter(layer.weight / 4)
-    assert torch.equal(layer(x), first)
+def test_any_change_to_kept_weights_is_seen():
+    model, x = network(), inputs(2, 71)
+    stock = nn.Sequential(*model)
+    rb.torch.convert(model)
+    model(x)
+    model[0].weight.data[40:50, 3] = 1
+    assert error(model(x), stock(x)) < ERRORS[None]
+    assert rb.torch.convert(model, "int8")[0].format == "int8"
 
 
-def test_casting_the_model_leaves_the_scales_alone():
-    layer, x = rb.torch.convert(nn.Linear(71, 5, bias=False), "int4"), inputs(2, 71)
+@pytest.mark.parametrize("weights", ["bfloat16", "int8"])
+def test_changed_codes_are_seen(weights):
+    layer, x = rb.torch.convert(nn.Linear(71, 9, bias=False), weights), inputs(2, 71)
+    with torch.inference_mode():
+        assert layer(x)[:, 4].all()
+        layer.codes[4] = 0
+        assert not layer(x)[:, 4].any() and not layer.weight[4].any()
+    layer.codes.data.zero_()
+    assert not layer(x).any()
+    with pytest.raises(AttributeError, match="before converting"):
+        layer.weight = nn.Parameter(layer.weight)
+
+
+@pytest.mark.parametrize("weights", [torch.bfloat16, "int4"])
+def test_a_cast_changes_only_the_type_of_weight(weights):
+    layer, x = rb.torch.convert(nn.Linear(71, 5, bias=False), weights), inputs(2, 71)
     first = layer(x)
-    assert torch.equal(layer.half().double().float()(x), first)
+    assert layer.weight.dtype == torch.float32
+    for dtype in (torch.bfloat16, torch.float16, torch.float64, torch.float32):
+        assert layer.to(dtype).weight.dtype == dtype and torch.equal(layer(x), first)
 
 
 def test_the_packed_copy_goes_with_the_layer():
@@ -173,6 +200,8 @@ def test_what_cannot_be_taken_is_left_and_named():
     hooked = nn.Linear(4, 4)
     hooked.register_forward_hook(lambda *_: None)
     layers = {"wide": nn.Linear(4, 4).double(), "own": Scaled(4, 4), "hooked": hooked}
+    layers |= {"done": rb.torch.convert(nn.Linear(4, 4), "int4"), "masked": nn.Linear(4, 4)}
+    layers["masked"].register_buffer("mask", torch.ones(4))
     layers |= {"meta": nn.Linear(4, 4, device="meta"), "attention": nn.MultiheadAttention(4, 1)}
     model = nn.ModuleDict({**layers, "plain": nn.Linear(4, 4)})
     with pytest.warns(UserWarning) as caught:

@@ -136,6 +136,7 @@ INT4 = rb.quantize(B, "int4")
         (lambda: rb.Quantized("int4", CODES + 8, SCALES), "codes has values that int4 cannot"),
         (lambda: rb.Quantized("int4", CODES, SCALES[:, :2]), r"scales has shape \(2, 2\)"),
         (lambda: rb.Quantized("int4", CODES[:60], SCALES), "give the group size"),
+        (lambda: rb.Quantized("int4", np.tile(CODES, (3, 1)), SCALES), "give the group size"),
         (lambda: rb.Quantized("int4", CODES, SCALES, CODES), r"zero_points has shape \(64, 3\)"),
         (lambda: rb.Quantized("mxfp4", CODES, SCALES), "scales has dtype float32"),
         (lambda: rb.Quantized.from_ggml(np.zeros((2, 20), np.uint8), "q4_0"), "18-byte blocks"),

@@ -64,7 +64,13 @@ RIDGE_INLINE Words dot_bytes([[maybe_unused]] Words a, [[maybe_unused]] Words b,
 #elif defined(RIDGE_AVX2)
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
 #elif defined(RIDGE_NEON)
-  asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+  // sdot, by its encoding: GCC's assembler and Clang 14's share no directive that would allow it.
+  asm(".irp "
+      "n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+      ".set .Lridge_v\\n, \\n\n.endr\n"
+      ".inst 0x4E809400 | .Lridge_%0 | (.Lridge_%1 << 5) | (.Lridge_%2 << 16)"
+      : "+w"(sum)
+      : "w"(a), "w"(b));
 #endif
   return sum;
 }
