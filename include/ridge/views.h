@@ -251,7 +251,7 @@ constexpr Tiled<T> tiled(T* data, Index rows, Index cols, Index ld, Tiles order)
   return {data, {.rows = rows, .cols = cols, .ld = ld, .below = width, .storage = storage}};
 }
 
-/// Only the triangle `uplo` of `a` is ever touched.
+/// Only the triangle `uplo` of `a` is used or written.
 template <class T, detail::Kind kKind>
 requires detail::HoldsTriangle<kKind>
 constexpr Symmetric<T> symmetric(const detail::View<T, kKind>& a, Uplo uplo) {

@@ -34,11 +34,7 @@ using Mask = std::uint32_t;
 /// In place of a Mask: every lane.
 struct Whole {};
 
-#ifdef RIDGE_USE_AVX512
-constexpr bool kMasksAreFree = true;
-#else
-constexpr bool kMasksAreFree = false;
-#endif
+constexpr bool kMasksAreFree = kIsa == Isa::avx512;
 
 /// The first `count` elements. They may be more than a vector has, up to 31 real lanes.
 template <class T>
@@ -252,6 +248,9 @@ RIDGE_INLINE V mul_add(V a, V b, V c, Mask mask) {
 #endif
   if constexpr (kCountOf<V> == 16) return _mm512_mask3_fmadd_ps(a, b, c, mask);
   if constexpr (kCountOf<V> == 8) return _mm512_mask3_fmadd_pd(a, b, c, mask);
+#elif defined(RIDGE_EMULATE_AVX512)
+  // Lanes that are off raise no flag, as with the instruction.
+  return select(mask, mul_add(select(mask, a, V{}), select(mask, b, V{}), select(mask, c, V{})), c);
 #else
   return select(mask, mul_add(a, b, c), c);
 #endif
