@@ -44,7 +44,8 @@ struct Planner {
   }
 
   template <class T>
-  void describe(const VectorProduct<T>& job) {
+  void describe(const VectorProduct<T>& whole) {
+    const VectorProduct<T> job = trimmed(whole, tuning.isa);
     const SweepOrder order = order_for(job.sweep, tuning.isa);
     const Index used = take(threads_for(job, order, tuning));
     describe_cut(order.route == Route::diagonals ? Cut{used, true}

@@ -44,6 +44,19 @@ TEST_P(EveryRoutine, TakesEmptyOperands) {
   EXPECT_TRUE(none(faults(empty, Data::integers)));
 }
 
+// What is left of them is oblong, square, a triangle, a single element, or still large.
+TEST(Bands, AreExactWhenMostRowsOrColumnsAreEmpty) {
+  const Shapes shapes = {{55, 1500, 0, 18, 5}, {1500, 35, 0, 20, 16}, {1500, 40, 0, 0, 50},
+                         {40, 1500, 0, 50, 0}, {1, 1500, 0, 9, 0},    {700, 1900, 0, 30, 4}};
+  for (const Routine& each : routines()) {
+    if (std::string_view(each.label) != "gbmv") continue;
+    EXPECT_TRUE(none(faults(cases(each, shapes, kShapes | kTypes | kLayouts), Data::integers)));
+    EXPECT_TRUE(none(faults(cases(each, shapes, kShapes | kFactors), Data::integers)));
+    return;
+  }
+  FAIL() << "no gbmv";
+}
+
 // The bytes of the output, with each matrix in full storage at a multiple of `unit`.
 std::vector<std::byte> output_at_steps_of(Index unit, Problem problem) {
   for (Layout& layout : problem.layouts) {

@@ -152,6 +152,20 @@ Route route_if_large(const Sweep<T>& sweep, Isa isa) {
   return suits_strips && vector_bytes(isa) >= 32 ? Route::strips : Route::groups;
 }
 
+/// A large job without the rows or columns of a band that hold nothing, which may be most of them.
+template <class T>
+VectorProduct<T> trimmed(VectorProduct<T> job, Isa isa) {
+  Band& a = job.sweep.a;
+  // An infinite alpha makes NaN even of an empty sum.
+  if (a.rows == a.cols || !std::isfinite(std::real(job.alpha.value)) ||
+      !std::isfinite(std::imag(job.alpha.value)) ||
+      route_if_small(job.sweep, isa) != Route::groups) {
+    return job;
+  }
+  a = {a.rows_of({0, a.cols}).end, a.cols_of({0, a.rows}).end, a.above, a.below};
+  return job;
+}
+
 template <class T>
 SweepOrder order_for_large(const Sweep<T>& sweep, Isa isa) {
   const Columns<const T>& a = sweep.a;

@@ -194,6 +194,15 @@ __attribute__((noinline)) void multiply_diagonals(const Backend& on, const Vecto
              [&](Range rows) { kernels<ElementKernels<T>>().multiply_diagonals(job, rows); });
 }
 
+template <class T>
+__attribute__((noinline)) void multiply_oblong_band(const Backend& on,
+                                                    const VectorProduct<T>& job) {
+  const VectorProduct<T> part = trimmed(job, tuning.isa);
+  const Index done = part.sweep.outputs(), left = job.sweep.outputs() - done;
+  if (left > 0) combine<T>(left, 0, job.x, job.beta.value, job.y.from(done));
+  route_if_small(part.sweep, tuning.isa) == Route::groups ? run_as_large(on, part) : run(on, part);
+}
+
 }  // namespace
 
 template <class T>
@@ -241,6 +250,7 @@ void run(const Backend& on, const VectorProduct<T>& job) {
       return small_kernel(sweep, sweep.a.shape())(sweep, job.alpha.value, job.x.first,
                                                   job.beta.value, job.y.first);
     default:
+      if (sweep.a.rows != sweep.a.cols && !sweep.a.is_full()) return multiply_oblong_band(on, job);
       return run_as_large(on, job);
   }
 }
