@@ -6,6 +6,7 @@
 #include <ridge/level3.h>
 #include <ridge/matmul.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
