@@ -35,6 +35,12 @@ using Mask = std::uint32_t;
 struct Whole {};
 
 constexpr bool kMasksAreFree = kIsa == Isa::avx512;
+// Emulated masks go lane by lane, and would take GCC minutes to inline.
+#if defined(RIDGE_EMULATE_AVX512) && defined(RIDGE_AVX512)
+#define RIDGE_MASKED __attribute__((noinline))
+#else
+#define RIDGE_MASKED RIDGE_INLINE
+#endif
 
 /// The first `count` elements. They may be more than a vector has, up to 31 real lanes.
 template <class T>
@@ -180,7 +186,7 @@ RIDGE_INLINE BitsOf<V> spread(Mask mask, std::integer_sequence<int, kLane...>) {
 
 /// `on` where the mask is on, and `off` elsewhere.
 template <class V>
-RIDGE_INLINE V select(Mask mask, V on, V off) {
+RIDGE_MASKED V select(Mask mask, V on, V off) {
 #ifdef RIDGE_USE_AVX512
   if constexpr (kCountOf<V> == 16) return _mm512_mask_blend_ps(mask, off, on);
   if constexpr (kCountOf<V> == 8) return _mm512_mask_blend_pd(mask, off, on);
@@ -237,7 +243,7 @@ RIDGE_INLINE V mul_add(V a, V b, V c, Whole = {}) {
 }
 /// Keeps c where the mask is off. Adding zero times b instead would turn infinity into NaN.
 template <class V>
-RIDGE_INLINE V mul_add(V a, V b, V c, Mask mask) {
+RIDGE_MASKED V mul_add(V a, V b, V c, Mask mask) {
 #ifdef RIDGE_USE_AVX512
 #ifndef __clang__
   // GCC's intrinsic takes a signed mask, and extends it in a general register each time.
@@ -371,7 +377,7 @@ RIDGE_INLINE void store_halves(void* low, void* high, V v) {
 
 /// Lanes that are off hold zero.
 template <class T>
-RIDGE_INLINE Vec<T> load_or_zero(const T* address, Mask mask) {
+RIDGE_MASKED Vec<T> load_or_zero(const T* address, Mask mask) {
   const auto* reals = reinterpret_cast<const Real<T>*>(address);
 #if defined(RIDGE_USE_AVX512)
   if constexpr (sizeof *reals == 4) return _mm512_maskz_loadu_ps(mask, reals);
@@ -454,7 +460,7 @@ RIDGE_INLINE void store(void* address, V v, Whole = {}) {
   std::memcpy(address, &v, sizeof v);
 }
 template <class V>
-RIDGE_INLINE void store(void* address, V v, Mask mask) {
+RIDGE_MASKED void store(void* address, V v, Mask mask) {
   auto* reals = static_cast<LaneOf<V>*>(address);
 #if defined(RIDGE_USE_AVX512)
   if constexpr (sizeof v == 64 && sizeof *reals == 4) _mm512_mask_storeu_ps(reals, mask, v);
