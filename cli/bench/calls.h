@@ -14,12 +14,15 @@ inline double now() {
 // How long a batch must last. The command line sets it, before any worker starts.
 inline double turn_seconds = 0.008;
 
-// Batches grow until one is long enough to time. The short ones wake threads and fill caches.
+// Batches grow until one is long enough to time. The short ones wake threads and fill caches, which
+// takes a few calls on each set of operands, unless those are too large for any cache.
 template <class Batch>
 double seconds_per_call(Batch batch) {
-  for (double calls = 1;;) {
+  for (double calls = 1, earlier = 0;;) {
     const double seconds = batch(static_cast<Index>(calls));
-    if (seconds >= turn_seconds) return seconds / calls;
+    const bool is_warm = earlier >= 3 * Case::kSets || seconds / calls > 2e-3;
+    if (seconds >= turn_seconds && is_warm) return seconds / calls;
+    earlier += calls;
     calls = std::ceil(calls * std::min(1.2 * turn_seconds / seconds, 10.0));
   }
 }
