@@ -37,10 +37,12 @@ using ResultOf = std::conditional_t<
                        std::conditional_t<(kMeasure >= Measure::largest), Index, Real<T>>>>;
 
 template <Formula kFormula, class T, class R = Real<T>>
-void map_by_job(const Backend& on, Index n, T* x, Index x_step, T* y, Index y_step, R, R, R, R);
+__attribute__((noinline)) void map_by_job(const Backend& on, Index n, T* x, Index x_step, T* y,
+                                          Index y_step, R, R, R, R);
 template <Measure kMeasure, bool kConjugatesX, class T>
-ResultOf<kMeasure, T> reduce_by_job(const Backend& on, Index n, const T* x, Index x_step,
-                                    const T* y, Index y_step);
+__attribute__((noinline)) ResultOf<kMeasure, T> reduce_by_job(const Backend& on, Index n,
+                                                              const T* x, Index x_step, const T* y,
+                                                              Index y_step);
 
 /// Level 1 with its arguments in registers, since a short call takes less time than making a job.
 /// Vectors are given by their first elements, and n is positive. Unless a back end has a faster
@@ -112,8 +114,8 @@ struct Backend : Table<float, double, std::complex<float>, std::complex<double>>
 };
 
 template <Formula kFormula, class T, class R>
-__attribute__((noinline)) void map_by_job(const Backend& on, Index n, T* x, Index x_step, T* y,
-                                          Index y_step, R a, R b, R c, R d) {
+void map_by_job(const Backend& on, Index n, T* x, Index x_step, T* y, Index y_step, R a, R b, R c,
+                R d) {
   Map<T> job{kFormula, n, {x, x_step}, {y, y_step}, number<T>(a, b), number<T>(c, d)};
   if (kFormula == Formula::rotate_by_h) {
     std::ranges::copy(std::initializer_list<T>{-1, a, c, b, d}, job.param);
@@ -122,9 +124,8 @@ __attribute__((noinline)) void map_by_job(const Backend& on, Index n, T* x, Inde
 }
 
 template <Measure kMeasure, bool kConjugatesX, class T>
-__attribute__((noinline)) ResultOf<kMeasure, T> reduce_by_job(const Backend& on, Index n,
-                                                              const T* x, Index x_step, const T* y,
-                                                              Index y_step) {
+ResultOf<kMeasure, T> reduce_by_job(const Backend& on, Index n, const T* x, Index x_step,
+                                    const T* y, Index y_step) {
   ResultOf<kMeasure, T> result{};
   on.run(Reduction<T>{kMeasure, n, {x, x_step, kConjugatesX}, {y, y_step}, &result, true});
   return result;

@@ -46,6 +46,12 @@ RIDGE_INLINE Returned<T> returned(T value) {
   }
 }
 
+template <class R>
+RIDGE_INLINE std::complex<R> received(Parts<R> value) {
+  return {value.real, value.imaginary};
+}
+RIDGE_INLINE auto received(std::floating_point auto value) { return value; }
+
 /// An alpha or a beta.
 template <class T>
 struct Scale {

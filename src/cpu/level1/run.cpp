@@ -53,7 +53,7 @@ void run(const Backend& on, const Reduction<S, T>& job) {
     // x conj(y) is conj(conj(x) y).
     const auto part = [=](Index i, Index n) {
       const bool differ = x.conjugated != y.conjugated;
-      return std::bit_cast<T>(table->dot(n, x.at(i), x.step, y.at(i), y.step, differ));
+      return received(table->dot(n, x.at(i), x.step, y.at(i), y.step, differ));
     };
     store(conjugate_if(y.conjugated && job.size > 0, sum.template operator()<Total<T>>(part)));
   } else if (job.measure == Measure::dot_in_double) {

@@ -4,6 +4,10 @@
 
 RIDGE_BEGIN_KERNELS
 
+// Fewer elements do not repay aligning the stores.
+template <class T>
+constexpr Index kBrief = 8 * kPerLine<T>;
+
 // Which of x and y an operation reads and writes. It always reads x and writes y.
 enum class Uses : std::uint8_t { x_to_y, both_to_y, both_to_both };
 
@@ -58,7 +62,7 @@ struct Loops {
   RIDGE_INLINE static void by_halves(Index n, X* x, T* y, Factors... f) {
     if constexpr (kSize >= kSingle) {
       constexpr int kWidth = std::min(kSize, kVectorBytes);
-      if ((n & kSize / kSingle) != 0) {
+      if ((n & kSize / kSingle) != 0) [[likely]] {
         auto operate = Make()(Piece<T, kWidth>{}, f...);
         apply<kWidth, kSize / kWidth>(x, y, operate);
         x += kSize / kSingle;
@@ -73,7 +77,8 @@ struct Loops {
     for (const T* end = y + (n & -kTurn); y != end; x += kTurn, y += kTurn) {
       apply<kVectorBytes, kTurnBytes / kVectorBytes>(x, y, operate);
     }
-    if (n % kTurn != 0) by_halves(n, x, y, f...);
+    if (n % kTurn != 0) [[likely]]
+      by_halves(n, x, y, f...);
   }
 
   // One core keeps more lines in flight from several places at once.
@@ -217,7 +222,7 @@ template <Uses kUses, class X, class T, class Make, class... Factors>
 RIDGE_INLINE void map(Index n, X* x, Index x_step, T* y, Index y_step, Make, Factors... f) {
   using Each = Loops<kUses, X, T, Make, Factors...>;
   if (x_step == 1 && y_step == 1 && n >= 4) [[likely]] {
-    return n < 8 * kPerLine<T> ? Each::in_order(n, x, y, f...) : Each::long_run(n, x, y, f...);
+    return n < kBrief<T> ? Each::in_order(n, x, y, f...) : Each::long_run(n, x, y, f...);
   }
   if (n < 16) return Each::singly(n, x, x_step, y, y_step, f...);
   if (n < (x_step == -1 ? 24 : 128)) return Each::strided(n, x, x_step, y, y_step, f...);
@@ -231,8 +236,8 @@ RIDGE_INLINE auto* parts(T* x) {
 }
 
 template <class T, bool kCross, Formula kFormula, class R = Real<T>>
-void update(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_step, R alpha_real,
-            R alpha_imaginary, R beta_real, R beta_imaginary) {
+RIDGE_INLINE void update(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_step,
+                         R alpha_real, R alpha_imaginary, R beta_real, R beta_imaginary) {
   constexpr Uses kUses = kFormula == Formula::scale ? Uses::x_to_y : Uses::both_to_y;
   auto make = []<class V>(V, bool conjugate, R a_real, R a_imag, R b_real, R b_imag) RIDGE_LAMBDA {
     auto by_alpha = Multiplier<T, V, kCross>::of(number<T>(a_real, a_imag), conjugate);
@@ -247,24 +252,28 @@ void update(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_st
              beta_imaginary);
 }
 
-template <class T, class R = Real<T>>
-void copy(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_step, R, R, R, R) {
-  if (kComplex<T> && conjugated) {
-    return update<T, false, Formula::scale>(n, x, x_step, true, y, y_step, R{1}, R{0}, R{0}, R{0});
-  }
-  if (512 < n * kBytes<T>) [[unlikely]] {
-    if (kComplex<T> && x_step == 1 && y_step == 1) {
-      return copy<R, R>(2 * n, parts(x), 1, false, parts(y), 1, 0, 0, 0, 0);
-    }
-    // In the L1 cache the C library's way, a string instruction on most x86 CPUs, beats any loop.
-    if (4096 < n * kBytes<T> && 2 * n * kBytes<T> <= tuning.l1_vectors && x_step == 1 &&
-        y_step == 1) {
-      std::memmove(y, x, n * sizeof(T));
-      return;
-    }
+template <class T>
+RIDGE_INLINE void copy_plainly(Index n, const T* x, Index x_step, T* y, Index y_step) {
+  // In the L1 cache the C library's way, a string instruction on most x86 CPUs, beats any loop.
+  if (RIDGE_RARELY(4096 < n * kBytes<T>) && 2 * n * kBytes<T> <= tuning.l1_vectors && x_step == 1 &&
+      y_step == 1) {
+    std::memmove(y, x, n * sizeof(T));
+    return;
   }
   map<Uses::x_to_y>(n, x, x_step, y, y_step,
                     []<class V>(V) RIDGE_LAMBDA { return [](V& a, V& b) RIDGE_LAMBDA { b = a; }; });
+}
+
+template <class T, class R = Real<T>>
+RIDGE_INLINE void copy(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_step, R, R,
+                       R, R) {
+  if (kComplex<T> && conjugated) {
+    return update<T, false, Formula::scale>(n, x, x_step, true, y, y_step, R{1}, R{0}, R{0}, R{0});
+  }
+  if (kComplex<T> && x_step == 1 && y_step == 1) [[likely]] {
+    return copy_plainly(2 * n, parts(x), 1, parts(y), 1);
+  }
+  copy_plainly(n, x, x_step, y, y_step);
 }
 
 constexpr int real_lane(int lane) { return lane & ~1; }
@@ -288,8 +297,11 @@ void multiply(Index n, const T* x, Index x_step, bool conjugated, T* y, Index y_
 }
 
 template <class T>
-void swap(Index n, T* x, Index x_step, T* y, Index y_step) {
-  if (kComplex<T> && x_step == 1 && y_step == 1) return swap(2 * n, parts(x), 1, parts(y), 1);
+RIDGE_INLINE void swap(Index n, T* x, Index x_step, T* y, Index y_step) {
+  if constexpr (kComplex<T>) {
+    if (x_step == 1 && y_step == 1) [[likely]]
+      return swap(2 * n, parts(x), 1, parts(y), 1);
+  }
   map<Uses::both_to_both>(n, x, x_step, y, y_step, []<class V>(V) RIDGE_LAMBDA {
     return [](V& a, V& b) RIDGE_LAMBDA {
       const V old_a = a;
@@ -300,9 +312,12 @@ void swap(Index n, T* x, Index x_step, T* y, Index y_step) {
 }
 
 template <class T, class R = Real<T>>
-void transform(Index n, T* x, Index x_step, T* y, Index y_step, R h11, R h12, R h21, R h22) {
-  if (kComplex<T> && x_step == 1 && y_step == 1) {
-    return transform(2 * n, parts(x), 1, parts(y), 1, h11, h12, h21, h22);
+RIDGE_INLINE void transform(Index n, T* x, Index x_step, T* y, Index y_step, R h11, R h12, R h21,
+                            R h22) {
+  if constexpr (kComplex<T>) {
+    if (x_step == 1 && y_step == 1) [[likely]] {
+      return transform(2 * n, parts(x), 1, parts(y), 1, h11, h12, h21, h22);
+    }
   }
   auto make = []<class V>(V, R xx, R xy, R yx, R yy) RIDGE_LAMBDA {
     return [=](V& a, V& b) RIDGE_LAMBDA {
@@ -321,7 +336,8 @@ constexpr typename MapKernels<T>::Updates kUpdates = {update<T, kCross, Formula:
                                                       update<T, kCross, Formula::combine>};
 
 template <Formula kFormula, class T, class R = Real<T>>
-void enter(const Backend& on, Index n, T* x, Index x_step, T* y, Index y_step, R a, R b, R c, R d) {
+RIDGE_INLINE void apply(const Backend& on, Index n, T* x, Index x_step, T* y, Index y_step, R a,
+                        R b, R c, R d) {
   constexpr bool kScales = kFormula == Formula::scale || kFormula == Formula::scale_parts;
   if (!(kScales ? is_short<T>(n, x_step) : is_short<T>(n, x_step, y_step))) {
     return map_by_job<kFormula>(on, n, x, x_step, y, y_step, a, b, c, d);
@@ -335,6 +351,22 @@ void enter(const Backend& on, Index n, T* x, Index x_step, T* y, Index y_step, R
   if constexpr (kFormula == Formula::swap) swap(n, x, x_step, y, y_step);
   if constexpr (kFormula == Formula::rotate) transform(n, x, x_step, y, y_step, a, c, -c, a);
   if constexpr (kFormula == Formula::rotate_by_h) transform(n, x, x_step, y, y_step, a, b, c, d);
+}
+
+template <Formula kFormula, class T, class R = Real<T>>
+__attribute__((noinline)) void enter_any(const Backend& on, Index n, T* x, Index x_step, T* y,
+                                         Index y_step, R a, R b, R c, R d) {
+  apply<kFormula>(on, n, x, x_step, y, y_step, a, b, c, d);
+}
+
+// What is left of `apply` for a few adjacent elements calls nothing, and so needs no stack frame.
+template <Formula kFormula, class T, class R = Real<T>>
+void enter(const Backend& on, Index n, T* x, Index x_step, T* y, Index y_step, R a, R b, R c, R d) {
+  if (n <= 0) __builtin_unreachable();
+  if (n < kBrief<T> && x_step == 1 && y_step == 1) [[likely]] {
+    return apply<kFormula>(on, n, x, 1, y, 1, a, b, c, d);
+  }
+  enter_any<kFormula>(on, n, x, x_step, y, y_step, a, b, c, d);
 }
 
 template <class T>

@@ -1,65 +1,8 @@
 // Level 3: copies a block into panels, in squares one vector on a side.
 #include "cpu/level1/kernels.h"
-#include "cpu/simd/simd.h"
+#include "cpu/simd/square.h"
 
 RIDGE_BEGIN_KERNELS
-
-template <class T>
-struct Square {
-  static constexpr int kSide = kLanes<T>;
-  Vec<T> lines[kSide];
-
-  RIDGE_INLINE void read(const T* from, Index step) {
-    RIDGE_UNROLL
-    for (int k = 0; k < kSide; ++k, from = stepped(from, step)) lines[k] = load(from);
-  }
-  // The first `count` lines, each under mask_of(k). All else is zero.
-  template <class MaskOf>
-  RIDGE_INLINE void read(const T* from, Index step, Index count, const MaskOf& mask_of) {
-    RIDGE_UNROLL
-    for (int k = 0; k < kSide; ++k, from = stepped(from, step)) {
-      lines[k] = k < count ? load_or_zero(from, mask_of(k)) : Vec<T>{};
-    }
-  }
-  template <class M>
-  RIDGE_INLINE void write(T* to, Index step, Index count, M mask) const {
-    RIDGE_UNROLL
-    for (int k = 0; k < kSide; ++k, to = stepped(to, step)) {
-      if (k < count) store_run(to, lines[k], mask);
-    }
-  }
-  RIDGE_INLINE void write_rows(T* to, Index step, Index count, Index rows) const {
-    rows == kSide && !kMasksAreFree ? write(to, step, count, Whole{})
-                                    : write(to, step, count, first<T>(rows));
-  }
-  // As read and flip. Shuffles across a vector's halves are the slow ones, so loads do that part.
-  RIDGE_INLINE void read_flipped(const T* from, Index step, bool conjugate) {
-    if constexpr (kVectorBytes == 32) {
-      constexpr int kHalf = kSide / 2;
-      const T* later = from + kHalf * step;
-      RIDGE_UNROLL
-      for (int k = 0; k < kHalf; ++k, from = stepped(from, step), later = stepped(later, step)) {
-        lines[k] = load_halves(from, later);
-        lines[k + kHalf] = load_halves(from + kHalf, later + kHalf);
-      }
-      flip<kHalf / 2>(conjugate);
-    } else {
-      read(from, step);
-      flip(conjugate);
-    }
-  }
-  template <int kDistance = kSide / 2>
-  RIDGE_INLINE void flip(bool conjugate) {
-    transpose<T, kDistance>(lines);
-    if (kComplex<T> && conjugate) {
-      // By the sign bits: a product would raise a flag on what a Hermitian diagonal may hold.
-      using Bits = BitsOf<Vec<T>>;
-      const auto signs = as<Bits>(alternate<Vec<T>>(0.0, -0.0));
-      RIDGE_UNROLL
-      for (int k = 0; k < kSide; ++k) lines[k] = as<Vec<T>>(as<Bits>(lines[k]) ^ signs);
-    }
-  }
-};
 
 // Steps down the rows of panels a vector at a time, without dividing.
 template <class T>
@@ -301,8 +244,35 @@ __attribute__((noinline)) void pack_squares(const Operand<T>& from, Index rows, 
   if (from.row_step != 1 || !from.is_general()) pack_flipped(from, rows, cols, to, streams);
 }
 
+// A square on the diagonal, into one panel.
+template <class T>
+__attribute__((noinline)) void mirror_singly(const Operand<T>& from, Index order, T* to,
+                                             Index to_step) {
+  const bool hermitian = from.is_hermitian();
+  // A lower triangle is the upper one of the transpose.
+  const auto steps = [flips = from.uplo == Uplo::lower](Index step) {
+    return flips ? std::pair(step, Index{1}) : std::pair(Index{1}, step);
+  };
+  const auto [down, across] = steps(from.col_step);
+  const auto [to_down, to_across] = steps(to_step);
+  const T* column = from.data;
+  for (Index j = 0; j < order; ++j, column += across) {
+    for (Index i = 0; i < j; ++i) {
+      const T value = column[i * down];
+      to[i * to_down + j * to_across] = value;
+      to[j * to_down + i * to_across] = conjugate_if(hermitian, value);
+    }
+    to[j + j * to_step] = hermitian ? std::real(column[j * down]) : column[j * down];
+  }
+}
+
 template <class T>
 void pack(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to) {
+  // So few take less time one by one than under masks that are not free (first Zen).
+  if (!kMasksAreFree && !from.is_general() && rows < 12 && rows == cols && from.diagonal == 0 &&
+      rows % kLanes<T> != 0 && rows <= to.height) {
+    return mirror_singly(from, rows, to.data, to.col_step);
+  }
   if (std::max(rows, cols) <= kLanes<T>) {
     if (from.row_step != 1)
       return flip_part(from.data, from.row_step, rows, cols, false, to.data, to);

@@ -7,6 +7,9 @@ RIDGE_BEGIN_KERNELS
 
 // So few elements take less time one by one than adding up a vector's lanes does.
 constexpr Index kFew = 3;
+// Up to this many, two chains of sums will do.
+template <class T>
+constexpr Index kBrief = 16 * kLanes<T>;
 
 // Sums a series over kOperands vectors. terms.add(sums, a, b) adds a vector of terms to each of the
 // result's parts, and terms.finish(sums) may change those before their lanes are added.
@@ -14,6 +17,7 @@ constexpr Index kFew = 3;
 // Closures and structures of vectors are never const here: GCC 12 would keep them on the stack.
 template <class Result, int kOperands, class T, class Terms>
 struct Summation {
+  using Sum = Returned<Result>;
   static constexpr int kCount = kParts<Result>;
   static constexpr Index kStep = kLanes<T>;
   // A lane takes at most this many terms before it moves into a double, so the error hardly grows
@@ -45,9 +49,9 @@ struct Summation {
   };
 
   template <class Parts>
-  RIDGE_INLINE static Result from_parts(Parts parts) {
+  RIDGE_INLINE static Sum from_parts(Parts parts) {
     if constexpr (kComplex<Result>) {
-      return Result(parts[0], parts[1]);
+      return {parts[0], parts[1]};
     } else {
       return parts[0];
     }
@@ -56,7 +60,7 @@ struct Summation {
   // The sum over the vectors for which visit(step) calls step(chain, i, mask), with a
   // further argument if the whole vector lies inside the operands.
   template <int kLength, class Visit>
-  RIDGE_INLINE static Result over(const T* x, const T* y, Terms terms, Visit visit) {
+  RIDGE_INLINE static Sum over(const T* x, const T* y, Terms terms, Visit visit) {
     Chains<kLength> chains;
     visit([&](int chain, Index i, auto mask, auto... inside) RIDGE_LAMBDA {
       constexpr bool kInside = sizeof...(inside) != 0;
@@ -70,33 +74,32 @@ struct Summation {
 
   // It starts early, so that loads from x are aligned: that only rotates the lanes.
   static constexpr Index kBlock = kTerms * kChains * kStep;
-  __attribute__((noinline)) static Result block(Index n, const T* x, const T* y, Terms terms) {
+  __attribute__((noinline)) static Sum block(Index n, const T* x, const T* y, Terms terms) {
+    const Sum sum = over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+      const Index early = misalignment(x, kVectorBytes);
+      if (early != 0) step(kChains - 1, -early, between<T>(early, std::min(kStep, early + n)));
+      Index i = -early & (kStep - 1);
+      for (; i <= n - kChains * kStep; i += kChains * kStep) {
+        for_each<kChains>([&](int chain) RIDGE_LAMBDA { step(chain, i + chain * kStep, Whole{}); });
+      }
+      unrolled<kChains>([&](int chain) RIDGE_LAMBDA {
+        const Index left = n - i - chain * kStep;
+        if (left >= kStep) step(chain, i + chain * kStep, Whole{});
+        if (left < kStep && left > 0) step(chain, i + chain * kStep, first<T>(left));
+        return left >= kStep;
+      });
+    });
     // Spare lanes would turn a sum of -0 into 0 at some addresses, so this does at all of them.
-    return Result{0} + over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
-             const Index early = misalignment(x, kVectorBytes);
-             if (early != 0)
-               step(kChains - 1, -early, between<T>(early, std::min(kStep, early + n)));
-             Index i = -early & (kStep - 1);
-             for (; i <= n - kChains * kStep; i += kChains * kStep) {
-               for_each<kChains>([&](int chain)
-                                     RIDGE_LAMBDA { step(chain, i + chain * kStep, Whole{}); });
-             }
-             unrolled<kChains>([&](int chain) RIDGE_LAMBDA {
-               const Index left = n - i - chain * kStep;
-               if (left >= kStep) step(chain, i + chain * kStep, Whole{});
-               if (left < kStep && left > 0) step(chain, i + chain * kStep, first<T>(left));
-               return left >= kStep;
-             });
-           });
+    return returned(Result{0} + received(sum));
   }
 
-  __attribute__((noinline)) static Result blocks(Index n, const T* x, const T* y, Terms terms) {
+  __attribute__((noinline)) static Sum blocks(Index n, const T* x, const T* y, Terms terms) {
     constexpr Index kAhead = 6 * kLineBytes;
     Total<Result> total = 0;
     // From memory, each chain takes a stretch of its own: one core then has more lines in flight.
     const Index apart = kOperands * n * kBytes<T> > kChunkBytes ? n / (kChains * kStep) * kStep : 0;
     for (Index start = 0; start < apart; start += kTerms * kStep) {
-      total += over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+      total += received(over<kChains>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
         for (Index i = start; i < std::min(apart, start + kTerms * kStep); i += kStep) {
           for_each<kChains>([&](int chain) RIDGE_LAMBDA {
             prefetch(x + i + chain * apart, kAhead);
@@ -104,18 +107,18 @@ struct Summation {
             step(chain, i + chain * apart, Whole{});
           });
         }
-      });
+      }));
     }
     for (Index i = kChains * apart; i < n; i += kBlock) {
-      total += block(std::min(kBlock, n - i), x + i, y + i, terms);
+      total += received(block(std::min(kBlock, n - i), x + i, y + i, terms));
     }
-    return Result(total);
+    return returned(Result(total));
   }
 
   // One element to a vector. Gathering them costs more than it saves.
   template <int kLength>
-  RIDGE_INLINE static Result singly(Index n, const T* x, Index x_step, const T* y, Index y_step,
-                                    Terms terms) {
+  RIDGE_INLINE static Sum singly(Index n, const T* x, Index x_step, const T* y, Index y_step,
+                                 Terms terms) {
     Chains<kLength, Piece<T>> chains;
     auto step = [&](int chain) RIDGE_LAMBDA {
       terms.add(chains.sums[chain], load_piece<sizeof(T)>(x + chain * x_step),
@@ -134,48 +137,51 @@ struct Summation {
   }
 
   static constexpr Index kStridedBlock = 4 * kTerms;
-  __attribute__((noinline)) static Result strided_block(Index n, const T* x, Index x_step,
-                                                        const T* y, Index y_step, Terms terms) {
+  __attribute__((noinline)) static Sum strided_block(Index n, const T* x, Index x_step, const T* y,
+                                                     Index y_step, Terms terms) {
     return singly<4>(n, x, x_step, y, y_step, terms);
   }
 
-  __attribute__((noinline)) static Result strided_blocks(Index n, const T* x, Index x_step,
-                                                         const T* y, Index y_step, Terms terms) {
+  __attribute__((noinline)) static Sum strided_blocks(Index n, const T* x, Index x_step, const T* y,
+                                                      Index y_step, Terms terms) {
     Total<Result> total = 0;
     for (Index i = 0; i < n; i += kStridedBlock) {
-      total += strided_block(std::min(kStridedBlock, n - i), x + i * x_step, x_step, y + i * y_step,
-                             y_step, terms);
+      total += received(strided_block(std::min(kStridedBlock, n - i), x + i * x_step, x_step,
+                                      y + i * y_step, y_step, terms));
     }
-    return Result(total);
+    return returned(Result(total));
   }
 
   // From the first element, however it is aligned.
   template <int kLength>
-  RIDGE_INLINE static Result unaligned(Index n, const T* x, const T* y, Terms terms) {
+  RIDGE_INLINE static Sum unaligned(Index n, const T* x, const T* y, Terms terms) {
     return over<kLength>(x, y, terms, [&](auto step) RIDGE_LAMBDA {
+      const Index whole = (n - 1) & -kStep;
+      if constexpr (kReadsInside) {
+        // The last vector moves back to end with the operands.
+        static constexpr Run<T, 0, kStep> kEnds(kStep);
+        step(kLength - 1, n - kStep, kEnds.from(whole + kStep - n), std::true_type());
+      } else {
+        step(kLength - 1, whole, first<T>(n - whole));
+      }
       Index i = 0;
-      for (; i < (n & -kLength * kStep); i += kLength * kStep) {
+      for (; i < (whole & -kLength * kStep); i += kLength * kStep) {
         for_each<kLength>([&](int chain) RIDGE_LAMBDA { step(chain, i + chain * kStep, Whole{}); });
       }
       unrolled<kLength - 1>([&](int chain) RIDGE_LAMBDA {
-        if (n - i < (chain + 1) * kStep) return false;
+        if (whole - i <= chain * kStep) return false;
         step(chain, i + chain * kStep, Whole{});
         return true;
       });
-      const Index rest = n & (kStep - 1);
-      if (rest == 0) return;
-      // The last vector moves back to end with the operands, or else its load is masked.
-      const Index back = kReadsInside ? kStep - rest : 0;
-      step(kLength - 1, n - rest - back, first<T>(rest) << back * kParts<T>, std::true_type());
     });
   }
 
-  __attribute__((noinline)) static Result middling(Index n, const T* x, const T* y, Terms terms) {
+  __attribute__((noinline)) static Sum middling(Index n, const T* x, const T* y, Terms terms) {
     return unaligned<4>(n, x, y, terms);
   }
 
-  RIDGE_INLINE static Result contiguous(Index n, const T* x, const T* y, Terms terms) {
-    if (n > 16 * kStep) [[unlikely]] {
+  RIDGE_INLINE static Sum contiguous(Index n, const T* x, const T* y, Terms terms) {
+    if (n > kBrief<T>) [[unlikely]] {
       // Aligning takes masked loads, which narrow vectors are slow to repay.
       if (kReadsInside && n <= 48 * kStep) return middling(n, x, y, terms);
       return n > kBlock ? blocks(n, x, y, terms) : block(n, x, y, terms);
@@ -183,8 +189,8 @@ struct Summation {
     return unaligned<2>(n, x, y, terms);
   }
 
-  RIDGE_INLINE static Result of(Index n, const T* x, Index x_step, const T* y, Index y_step,
-                                Terms terms) {
+  RIDGE_INLINE static Sum of(Index n, const T* x, Index x_step, const T* y, Index y_step,
+                             Terms terms) {
     if (n <= kFew || (kReadsInside && n < kStep)) return singly<1>(n, x, x_step, y, y_step, terms);
     if (x_step != 1 || y_step != 1) [[unlikely]] {
       if (x_step != -1 || y_step != -1) {
@@ -221,8 +227,9 @@ struct Products {
 };
 
 template <class T>
-Returned<T> dot(Index n, const T* x, Index x_step, const T* y, Index y_step, bool conjugate_x) {
-  return returned(Summation<T, 2, T, Products<T>>::of(n, x, x_step, y, y_step, {conjugate_x}));
+RIDGE_INLINE Returned<T> dot(Index n, const T* x, Index x_step, const T* y, Index y_step,
+                             bool conjugate_x) {
+  return Summation<T, 2, T, Products<T>>::of(n, x, x_step, y, y_step, {conjugate_x});
 }
 
 // A series in x alone, for which next(sum, a) gives the next partial sum.
@@ -243,14 +250,14 @@ RIDGE_INLINE Result sum(Index n, const T* x, Index step, Next next) {
 }
 
 template <class T>
-Real<T> magnitudes(Index n, const T* x, Index step) {
+RIDGE_INLINE Real<T> magnitudes(Index n, const T* x, Index step) {
   return sum<Real<T>>(n, x, step,
                       []<class V>(V total, V a) RIDGE_LAMBDA { return total + absolute(a); });
 }
 
 // Clamping keeps a first try from raising an overflow flag that the result does not deserve.
 template <class T>
-double squares(Index n, const T* x, Index step) {
+RIDGE_INLINE double squares(Index n, const T* x, Index step) {
   return sum(n, x, step, []<class V>(V total, V a) RIDGE_LAMBDA {
     a = absolute_up_to(a, ReduceKernels<T>::kLargestSquared);
     return mul_add(a, a, total);
@@ -281,11 +288,15 @@ struct Search {
     return kComplex<T> ? parts + swapped(parts) : parts;
   }
 
-  template <int kDistance = kCountOf<V> / 2>
-  RIDGE_INLINE static V greatest_lane(V v) {
-    v = greater(swapped<kDistance>(v), v);
-    if constexpr (kDistance > 1) return greatest_lane<kDistance / 2>(v);
-    return v;
+  template <class Parts>
+  RIDGE_INLINE static V greatest_lane(Parts v) {
+    if constexpr (sizeof v > 16) {
+      return greatest_lane(greater(half_of<0>(v), half_of<1>(v)));
+    } else if constexpr (v = greater(swapped(v), v); kCountOf<Parts> == 2) {
+      return splat<V>(v[0]);
+    } else {
+      return splat<V>(greater(swapped<2>(v), v)[0]);
+    }
   }
 
   // Picks one part from the elements of two vectors, within each 16 bytes, which is the cheap way.
@@ -395,12 +406,27 @@ struct Search {
     return singly(singly({kLowest, 0}, group, group + kGroup, x, step), i, n, x, step);
   }
 
-  static Extreme find(Index n, const T* x, Index step) {
-    if (step != 1 || n <= kFew) {
+  // A branch would often be mispredicted among so few.
+  RIDGE_INLINE static Extreme among_few(Index n, const T* x, Index step) {
+    Real<T> best = kLowest;
+    Index index = 0, i = 0;
+    do {
+      const Real<T> key = key_of(x);
+      index = key > best ? i : index;
+      asm("" : "+r"(index));
+      best = std::max(best, key);
+      x += step;
+    } while (++i < n);
+    return {best, index};
+  }
+
+  RIDGE_INLINE static Extreme find(Index n, const T* x, Index step) {
+    if (n < 8) return among_few(n, x, step);
+    if (step != 1) [[unlikely]] {
       return n < 100 ? singly({kLowest, 0}, 0, n, x, step) : in_groups(n, x, step);
     }
     const V lowest = splat<V>(kLowest);
-    if (n <= kStep) {
+    if (n < kStep) {
       const V own = select(first<T>(n), keys(load_or_zero(x, first<T>(n))), lowest);
       const V top = greatest_lane(greater(own, lowest));
       const Mask found = equal_lanes(own, top) & first<T>(n);
@@ -416,7 +442,8 @@ struct Search {
 };
 
 // The products are exact, so no error builds up that blocks would hold back.
-double dot_in_double(Index n, const float* x, Index x_step, const float* y, Index y_step) {
+RIDGE_INLINE double dot_in_double(Index n, const float* x, Index x_step, const float* y,
+                                  Index y_step) {
   constexpr int kChains = 4;
   constexpr Index kStep = kLanes<double>;
   double totals[2] = {};
@@ -442,8 +469,8 @@ double dot_in_double(Index n, const float* x, Index x_step, const float* y, Inde
 }
 
 template <Measure kMeasure, bool kConjugatesX, class T>
-ResultOf<kMeasure, T> enter(const Backend& on, Index n, const T* x, Index x_step, const T* y,
-                            Index y_step) {
+RIDGE_INLINE ResultOf<kMeasure, T> reduce(const Backend& on, Index n, const T* x, Index x_step,
+                                          const T* y, Index y_step) {
   if (kMeasure <= Measure::dot_in_double ? is_short<T>(n, x_step, y_step)
                                          : is_short<T>(n, x_step)) {
     if constexpr (kMeasure == Measure::dot) return dot(n, x, x_step, y, y_step, kConjugatesX);
@@ -462,6 +489,24 @@ ResultOf<kMeasure, T> enter(const Backend& on, Index n, const T* x, Index x_step
     }
   }
   return reduce_by_job<kMeasure, kConjugatesX>(on, n, x, x_step, y, y_step);
+}
+
+template <Measure kMeasure, bool kConjugatesX, class T>
+__attribute__((noinline)) ResultOf<kMeasure, T> enter_any(const Backend& on, Index n, const T* x,
+                                                          Index x_step, const T* y, Index y_step) {
+  return reduce<kMeasure, kConjugatesX>(on, n, x, x_step, y, y_step);
+}
+
+// What is left of `reduce` for a few adjacent elements calls nothing, and so needs no stack frame.
+template <Measure kMeasure, bool kConjugatesX, class T>
+ResultOf<kMeasure, T> enter(const Backend& on, Index n, const T* x, Index x_step, const T* y,
+                            Index y_step) {
+  if (n <= 0) __builtin_unreachable();
+  if (n <= kBrief<T> && x_step == 1 && (y_step == 1 || kMeasure > Measure::dot_in_double))
+      [[likely]] {
+    return reduce<kMeasure, kConjugatesX>(on, n, x, 1, y, 1);
+  }
+  return enter_any<kMeasure, kConjugatesX>(on, n, x, x_step, y, y_step);
 }
 
 template <class T>

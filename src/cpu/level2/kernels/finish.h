@@ -28,8 +28,6 @@ RIDGE_INLINE void finish(Vec<T> sum, T alpha, T beta, T* y, M rows) {
   store_run(y, one[0], rows);
 }
 
-constexpr int same_lane(int lane) { return lane; }
-
 // A load that spans two recent stores would wait for both to reach the cache.
 template <int kStored, class T>
 RIDGE_INLINE Vec<T> load_as_stored(const T* address) {
@@ -38,8 +36,8 @@ RIDGE_INLINE Vec<T> load_as_stored(const T* address) {
   } else {
     static_assert(2 * kStored == kLanes<T>);
     using Half = Lanes<Real<T>, kStored * kParts<T>>;
-    return shuffle<same_lane>(in_register(load_as<Half>(address)), load_as<Half>(address + kStored),
-                              kEachLane<Vec<T>>);
+    return shuffle<lane_from<0>>(in_register(load_as<Half>(address)),
+                                 load_as<Half>(address + kStored), kEachLane<Vec<T>>);
   }
 }
 
