@@ -45,7 +45,7 @@ struct Planner {
 
   template <class T>
   void describe(const VectorProduct<T>& whole) {
-    const VectorProduct<T> job = trimmed(whole, tuning.isa);
+    const VectorProduct<T> job = trimmed(whole);
     const SweepOrder order = order_for(job.sweep, tuning.isa);
     const Index used = take(threads_for(job, order, tuning));
     describe_cut(order.route == Route::diagonals ? Cut{used, true}
@@ -81,6 +81,7 @@ struct Planner {
       describe(part);
     };
     if (route == Route::vector) return go_on(as_vector_product(p));
+    if (route == Route::folded) return go_on(unfolded<T>(p, nullptr, 0));
     if (route == Route::twice) return go_on(p.part({0, p.c.rows}, {0, p.c.cols}));
     if (route == Route::elements || route == Route::tiny || route == Route::unpacked)
       return void(take(1));

@@ -19,7 +19,7 @@ Route route_of(const Reduction<S, T>& job, const Tuning& tuning) {
 }
 template <class T>
 Route route_of(const VectorProduct<T>& job, const Tuning& tuning) {
-  return order_for(trimmed(job, tuning.isa).sweep, tuning.isa).route;
+  return order_for(trimmed(job).sweep, tuning.isa).route;
 }
 template <class T>
 Route route_of(const VectorSolve<T>& job, const Tuning&) {

@@ -50,10 +50,10 @@ void choose() {
 template <class T>
 void open() {
   choose<MapKernels<T>, ReduceKernels<T>, PackKernels<T>, AddKernels<T>, SweepKernels<T>,
-         BandKernels<T>, ElementKernels<T>, StripKernels<T>, TriangleKernels<T>, RankKernels<T>,
-         TileKernels<T>, DotKernels<T>, ShallowKernels<T>, ThinKernels<T>, PanelKernels<T>,
-         TinyKernels<T>, LuKernels<T>, CholeskyKernels<T>, ReflectKernels<T>, ReductionKernels<T>,
-         BulgeKernels<T>>();
+         BandKernels<T>, DiagonalKernels<T>, ElementKernels<T>, StripKernels<T>, TriangleKernels<T>,
+         RankKernels<T>, TileKernels<T>, MirrorKernels<T>, DotKernels<T>, ShallowKernels<T>,
+         ThinKernels<T>, PanelKernels<T>, TinyKernels<T>, LuKernels<T>, CholeskyKernels<T>,
+         ReflectKernels<T>, ReductionKernels<T>, BulgeKernels<T>>();
   if constexpr (!kComplex<T>) choose<FactorKernels<T>, RotationKernels<T>>();
   static_cast<Maps<T>&>(backend) = kernels<MapKernels<T>>().entries;
   static_cast<Reductions<T>&>(backend) = kernels<ReduceKernels<T>>().entries;

@@ -98,8 +98,8 @@ TEST(Plans, ReachEveryRouteAndEachGivesTheExactResult) {
              {70, 70, 70},
              {200, 4, 200}}},
            {"symm", {{256, 4}}},
-           {"syr2k", {{20, 20, 20}, {100, 100, 8}}},
-           {"trsm", {{2, 2}, {40, 1}, {40, 40}, {100, 20}}}}) {
+           {"syr2k", {{20, 20, 20}, {60, 60, 2}, {100, 100, 8}}},
+           {"trsm", {{1, 1}, {40, 1}, {40, 40}, {100, 20}}}}) {
     EXPECT_TRUE(none(faults(cases_of(label, shapes), Data::integers))) << label;
   }
   expect_sums_of_ones(1, 256, 256), expect_sums_of_ones(70, 70, 70),

@@ -47,7 +47,8 @@ TEST_P(EveryRoutine, TakesEmptyOperands) {
 // What is left of them is oblong, square, a triangle, a single element, or still large.
 TEST(Bands, AreExactWhenMostRowsOrColumnsAreEmpty) {
   const Shapes shapes = {{55, 1500, 0, 18, 5}, {1500, 35, 0, 20, 16}, {1500, 40, 0, 0, 50},
-                         {40, 1500, 0, 50, 0}, {1, 1500, 0, 9, 0},    {700, 1900, 0, 30, 4}};
+                         {40, 1500, 0, 50, 0}, {1, 1500, 0, 9, 0},    {700, 1900, 0, 30, 4},
+                         {3, 40, 0, 1, 1},     {40, 3, 0, 0, 2}};
   for (const Routine& each : routines()) {
     if (std::string_view(each.label) != "gbmv") continue;
     EXPECT_TRUE(none(faults(cases(each, shapes, kShapes | kTypes | kLayouts), Data::integers)));

@@ -15,7 +15,7 @@ Shapes empty_shapes() { return {{0, 0, 0}, {0, 3, 4, 1, 2}, {19, 0, 4, 1, 2}, {1
 Shapes tile_shapes(Family family) {
   Shapes shapes;
   if (family == Family::band) {
-    for (const Index width : {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 33, 70}) {
+    for (const Index width : {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 15, 16, 17, 33, 70}) {
       for (const Index m : {Index{1}, width + 1, width + 2, 2 * width + 7, width + 41}) {
         const Index turn = std::ssize(shapes);
         shapes.push_back({m, std::max<Index>(1, m + turn % 7 * 3 - 9), 0, width, turn % 4});
@@ -57,7 +57,8 @@ Shapes block_shapes(Family family) {
               {2, 37, 150}, {43, 5, 99},    {3, 2, 4099},   {150, 7, 70},  {98, 40, 33},
               {49, 49, 49}, {200, 50, 130}};
     case Family::rank_k:
-      return {{97, 0, 103}, {129, 0, 17}, {20, 0, 257}, {9, 0, 769}, {1, 0, 600}, {70, 0, 150}};
+      return {{97, 0, 103}, {129, 0, 17}, {20, 0, 257}, {9, 0, 769},
+              {1, 0, 600},  {70, 0, 150}, {131, 0, 70}};
     case Family::sided:
       return {{97, 103}, {127, 9}, {128, 1}, {129, 17}, {17, 130},
               {1, 300},  {257, 3}, {300, 8}, {385, 35}};
@@ -74,7 +75,7 @@ Shapes threaded_shapes(Family family) {
     case Family::triangle:
       return {{467}, {251}};
     case Family::band:
-      return {{12'011, 12'000, 0, 4, 2}, {1100, 1200, 0, 70, 17}, {9001, 8990, 0, 1, 1}};
+      return {{12'011, 12'000, 0, 11, 2}, {1100, 1200, 0, 70, 17}, {9001, 8990, 0, 2, 1}};
     case Family::product:
       return {{165, 150, 120}, {17, 13, 8201}, {1500, 9, 130}, {5, 1500, 130}, {400, 300, 20}};
     case Family::rank_k:

@@ -56,15 +56,22 @@ struct RankKernels {
   void (*update)(const Update<T>& update, Range cols);
 };
 
+/// kernels/diagonals.cpp: bands in full or band storage, and vectors with any steps.
+template <class T>
+struct DiagonalKernels {
+  /// Rows of up to this many terms have loops of their own.
+  static constexpr int kMostTerms = 11;
+
+  /// By whether the pass is `both`. For these elements of y, which must be all if it is x.
+  void (*multiply[2])(const VectorProduct<T>& job, Range rows);
+};
+
 /// kernels/elements.cpp: a few terms for each row, and vectors with any steps.
 template <class T>
 struct ElementKernels {
   static constexpr int kMostDiagonals = 5;
   static constexpr int kLargestSquare = kComplex<T> ? 4 : 7;
 
-  /// For these elements of y, which must be all if it is x. Real types only, and more rows than
-  /// diagonals.
-  void (*multiply_diagonals)(const VectorProduct<T>& job, Range rows);
   void (*solve_diagonals)(const VectorSolve<T>& job);
   /// In any storage, by Pass and by the order less one.
   std::array<void (*)(const VectorProduct<T>& job), kLargestSquare> multiply_square[3];

@@ -78,14 +78,18 @@ inline Index threads_for_free_cells(const Band& a, Index bytes, Cut cut, const T
              : std::max(cut.pieces, std::min(bytes / tuning.matrix_share, a.cols / kCutUnit));
 }
 
-template <class T>
-RIDGE_INLINE bool has_few_diagonals(const Sweep<T>& sweep) {
-  constexpr Index kMost = ElementKernels<T>::kMostDiagonals;
-  const Index reach = sweep.a.above + sweep.a.below;
-  return reach < kMost && sweep.a.curve == 0 && (sweep.pass != Pass::both || 2 * reach < kMost);
-}
-
 // Products.
+
+/// Whether single elements are faster than vectors that are mostly masked off. They are about level
+/// at the most terms that are allowed here (first Zen). AVX-512's masks cost less.
+template <class T>
+RIDGE_INLINE bool has_few_terms(const Sweep<T>& sweep, Isa isa) {
+  const Columns<const T>& a = sweep.a;
+  const Index terms = ((a.above + a.below) << (sweep.pass == Pass::both)) + 1;
+  const bool is_wide = kBytes<T> == 16 || sweep.pass == Pass::both;
+  const Index most = isa == Isa::avx512 ? 5 : is_wide ? DiagonalKernels<T>::kMostTerms : 9;
+  return terms <= most && a.curve == 0 && !a.is_full();
+}
 
 struct SweepOrder {
   Route route;
@@ -110,8 +114,7 @@ RIDGE_INLINE Route route_if_small(const Sweep<T>& sweep, Isa isa) {
       (a.rows <= kSoonest || (!a.is_full() && (kComplex<T> || isa != Isa::avx512)))) {
     return Route::square;
   }
-  // Near the ends of the diagonals each term needs a test, and then the vectors are faster.
-  if (!kComplex<T> && sweep.outputs() > 8 && has_few_diagonals(sweep)) return Route::diagonals;
+  if (has_few_terms(sweep, isa)) return Route::diagonals;
   const Index side = std::max(a.rows, a.cols) * kBytes<T>;
   const Shape shape = a.shape();
   if (shape == Shape::full) {
@@ -146,20 +149,27 @@ Route route_if_large(const Sweep<T>& sweep, Isa isa) {
   const bool collides =
       a.rows * kBytes<T> % 4096 == 0;  // A strip then has few of the cache's sets.
   const bool has_few_columns = a.cols <= 8 || (a.cols <= 16 && extent < 64 << 10);
-  const bool suits_strips = a.rows <= 8 * kPerLine<T> ||
-                            (sweep.pass == Pass::down && (has_few_columns || is_aligned ||
-                                                          (kComplex<T> && is_cached && !collides)));
+  // Groups take longer to start and to finish. With narrow vectors, they repay that only over many
+  // real columns (first Zen).
+  const bool is_brief = is_cached && (kComplex<T> || a.cols <= 32 || extent <= 80 << 10);
+  const bool suits_strips =
+      a.rows <= 8 * kPerLine<T> ||
+      (sweep.pass == Pass::down ? has_few_columns || is_aligned || (is_brief && !collides)
+                                : is_brief);
   return suits_strips && vector_bytes(isa) >= 32 ? Route::strips : Route::groups;
 }
 
-/// A large job without the rows or columns of a band that hold nothing, which may be most of them.
+RIDGE_INLINE bool has_empty_lines(const Band& a) {
+  return a.rows != a.cols && (a.cols > a.rows + a.above || a.rows > a.cols + a.below);
+}
+
+/// A job without the rows or columns of a band that hold nothing, which may be most of them.
 template <class T>
-VectorProduct<T> trimmed(VectorProduct<T> job, Isa isa) {
+VectorProduct<T> trimmed(VectorProduct<T> job) {
   Band& a = job.sweep.a;
   // An infinite alpha makes NaN even of an empty sum.
-  if (a.rows == a.cols || !std::isfinite(std::real(job.alpha.value)) ||
-      !std::isfinite(std::imag(job.alpha.value)) ||
-      route_if_small(job.sweep, isa) != Route::groups) {
+  if (!has_empty_lines(a) || !std::isfinite(std::real(job.alpha.value)) ||
+      !std::isfinite(std::imag(job.alpha.value))) {
     return job;
   }
   a = {a.rows_of({0, a.cols}).end, a.cols_of({0, a.rows}).end, a.above, a.below};
@@ -217,7 +227,9 @@ Index middle_of(const Band& a) {
 
 template <class T>
 RIDGE_INLINE Route route_for(const VectorSolve<T>& job) {
-  if (has_few_diagonals(job.sweep)) return Route::solve_diagonals;
+  const Columns<const T>& a = job.sweep.a;
+  if (a.above + a.below < ElementKernels<T>::kMostDiagonals && a.curve == 0)
+    return Route::solve_diagonals;
   const bool is_small = job.sweep.a.cols * kBytes<T> <= kLongestSmallBytes;
   if (is_small && job.x.is_plain()) return Route::solve_small;
   return middle_of<T>(job.sweep.a) == 0 ? Route::solve_groups : Route::solve_halves;

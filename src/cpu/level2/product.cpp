@@ -186,21 +186,44 @@ __attribute__((noinline)) void multiply_small_copies(const VectorProduct<T>& job
   run_kernel<T>(kernels<MapKernels<T>>().copy, sweep.outputs(), 0, {plain_y, 1}, 0, y);
 }
 
+template <class T>
+RIDGE_INLINE void multiply_diagonals(const VectorProduct<T>& job, Range rows) {
+  kernels<DiagonalKernels<T>>().multiply[job.sweep.pass == Pass::both](job, rows);
+}
+
 // A row's bits do not depend on who computes it.
 template <class T>
-__attribute__((noinline)) void multiply_diagonals(const Backend& on, const VectorProduct<T>& job) {
+__attribute__((noinline)) void share_diagonals(const Backend& on, const VectorProduct<T>& job) {
   Lease(on, threads_for(job, {Route::diagonals}, tuning))
-      .share(job.sweep.outputs(), kCutUnit,
-             [&](Range rows) { kernels<ElementKernels<T>>().multiply_diagonals(job, rows); });
+      .share(job.sweep.outputs(), kCutUnit, [&](Range rows) { multiply_diagonals(job, rows); });
+}
+
+// A small call passes through here without a stack frame.
+template <class T>
+RIDGE_INLINE void multiply(const Backend& on, const VectorProduct<T>& job) {
+  const Sweep<T>& sweep = job.sweep;
+  switch (route_if_small(sweep, tuning.isa)) {
+    case Route::square:
+      return kernels<ElementKernels<T>>()
+          .multiply_square[static_cast<int>(sweep.pass)][sweep.a.rows - 1](job);
+    case Route::diagonals:
+      if (sweep.outputs() >= tuning.diagonal_rows) return share_diagonals(on, job);
+      return multiply_diagonals(job, {0, sweep.outputs()});
+    case Route::small:
+      if (!job.x.is_plain() || !job.y.is_plain()) return multiply_small_copies(job);
+      return small_kernel(sweep, sweep.a.shape())(sweep, job.alpha.value, job.x.first,
+                                                  job.beta.value, job.y.first);
+    default:
+      return run_as_large(on, job);
+  }
 }
 
 template <class T>
-__attribute__((noinline)) void multiply_oblong_band(const Backend& on,
-                                                    const VectorProduct<T>& job) {
-  const VectorProduct<T> part = trimmed(job, tuning.isa);
+__attribute__((noinline)) void multiply_trimmed(const Backend& on, const VectorProduct<T>& job) {
+  const VectorProduct<T> part = trimmed(job);
   const Index done = part.sweep.outputs(), left = job.sweep.outputs() - done;
   if (left > 0) combine<T>(left, 0, job.x, job.beta.value, job.y.from(done));
-  route_if_small(part.sweep, tuning.isa) == Route::groups ? run_as_large(on, part) : run(on, part);
+  multiply(on, part);
 }
 
 }  // namespace
@@ -235,24 +258,10 @@ __attribute__((noinline)) void run_as_large(const Backend& on, const VectorProdu
   combine(sweep.outputs(), alpha.value, {sweep.pass == Pass::down ? sums : dots, 1}, beta.value, y);
 }
 
-// A small call passes through here without a stack frame.
 template <class T>
 void run(const Backend& on, const VectorProduct<T>& job) {
-  const Sweep<T>& sweep = job.sweep;
-  switch (route_if_small(sweep, tuning.isa)) {
-    case Route::square:
-      return kernels<ElementKernels<T>>()
-          .multiply_square[static_cast<int>(sweep.pass)][sweep.a.rows - 1](job);
-    case Route::diagonals:
-      return multiply_diagonals(on, job);
-    case Route::small:
-      if (!job.x.is_plain() || !job.y.is_plain()) return multiply_small_copies(job);
-      return small_kernel(sweep, sweep.a.shape())(sweep, job.alpha.value, job.x.first,
-                                                  job.beta.value, job.y.first);
-    default:
-      if (sweep.a.rows != sweep.a.cols && !sweep.a.is_full()) return multiply_oblong_band(on, job);
-      return run_as_large(on, job);
-  }
+  if (RIDGE_RARELY(has_empty_lines(job.sweep.a))) return multiply_trimmed(on, job);
+  multiply(on, job);
 }
 
 #define RIDGE_INSTANTIATE(T)                                  \

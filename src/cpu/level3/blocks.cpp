@@ -38,8 +38,8 @@ void multiply_blocks(const Product<T>& p, Route route, Index depth,
       const Panels<T> to{a + t * panel, height, height, both * panel, true};
       pack(term.a.from(rows.begin, terms.begin), rows.size(), terms.size(), to);
       if (scales_a) {
-        kernels<TileKernels<T>>().scale(conjugate_if(p.a.conjugated, term.alpha.value), rows.size(),
-                                        terms.size(), to);
+        kernels<MirrorKernels<T>>().scale(conjugate_if(p.a.conjugated, term.alpha.value),
+                                          rows.size(), terms.size(), to);
       }
     }
   };

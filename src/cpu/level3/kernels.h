@@ -25,6 +25,7 @@ template <class T>
 constexpr Index panel_height(Index rows, Isa isa) {
   const Index vectors = ceil_div(rows, lanes<T>(isa)), most = registers(isa) / 8;
   // A last tile one vector tall would be bound by its loads.
+  if (isa == Isa::avx2 && vectors == 3) return 3 * lanes<T>(isa);
   // Complex blocks are up to 5% faster in threes on Ice Lake.
   const bool shorter = most == 4 && vectors > 4 &&
                        (vectors < 10 ? vectors % 4 % 3 != 0 : kComplex<T> && vectors > 16);
@@ -40,8 +41,16 @@ struct TileKernels {
   void (*multiply_members)(const batched::Products<T>& batch, Range members);
   /// Any product with terms, an element at a time. Unless it is mirrored it has the tiles' bits.
   void (*multiply_elements)(const Product<T>& p);
+};
+
+/// kernels/mirror.cpp.
+template <class T>
+struct MirrorKernels {
   /// Multiplies a packed block by `factor`.
   void (*scale)(T factor, Index rows, Index cols, const Panels<T>& block);
+  /// Finishes a mirrored product from all of alpha A B, which is at least a vector tall. `room` is
+  /// as large, and has the same step.
+  void (*fold)(const Product<T>& p, const T* whole, T* room, Index step);
 };
 
 /// kernels/shallow.cpp: TileKernels::multiply, to the bit, for a plain A that stays in the L1 cache
@@ -124,6 +133,8 @@ struct PanelJob {
 template <class T>
 struct PanelKernels {
   void (*apply)(const PanelJob<T>& job, T* b, Index rows, Index col_step);
+  /// The same bits a row at a time, for rows that are not adjacent.
+  void (*apply_singly)(const PanelJob<T>& job, T* b, Index rows, Index col_step, Index row_step);
 };
 
 /// kernels/pairs.cpp: TileKernels::multiply, to the bit, for floats that are exact in bfloat16.

@@ -69,10 +69,12 @@ RIDGE_INLINE bool must_pack_a(const Product<T>& p) {
 /// Whether single elements are done sooner than a tile is set up, or its operands packed. To finish
 /// one takes as long as four of its terms.
 template <class T>
-RIDGE_INLINE bool has_few_terms(const Product<T>& p) {
+RIDGE_INLINE bool has_few_terms(const Product<T>& p, Isa isa) {
   if (!is_tiny(p)) return false;
   const bool is_plain = !must_pack_a(p) && p.b.is_general() && p.c.is_full() && !p.mirrored;
   const Index work = p.c.rows * p.c.cols * (p.depth + 4);
+  // Without free masks, transposing a part of a square is slow (first Zen).
+  if (p.a.by_rows && isa != Isa::avx512) return work <= (p.c.is_full() ? 64 : 256);
   return work <= (is_plain ? 12 : p.mirrored ? 128 : p.c.is_full() ? 40 : 64);
 }
 
@@ -122,7 +124,10 @@ Method method_for(const Product<T>& p, Isa isa) {
     return std::clamp(kLeastL1 / (run * kBytes<T>), runs, deepest);
   };
   const Index most = (isa == Isa::avx512 ? 32 : 16) / kParts<T>;
-  if (!p.a.by_rows && n <= most && (m >= n || !p.b.by_rows)) return {Route::stream, depth_for(m)};
+  // Packing a deep A takes a fifth of the time at 17 columns (first Zen).
+  const Index most_cols = is_deep ? std::max<Index>(most, 20 / kParts<T>) : most;
+  if (!p.a.by_rows && n <= most_cols && (m >= n || !p.b.by_rows))
+    return {Route::stream, depth_for(m)};
   if (p.b.by_rows && m <= most && can_transpose) return {Route::stream, depth_for(n), true};
   // A is packed in small blocks, which are read in longer runs if they are shallow.
   if (isa == Isa::avx512 && !p.a.by_rows && n <= kFew) return {Route::tiles, 128};
@@ -155,12 +160,26 @@ Index thin_run(Index vectors) {
   return (128 << 10) / kBytes<T> / std::max<Index>(vectors, 8);
 }
 
+/// All of a mirrored product's first term, by itself.
+template <class T>
+RIDGE_INLINE Product<T> unfolded(const Product<T>& p, T* to, Index step) {
+  return {{Band::full(p.c.rows, p.c.cols), to, step},
+          p.depth,
+          p.a.from(0, 0),
+          p.b.from(0, 0),
+          p.alpha.value,
+          0};
+}
+
 template <class T>
 RIDGE_INLINE ProductOrder order_for(const Product<T>& p, Isa isa) {
   const Index m = p.c.rows, n = p.c.cols, k = p.depth;
   if (k == 0) return {Route::scale};
-  if (has_few_terms(p)) return {Route::elements};
+  if (has_few_terms(p, isa)) return {Route::elements};
   if (p.mirrored) {
+    // A small triangle is mostly edges. All of one product takes no more arithmetic than a half of
+    // each, and repays adding its transpose unless it is shallow (first Zen).
+    if (m >= lanes<T>(isa) && m <= std::min(4 * kTiny, 24 + 5 * k)) return {Route::folded};
     // A shallow update of a large C spends its time on C, so it should pass over C only once.
     const bool is_shallow =
         m > (kComplex<T> ? 1 : 3) * kTiny && 2 * k <= std::min(m, deepest_block<T>(isa));
@@ -207,10 +226,10 @@ inline Index first_half(Index order) { return round_up(order / 2 - 7, order > 25
 template <class T>
 RIDGE_INLINE Route route_for(const TriangularProduct<T>& job) {
   const Index order = job.order(), vectors = job.vectors();
-  if (std::max(order, vectors) <= kTiny && order * order * vectors * kParts<T> <= 64) {
-    return Route::substitution;
-  }
-  return vectors == 1 ? Route::one_vector : order <= kLargestLeaf ? Route::leaf : Route::halves;
+  if (order == 1 && vectors <= 2) return Route::substitution;
+  // Level 2 takes longer to start, but less time to divide by a complex number.
+  if (vectors == 1 && (order > 12 || (kComplex<T> && job.solve))) return Route::one_vector;
+  return order <= kLargestLeaf ? Route::leaf : Route::halves;
 }
 
 }  // namespace ridge::cpu

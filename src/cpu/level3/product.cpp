@@ -77,9 +77,21 @@ template <class T>
 RIDGE_INLINE void multiply(const Backend& on, const Product<T>& p) {
   static constexpr Tiling kPlain;
   if (!is_tiny(p) || p.depth == 0) return plan_and_multiply(on, p);
-  if (has_few_terms(p)) return kernels<TileKernels<T>>().multiply_elements(p);
+  if (has_few_terms(p, tuning.isa)) return kernels<TileKernels<T>>().multiply_elements(p);
   if (p.mirrored || must_pack_a(p) || !p.b.is_general()) return plan_and_multiply(on, p);
   kernels<TileKernels<T>>().multiply(p, kPlain);
+}
+
+// Returns false, having done nothing, if memory has run out.
+template <class T>
+__attribute__((noinline)) bool multiply_and_fold(const Backend& on, const Product<T>& p) {
+  const Index order = p.c.rows, step = staggered<T>(order);
+  const Workspace memory(2 * step * order * kBytes<T>);
+  if (memory.is_short()) return false;
+  T* const whole = memory.as<T>();
+  multiply<T>(on, unfolded(p, whole, step));
+  kernels<MirrorKernels<T>>().fold(p, whole, whole + step * order, step);
+  return true;
 }
 
 template <class T>
@@ -103,6 +115,9 @@ void plan_and_multiply(const Backend& on, const Product<T>& p) {
   switch (route) {
     case Route::scale:
       return scale(on, p.c, p.beta.value);
+    case Route::folded:
+      if (!multiply_and_fold(on, p)) multiply_with_mirror(on, p, Route::twice);
+      return;
     case Route::twice:
     case Route::joined:
       return multiply_with_mirror(on, p, route);

@@ -21,8 +21,38 @@ void substitute(const PanelJob<T>& job, Strided<T> x) {
   }
 }
 
+template <class T>
+void substitute_all(const PanelJob<T>& job, T* b, Index vectors, Index along, Index across) {
+  for (Index i = 0; i < vectors; ++i) substitute(job, {b + i * across, along});
+}
+
+// B's vectors are columns, which go to the kernel in transposed panels. Returns false, having done
+// nothing, if memory has run out.
+template <class T>
+__attribute__((noinline)) bool apply_to_copies(const PanelJob<T>& job, const Columns<T>& b,
+                                               Index direction, Index height) {
+  const Index order = job.order, start = direction > 0 ? 0 : order - 1;
+  const Workspace memory(order * height * kBytes<T>);
+  if (memory.is_short()) return false;
+  T* const copy = memory.as<T>();
+  const auto pack = kernels<PackKernels<T>>().pack;
+  // Columns that share a few cache sets go back a few at a time, so that no line is fetched twice.
+  const Index lanes = cpu::lanes<T>(tuning.isa);
+  const Index at_once = lanes < kPerLine<T> && b.step * kBytes<T> % 2048 == 0 ? lanes : height;
+  for (Index i = 0; i < b.cols; i += height) {
+    const Index count = std::min(height, b.cols - i);
+    pack({b.column(i), b.step, 1}, count, order, {copy, height, height, height, true});
+    kernels<PanelKernels<T>>().apply(job, copy + start * height, count, direction * height);
+    for (Index j = 0; j < count; j += at_once) {
+      pack({copy + j, height, 1}, order, std::min(at_once, count - j),
+           {b.column(i + j), b.step, order, order});
+    }
+  }
+  return true;
+}
+
 // The kernel knows only B U. A B is (B^T A^T)^T, and numbering the unknowns backwards makes a lower
-// triangle an upper one. Only the left side moves data, a panel at a time.
+// triangle an upper one.
 template <class T>
 __attribute__((noinline)) void apply_leaf(const TriangularProduct<T>& job, bool by_elements) {
   const Index order = job.order(), vectors = job.vectors();
@@ -37,39 +67,31 @@ __attribute__((noinline)) void apply_leaf(const TriangularProduct<T>& job, bool 
   const PanelJob<T> panel{ordered, order, job.unit, job.solve, job.alpha.value, reciprocals};
   for (Index j = 0; j < order && job.solve && !job.unit && !by_elements; ++j) {
     const T diagonal = panel.u.value(j, j);
-    by_elements = !has_normal_reciprocal(diagonal);
-    if (by_elements) break;
-    reciprocals[j] = has_safe_reciprocal(diagonal) ? reciprocal(diagonal) : divide(T{1}, diagonal);
+    if (has_safe_reciprocal(diagonal)) [[likely]] {
+      reciprocals[j] = reciprocal(diagonal);
+    } else if (has_normal_reciprocal(diagonal)) {
+      reciprocals[j] = divide(T{1}, diagonal);
+    } else {
+      by_elements = true;
+    }
   }
 
-  const Index unit = 4 * kPerLine<T>;
-  Index height = unit;
+  const auto [along, across] =
+      left ? std::pair(Index{1}, job.b.step) : std::pair(job.b.step, Index{1});
+  T* const first = job.b.base + start * along;
+  const Index step = direction * along;
+  if (by_elements) return substitute_all(panel, first, vectors, step, across);
+  const auto& table = kernels<PanelKernels<T>>();
+  if (goes_singly(job, tuning)) return table.apply_singly(panel, first, vectors, step, across);
+  Index height = 4 * kPerLine<T>;
   while (height < vectors && 2 * height * order * kBytes<T> <= tuning.panel) height *= 2;
   if (vectors < height) height = round_up(vectors, kPerLine<T>);
-  const Workspace memory(left && !by_elements ? order * height * kBytes<T> : 0);
-  if (by_elements || memory.is_short()) {
-    const auto [along, across] =
-        left ? std::pair(Index{1}, job.b.step) : std::pair(job.b.step, Index{1});
-    for (Index i = 0; i < vectors; ++i) {
-      substitute(panel, {job.b.base + i * across + start * along, direction * along});
+  if (!left) {
+    for (Index i = 0; i < vectors; i += height) {
+      table.apply(panel, first + i, std::min(height, vectors - i), step);
     }
-    return;
-  }
-  const auto pack = kernels<PackKernels<T>>().pack;
-  // Columns that share a few cache sets go back a few at a time, so that no line is fetched twice.
-  const Index lanes = cpu::lanes<T>(tuning.isa);
-  const Index at_once = lanes < kPerLine<T> && job.b.step * kBytes<T> % 2048 == 0 ? lanes : height;
-  for (Index i = 0; i < vectors; i += height) {
-    const Index count = std::min(height, vectors - i);
-    T* in_b = left ? job.b.column(i) : job.b.base + i;
-    T* data = left ? memory.as<T>() : in_b;
-    const Index step = left ? height : job.b.step;
-    if (left) pack({in_b, job.b.step, 1}, count, order, {data, step, step, step, true});
-    kernels<PanelKernels<T>>().apply(panel, data + start * step, count, direction * step);
-    for (Index j = 0; left && j < count; j += at_once) {
-      pack({data + j, step, 1}, order, std::min(at_once, count - j),
-           {in_b + j * job.b.step, job.b.step, order, order});
-    }
+  } else if (!apply_to_copies(panel, job.b, direction, height)) {
+    table.apply_singly(panel, first, vectors, step, across);
   }
 }
 

@@ -19,7 +19,7 @@ namespace ridge::cpu {
   /* Level 3's products, and its triangles. */                                                \
   route(scale) route(tiny) route(vector) route(unpacked)                                      \
   route(thin_symmetric) route(slices) route(tiles) route(stream) route(dots) route(twice)     \
-  route(joined) route(substitution) route(one_vector) route(leaf) route(halves)               \
+  route(joined) route(folded) route(substitution) route(one_vector) route(leaf) route(halves) \
   /* matmul, and batches of products. */                                                      \
   route(mixed_stream) route(mixed_tiles) route(mixed_slices) route(packed_weights)           \
   route(shallow) route(members)                                                               \

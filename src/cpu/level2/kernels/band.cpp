@@ -34,10 +34,10 @@ RIDGE_INLINE void step(Work& work, Index i, Index count, Rows lanes, const Place
 
 // Takes in what a group holds of these rows, if its first column holds `height` rows from `top`.
 // Vectors lie on one grid for all groups, so that a group loads sums just as the last one stored
-// them.
+// them. Those that start in `inside` lie inside the matrix and these rows.
 template <bool kAscending, class T, Pass kPass, int kCols>
 RIDGE_INLINE void walk(Products<T, kPass, kCols>& products, Index count, Index top, Index height,
-                       Range rows, Index last_inside, Index to_next) {
+                       Range rows, Range inside, Index to_next) {
   using Table = MaskTable<T, kCols>;
   constexpr Index kStep = kLanes<T>;
   constexpr Index kOnward = kAscending ? kStep : -kStep;
@@ -57,13 +57,14 @@ RIDGE_INLINE void walk(Products<T, kPass, kCols>& products, Index count, Index t
     }
     const Index lane = std::max(top - i, std::min<Index>(top - i + height - shortened, -kCols));
     const auto& column = kMaskTable<T, kCols>.of_height[shortened];
-    const Held<T> lanes = held<T>(between<T>(rows.begin - i, rows.end - i));
-    with_inside(i <= last_inside, [&](auto inside) RIDGE_LAMBDA {
-      const auto place = [&](int k) RIDGE_LAMBDA { return column.from(lane + k) & lanes; };
-      if constexpr (inside) {
-        step<true>(products, i, count, Whole{}, place);
+    with_inside(inside.holds(i), [&](auto is_inside) RIDGE_LAMBDA {
+      if constexpr (is_inside) {
+        step<true>(products, i, count, Whole{},
+                   [&](int k) RIDGE_LAMBDA { return column.from(lane + k); });
       } else {
-        step(products, i, count, lanes, place);
+        const Held<T> lanes = held<T>(between<T>(rows.begin - i, rows.end - i));
+        step(products, i, count, lanes,
+             [&](int k) RIDGE_LAMBDA { return column.from(lane + k) & lanes; });
       }
     });
   }
@@ -181,8 +182,8 @@ Range multiply_groups(const Sweep<T>& sweep, Range share, const T* x, T* sums, T
     take(j, count, [&](auto& products) RIDGE_LAMBDA {
       // Columns can lie wholly below the matrix.
       if (j - above >= a.rows) return;
-      walk<true>(products, count, j - above, height, {0, a.rows}, last_inside(j + count - 1),
-                 to_next(j));
+      walk<true>(products, count, j - above, height, {0, a.rows},
+                 {0, last_inside(j + count - 1) + 1}, to_next(j));
     });
   }
   return rows;
@@ -232,9 +233,11 @@ void solve_groups(const Sweep<T>& sweep, bool unit, bool prefetches, T* x, T* su
                            sweep.a.curve};
   const auto signs = Signs<T>::of(sweep);
   const bool conjugate = sweep.conjugate_down;
-  // Rows are shifted, so that the edge that the columns reach lies on the grid of vectors.
-  const Index shift = kLower ? -order & (kLanes<T> - 1) : 0;
-  const Index last_inside = is_snug(a, width + 1) ? order + shift : -1;
+  // Rows are shifted, so that the grid of vectors meets the edge that the columns reach. In a band
+  // it meets the groups' own triangles, which are counted from the other edge.
+  const Index shift = kLower == (width >= order) ? -order & (kLanes<T> - 1) : 0;
+  const Range inside =
+      is_snug(a, width + 1) ? Range{shift, order + shift - kLanes<T> + 1} : Range{};
   if constexpr (kDown) {
     sums += shift;
     clear(sums, {0, order});
@@ -243,7 +246,7 @@ void solve_groups(const Sweep<T>& sweep, bool unit, bool prefetches, T* x, T* su
   Index count = kDown || order % kCols == 0 ? std::min<Index>(kCols, order) : order % kCols;
   for (Index done = 0; done < order; done += count, count = std::min<Index>(kCols, order - done)) {
     const Index j = kForward ? done : order - done - kCols;
-    const Range rows = kLower ? Range{j + kCols + shift, order + shift} : Range{0, j};
+    const Range rows = kLower ? Range{j + kCols + shift, order + shift} : Range{shift, j + shift};
     Products<T, kPass, kCols> products(starts<kCols>(a, -shift, j), x - shift, sums - shift, signs);
     const bool has_product = rows.size() > 0 && width > 0;
     const auto multiply = [&]() RIDGE_LAMBDA {
@@ -252,7 +255,7 @@ void solve_groups(const Sweep<T>& sweep, bool unit, bool prefetches, T* x, T* su
               ? (kForward ? kCols : -kCols) * a.step_after(j + (kForward ? kCols : 0))
               : 0;
       if (width >= order) return walk_rectangle<kForward, kLower>(products, rows, to_next);
-      walk<kForward>(products, kCols, kLower ? j + shift : j - width, width + 1, rows, last_inside,
+      walk<kForward>(products, kCols, j + shift - (kLower ? 0 : width), width + 1, rows, inside,
                      to_next);
     };
     alignas(kVectorBytes) Real<T> dots[kCols * kParts<T>];

@@ -4,72 +4,6 @@
 
 RIDGE_BEGIN_KERNELS
 
-// Row i of the product takes x[i + lowest] and the kTerms - 1 after it, which slide through
-// registers.
-template <class T, int kTerms>
-void multiply_rows(const VectorProduct<T>& job, Range rows, Index lowest) {
-  const Sweep<T>& sweep = job.sweep;
-  const Index step = sweep.a.step;
-  // From the diagonal, a row of the product goes along a stored row, or along a stored column.
-  const bool is_lower = sweep.a.above == 0;
-  const bool is_both = sweep.pass == Pass::both;
-  const Index before = sweep.pass == Pass::down || (is_both && is_lower) ? step : 1;
-  const Index after = is_both ? step + 1 - before : before;
-  const Index size = sweep.inputs();
-  const auto exists = [=](Index j) RIDGE_LAMBDA {
-    return static_cast<std::uint64_t>(j) < static_cast<std::uint64_t>(size);
-  };
-  const Strided<const T> x{job.x.first, job.x.step};
-  Index offsets[kTerms];
-  T window[kTerms];
-  for_each<kTerms>([&](int t) RIDGE_LAMBDA {
-    offsets[t] = (lowest + t) * (lowest + t < 0 ? before : after);
-    window[t] = exists(rows.begin + lowest + t) ? x[rows.begin + lowest + t] : 0;
-  });
-  const T alpha = job.alpha.value;
-  const T beta = job.beta.value;
-  const bool adds = beta != 0;
-  const T* diagonal = sweep.a.base + rows.begin * (step + 1);
-  T* y = &job.y[rows.begin];
-  const Index y_step = job.y.step;
-  const auto take = [&](Index j, bool is_inside) RIDGE_LAMBDA {
-    T sum = 0;
-    for_each<kTerms>([&](int t) RIDGE_LAMBDA {
-      if (is_inside || exists(j + t)) sum = plus_product(sum, diagonal[offsets[t]], window[t]);
-      // Before y is written, which may be x.
-      window[t] = t + 1 < kTerms                    ? window[t + 1]
-                  : is_inside || exists(j + kTerms) ? x[j + kTerms]
-                                                    : 0;
-    });
-    *y = adds ? plus_product(beta * *y, alpha, sum) : alpha * sum;
-    diagonal += step + 1;
-    y += y_step;
-  };
-  const Index end = rows.end + lowest;
-  const Index inside_end = std::min(end, size - kTerms);
-  for (Index j = rows.begin + lowest; j < end; ++j) {
-    if (j >= 0) {
-      for (; j < inside_end; ++j) take(j, true);
-      if (j == end) break;
-    }
-    take(j, false);
-  }
-}
-
-template <class T>
-void multiply(const VectorProduct<T>& job, Range rows) {
-  const Band& a = job.sweep.a;
-  const Pass pass = job.sweep.pass;
-  const Index before = (pass != Pass::across ? a.below : 0) + (pass != Pass::down ? a.above : 0);
-  const Index after = pass == Pass::both ? before : a.above + a.below - before;
-  const Index lowest = -before;
-  const Index terms = std::min(after, job.sweep.inputs() - 1) - lowest + 1;
-  // With no terms at all, one that lies outside the matrix will do.
-  with_constant<1, ElementKernels<T>::kMostDiagonals>(terms, [&](auto count) RIDGE_LAMBDA {
-    multiply_rows<T, count>(job, rows, terms > 0 ? lowest : job.sweep.inputs());
-  });
-}
-
 // Takes whichever of a square's elements are held.
 template <class T, Pass kPass, int kOrder>
 void multiply_square(const VectorProduct<T>& job) {
@@ -160,16 +94,8 @@ void solve(const VectorSolve<T>& job) {
 }
 
 template <class T>
-constexpr ElementKernels<T> make_table() {
-  ElementKernels<T> table{
-      nullptr,
-      solve<T>,
-      {kSquares<T, Pass::down>, kSquares<T, Pass::across>, kSquares<T, Pass::both>}};
-  if constexpr (!kComplex<T>) table.multiply_diagonals = multiply<T>;
-  return table;
-}
-template <class T>
-constexpr ElementKernels<T> kTable = make_table<T>();
+constexpr ElementKernels<T> kTable = {
+    solve<T>, {kSquares<T, Pass::down>, kSquares<T, Pass::across>, kSquares<T, Pass::both>}};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

@@ -172,6 +172,7 @@ struct Bundle {
     kShape == Shape::lower ? take_stairs(first, rows.begin, rise)
                            : take<0, kCols>({rows.begin, first});
     for (Index i = first + kStep; i < last; i += kStep) take<0, kCols>({i});
+    if (kShape != Shape::upper && last == rows.end - kStep) return take<0, kCols>({last});
     kShape == Shape::upper ? take_stairs(last, rows.end - kStep, rise)
                            : take<0, kCols>({last, rows.end - kStep});
   }

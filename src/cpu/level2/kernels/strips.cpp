@@ -185,10 +185,14 @@ void multiply_columns(const Sweep<T>& sweep, const T& alpha, const T* x, const T
   const V last_xs = whole != 0 ? load_only<true>(x + last_row, last) : load_or_zero(x, last);
   const T* const end = end_of_inside(sweep.a);
   const V signs = alternate<V>(1, sweep.conjugate_across ? -1 : 1);
-  const auto take = [&, base = sweep.a.base, by = alpha, plus = beta](Index j, Index count,
-                                                                      auto outputs) RIDGE_LAMBDA {
-    V dots[kParts<T>][kSide];
-    for_each<kCountOf<V>>([&](int s) RIDGE_LAMBDA { dots[s / kSide][s % kSide] = V{}; });
+  const auto take = [&, base = sweep.a.base, by = alpha, plus = beta](
+                        auto vectors, Index j, Index count, auto outputs) RIDGE_LAMBDA {
+    constexpr int kVectors = vectors;
+    V dots[kVectors][kParts<T>][kSide];
+    const auto dot = [&](int k, int part)
+                         RIDGE_LAMBDA -> V& { return dots[k / kSide][part][k % kSide]; };
+    for_each<kVectors * kCountOf<V>>([&](int s)
+                                         RIDGE_LAMBDA { dot(s / kParts<T>, s % kParts<T>) = V{}; });
     // Spare lanes are zero in both factors.
     const auto add = [&](Index i, auto rows, V xs, auto inside) RIDGE_LAMBDA {
       const T* at = base + j * step + i;
@@ -196,15 +200,15 @@ void multiply_columns(const Sweep<T>& sweep, const T& alpha, const T* x, const T
       Index three = 3 * step * kBytes<T>;
       asm("" : "+r"(at), "+r"(three));
       // It stops at the last column: a load can take hundreds of cycles even with its mask off.
-      for_each_below<kSide>(count, [&](int k) RIDGE_LAMBDA {
+      for_each_below<kVectors * kSide>(count, [&](int k) RIDGE_LAMBDA {
         const Index bytes = k % 4 == 3 ? three : k % 4 * step * kBytes<T>;
         V a = load_only<inside>(
             reinterpret_cast<const T*>(reinterpret_cast<const char*>(at) + bytes), rows);
         if constexpr (kComplex<T>) {
           a = in_register(a);
-          dots[1][k] = mul_add(a, swapped(xs), dots[1][k]);
+          dot(k, 1) = mul_add(a, swapped(xs), dot(k, 1));
         }
-        dots[0][k] = mul_add(a, xs, dots[0][k]);
+        dot(k, 0) = mul_add(a, xs, dot(k, 0));
         if (k % 4 == 3) at = stepped(at, 4 * step);
       });
     };
@@ -213,11 +217,19 @@ void multiply_columns(const Sweep<T>& sweep, const T& alpha, const T* x, const T
       with_inside(whole != 0 || end - base >= (j + count - 1) * step + kSide,
                   [&](auto inside) RIDGE_LAMBDA { add(last_row, last, last_xs, inside); });
     }
-    finish(totals_of<T, kSide>(dots, signs), by, plus, y + j, outputs);
+    for_each<kVectors>([&](int v) RIDGE_LAMBDA {
+      finish(totals_of<T, kSide>(dots[v], signs), by, plus, y + j + v * kSide, outputs);
+    });
   };
+  constexpr std::integral_constant<int, 1> kOne;
   Index j = 0;
-  for (; j + kSide <= cols; j += kSide) take(j, kSide, Whole{});
-  if (j < cols) take(j, cols - j, first<T>(cols - j));
+  // It takes eight sums to cover the latency of a multiply-add.
+  if constexpr (kCountOf<V> < 8) {
+    for (; j + 2 * kSide <= cols; j += 2 * kSide)
+      take(std::integral_constant<int, 2>(), j, 2 * kSide, Whole{});
+  }
+  for (; j + kSide <= cols; j += kSide) take(kOne, j, kSide, Whole{});
+  if (j < cols) take(kOne, j, cols - j, first<T>(cols - j));
 }
 
 template <class T>

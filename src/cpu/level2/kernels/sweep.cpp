@@ -92,7 +92,8 @@ RIDGE_INLINE void for_each_group_of_rectangle(const Columns<E>& a, Range share,
   const Index bytes = a.extent() * kBytes<T>;
   const auto take = [&](Index column, Index stride, Index count) RIDGE_LAMBDA {
     const Index early = misalignment(a.column(column)) & lanes_that_count;
-    const bool straddles = (stride * a.step & (kStep - 1)) != 0 && a.curve == 0;
+    // Only half of a narrow vector's loads straddle lines then, and prefetching loses (first Zen).
+    const bool straddles = !kNarrow && (stride * a.step & (kStep - 1)) != 0 && a.curve == 0;
     const auto kind =
         bytes > (straddles ? tuning.near / 24 : tuning.far) ? Prefetch::to_l1 : Prefetch::none;
     visit(Group{column, stride, count, -early}, [&](auto& work) RIDGE_LAMBDA {

@@ -1,6 +1,7 @@
 // Level 3: how finished sums reach C.
 #pragma once
 
+#include "cpu/level3/kernels.h"
 #include "cpu/level3/kernels/rows.h"
 
 RIDGE_BEGIN_KERNELS
@@ -55,5 +56,44 @@ struct Epilogue {
     with_c([&](V sum, V c) RIDGE_LAMBDA { return alpha.times_plus(sum, c * beta.straight); });
   }
 };
+
+/// The slow way out, for a part of the block that starts at `c`, and in which each column has its
+/// own rows. The columns of `sums` are `step` apart.
+template <class T>
+__attribute__((noinline)) void finish_edge(const Product<T>& block, const Band& part, T* c, T* sums,
+                                           Index step) {
+  const Index rows = part.rows, cols = part.cols, c_step = block.c.step;
+  const Range top{-part.above, part.below + 1};
+  const bool has_one_mask = kVectorBytes > 32 && rows <= kLanes<T>;
+  const auto for_each_column = [&](const auto& visit) RIDGE_LAMBDA {
+    for (Index j = 0; j < cols; ++j) {
+      visit(sums + j * step, c + j * c_step, Range{top.begin + j, top.end + j}.among({0, rows}));
+    }
+  };
+  Epilogue<T>::of(block.alpha.value, block.beta.value).choose([&](const auto& result) RIDGE_LAMBDA {
+    if (has_one_mask) {
+      // A load that overlaps a masked store would wait for it.
+      for_each_column([&](T* sum, T* at, Range held) RIDGE_LAMBDA {
+        store(sum, result(load(sum), at, between<T>(held.begin, held.end)));
+      });
+      return;
+    }
+    for_each_column([&](T* sum, T* at, Range held) RIDGE_LAMBDA {
+      const Index last = held.end - kLanes<T>;
+      if (Index i = held.begin; i <= last) {
+        const Vec<T> lowest = result(load(sum + last), at + last, Whole{});
+        for (; i < last; i += kLanes<T>) store(at + i, result(load(sum + i), at + i, Whole{}));
+        store(at + last, lowest);
+      } else if (held.size() > 0) {
+        with_rows<T>(held.size(), [&](auto some) RIDGE_LAMBDA {
+          store_run(at + i, result(load(sum + i, some), at + i, some), some);
+        });
+      }
+    });
+  });
+  if (!has_one_mask) return;
+  for_each_column([&](T* sum, T* at, Range held)
+                      RIDGE_LAMBDA { store_run(at, load(sum), between<T>(held.begin, held.end)); });
+}
 
 RIDGE_END_KERNELS

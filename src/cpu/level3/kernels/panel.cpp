@@ -18,24 +18,23 @@ RIDGE_INLINE bool terms_may_overflow(T factor) {
 }
 
 // Halves the huge elements on the way, which changes no other result.
-template <class T>
-RIDGE_INLINE Vec<T> times_with_care(const Multiplier<T>& by, Vec<T> x) {
-  using Part = std::conditional_t<sizeof(Real<T>) == 4, std::int32_t, std::int64_t>;
-  using Sizes = Lanes<Part>;
+template <class T, class V>
+RIDGE_INLINE V times_with_care(const Multiplier<T, V>& by, V x) {
+  using Sizes = BitsOf<V>;
   // As integers, so that a NaN raises no flag.
-  const Sizes is_huge = as<Sizes>(absolute(x)) > std::bit_cast<Part>(kLargestSafeDividend<T>);
+  const Sizes is_huge =
+      as<Sizes>(absolute(x)) > std::bit_cast<LaneOf<Sizes>>(kLargestSafeDividend<T>);
   const Sizes is_halved = is_huge | swapped(is_huge);
-  const auto scaled = [&](Vec<T> y, Real<T> scale) RIDGE_LAMBDA {
-    return y * (is_halved ? splat<Vec<T>>(scale) : splat<Vec<T>>(1));
-  };
+  const auto scaled = [&](V y, Real<T> scale)
+                          RIDGE_LAMBDA { return y * (is_halved ? splat<V>(scale) : splat<V>(1)); };
   return scaled(by.times(scaled(x, 0.5)), 2);
 }
 
 // A strip's own triangle, as a solve applies it. Complex factors take several operations to
 // prepare, so that is done once for all of its tiles.
-template <class T, int kCols>
+template <class T, int kCols, class V = Vec<T>>
 struct Factors {
-  using By = Multiplier<T>;
+  using By = Multiplier<T, V>;
   std::conditional_t<kComplex<T>, By, T> of_column[kCols][kCols];
   bool takes_care = false;
 
@@ -67,12 +66,11 @@ struct Factors {
 };
 
 // `b` is the tile's rows in the panel's first column, and the strip starts at column `start`.
-template <class T, bool kSolve, int kCols, int kVectors, class M>
-RIDGE_INLINE void apply_tile(const PanelJob<T>& job, const Factors<T, kCols>& factors, Index start,
-                             T* b, Index step, M mask) {
-  using V = Vec<T>;
-  using By = Multiplier<T>;
-  Sums<T, kVectors, kCols> sums;
+template <class T, bool kSolve, int kCols, int kVectors, class V, class M>
+RIDGE_INLINE void apply_tile(const PanelJob<T>& job, const Factors<T, kCols, V>& factors,
+                             Index start, T* b, Index step, M mask) {
+  using By = Multiplier<T, V>;
+  Sums<T, kVectors, kCols, V> sums;
   sums.clear();
   const Index row_step = job.u.row_step;
   const Index col_step = job.u.col_step;
@@ -162,25 +160,39 @@ void apply_strip(const PanelJob<T>& job, Index start, T* b, Index rows, Index st
   }
 }
 
-template <class T, bool kSolve, int... kCol>
-constexpr auto all_strips(std::integer_sequence<int, kCol...>) {
-  return std::array{apply_strip<T, kSolve, kCol + 1>...};
+template <class T, bool kSolve, int kCols>
+void apply_strip(const PanelJob<T>& job, Index start, T* b, Index rows, Index step,
+                 Index row_step) {
+  Factors<T, kCols, Piece<T>> factors;
+  if constexpr (kSolve) factors.prepare(job, start);
+  for (; rows > 0; --rows, b += row_step) {
+    apply_tile<T, kSolve, kCols, 1>(job, factors, start, b, step, Single{});
+  }
 }
-template <class T, bool kSolve>
-constexpr auto kStrips = all_strips<T, kSolve>(std::make_integer_sequence<int, kStrip<T>>());
 
-template <class T>
-void apply(const PanelJob<T>& job, T* b, Index rows, Index step) {
+template <class T, bool kSolve, class... Steps, int... kCol>
+constexpr auto all_strips(std::integer_sequence<int, kCol...>) {
+  using Strip = void (*)(const PanelJob<T>&, Index, T*, Index, Steps...);
+  return std::array<Strip, kStrip<T>>{apply_strip<T, kSolve, kCol + 1>...};
+}
+template <class T, bool kSolve, class... Steps>
+constexpr auto kStrips =
+    all_strips<T, kSolve, Steps...>(std::make_integer_sequence<int, kStrip<T>>());
+
+template <class T, class... Steps>
+void apply(const PanelJob<T>& job, T* b, Index rows, Steps... steps) {
+  const auto& by_width = job.solve ? kStrips<T, true, Steps...> : kStrips<T, false, Steps...>;
+  if (job.order <= kStrip<T>) return by_width[job.order - 1](job, 0, b, rows, steps...);
   const Index strips = ceil_div(job.order, kStrip<T>);
   for (Index done = 0; done < strips; ++done) {
     const Index end = job.order - (job.solve ? strips - 1 - done : done) * kStrip<T>;
     const Index start = std::max<Index>(end - kStrip<T>, 0);
-    (job.solve ? kStrips<T, true> : kStrips<T, false>)[end - start - 1](job, start, b, rows, step);
+    by_width[end - start - 1](job, start, b, rows, steps...);
   }
 }
 
 template <class T>
-constexpr PanelKernels<T> kTable = {apply<T>};
+constexpr PanelKernels<T> kTable = {apply<T, Index>, apply<T, Index, Index>};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)

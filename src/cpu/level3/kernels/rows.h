@@ -60,6 +60,10 @@ template <class T>
 RIDGE_INLINE Piece<T> load(const T* address, Single) {
   return load_piece<sizeof(T)>(address);
 }
+template <class T>
+RIDGE_INLINE void store_run(T* address, Piece<T> v, Single) {
+  store_piece<sizeof(T)>(address, v);
+}
 
 /// Calls use(rows), with what suits `load` and `store_run` for from 1 to kLanes<T> rows.
 template <class T>

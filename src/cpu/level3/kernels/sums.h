@@ -31,7 +31,11 @@ struct Sums {
   static RIDGE_INLINE void read(Column& column, const T* a, M mask) {
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; ++v, a += kLanes<T>) {
-      column[v] = in_register(v + 1 < kVectors ? load(a) : load(a, mask));
+      if constexpr (kVectors == 1) {
+        column[v] = in_register(load(a, mask));
+      } else {
+        column[v] = in_register(v + 1 < kVectors ? load(a) : load(a, mask));
+      }
     }
   }
 
@@ -78,8 +82,10 @@ struct Sums {
   RIDGE_INLINE void for_each(T* c, Index step, M last, const Visit& visit) {
     for_each([&](V& sum, int j, int v) RIDGE_LAMBDA {
       if (j > 0 && v == 0) c = stepped(c, step);
-      v + 1 < kVectors ? visit(sum, c + v * kLanes<T>, Whole{})
-                       : visit(sum, c + v * kLanes<T>, last);
+      if constexpr (kVectors > 1) {
+        if (v + 1 < kVectors) return visit(sum, c + v * kLanes<T>, Whole{});
+      }
+      visit(sum, c + v * kLanes<T>, last);
     });
   }
 };

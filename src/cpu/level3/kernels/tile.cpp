@@ -66,44 +66,6 @@ struct Place {
   Members* members = nullptr;
 };
 
-// The slow way out, shared by all tiles: each column has its own rows. `sums` are `step` apart.
-template <class T>
-__attribute__((noinline)) void finish_edge(const Product<T>& block, const Place<T>& place, T* c,
-                                           int cols, T* sums, Index step) {
-  const Index rows = place.rows, c_step = block.c.step;
-  const Range top{place.shift - block.c.above, place.shift + block.c.below + 1};
-  const bool has_one_mask = kVectorBytes > 32 && rows <= kLanes<T>;
-  const auto for_each_column = [&](const auto& visit) RIDGE_LAMBDA {
-    for (Index j = 0; j < cols; ++j) {
-      visit(sums + j * step, c + j * c_step, Range{top.begin + j, top.end + j}.among({0, rows}));
-    }
-  };
-  Epilogue<T>::of(block.alpha.value, block.beta.value).choose([&](const auto& result) RIDGE_LAMBDA {
-    if (has_one_mask) {
-      // A load that overlaps a masked store would wait for it.
-      for_each_column([&](T* sum, T* at, Range held) RIDGE_LAMBDA {
-        store(sum, result(load(sum), at, between<T>(held.begin, held.end)));
-      });
-      return;
-    }
-    for_each_column([&](T* sum, T* at, Range held) RIDGE_LAMBDA {
-      const Index last = held.end - kLanes<T>;
-      if (Index i = held.begin; i <= last) {
-        const Vec<T> lowest = result(load(sum + last), at + last, Whole{});
-        for (; i < last; i += kLanes<T>) store(at + i, result(load(sum + i), at + i, Whole{}));
-        store(at + last, lowest);
-      } else if (held.size() > 0) {
-        with_rows<T>(held.size(), [&](auto some) RIDGE_LAMBDA {
-          store_run(at + i, result(load(sum + i, some), at + i, some), some);
-        });
-      }
-    });
-  });
-  if (!has_one_mask) return;
-  for_each_column([&](T* sum, T* at, Range held)
-                      RIDGE_LAMBDA { store_run(at, load(sum), between<T>(held.begin, held.end)); });
-}
-
 // A tile's last vector ends at its last row, so it may overlap the one before.
 template <class T, int kVectors, int kCols>
 void multiply_tiles(const Product<T>& block, const Place<T>& place) {
@@ -218,7 +180,9 @@ void multiply_tiles(const Product<T>& block, const Place<T>& place) {
         for_each_in(spilled, kHeight, [&](V sum, T* at) RIDGE_LAMBDA { store_run(at, sum, mask); });
       };
       kVectorBytes > 32 ? spill(Whole{}) : with_own_rows(spill);
-      finish_edge(block, place, c, kCols, spilled, kHeight);
+      finish_edge(block,
+                  {place.rows, kCols, block.c.above - place.shift, block.c.below + place.shift}, c,
+                  spilled, kHeight);
     } else {
       with_own_rows(finish);
     }
@@ -499,24 +463,7 @@ void multiply_members(const batched::Products<T>& batch, Range members) {
 }
 
 template <class T>
-void scale(T factor, Index rows, Index cols, const Panels<T>& block) {
-  const auto by = Multiplier<T>::of(factor);
-  const Panels<T> panels = block;
-  T* panel = panels.data;
-  for (Index top = 0; top < rows; top += panels.height, panel += panels.panel_step) {
-    for (Index i = 0; i < std::min(panels.height, rows - top); i += kLanes<T>) {
-      const auto scale_row = [&](auto mask) RIDGE_LAMBDA {
-        T* at = panel + i;
-        for (Index j = 0; j < cols; ++j, at += panels.col_step) store(at, by.times(load(at, mask)));
-      };
-      top + i + kLanes<T> <= rows ? scale_row(Whole{}) : scale_row(first<T>(rows - top - i));
-    }
-  }
-}
-
-template <class T>
-constexpr TileKernels<T> kTable = {multiply<T>, multiply_members<T>, multiply_elements<T>,
-                                   scale<T>};
+constexpr TileKernels<T> kTable = {multiply<T>, multiply_members<T>, multiply_elements<T>};
 
 RIDGE_END_KERNELS
 RIDGE_FOR_EACH_SCALAR(RIDGE_EXPORT_KERNELS)
