@@ -30,10 +30,9 @@ struct Opener {
   static void run(const Backend&, const auto& job) { opened_backend().run(job); }
 };
 
-constexpr Backend kUnopened = Backend::of<Opener>(
-    [](detail::Encoding encoding) { return opened_backend().prepacked_width(encoding); });
-constinit Backend backend =
-    Backend::of<Runner>([](detail::Encoding) { return panel_width(tuning.isa); });
+constexpr Backend kUnopened =
+    Backend::of<Opener>([] { return opened_backend().prepacked_width(); });
+constinit Backend backend = Backend::of<Runner>([] { return panel_width(tuning.isa); });
 
 template <class Table, Isa kIsa = Isa::baseline>
 void choose_one() {

@@ -86,7 +86,7 @@ struct Table
 
 struct Backend : Table<float, double, std::complex<float>, std::complex<double>> {
   template <class Handler>
-  static constexpr Backend of(Index (*prepacked_width)(detail::Encoding)) {
+  static constexpr Backend of(Index (*prepacked_width)()) {
     Backend backend;
     backend.fill<Handler>();
     backend.prepacked_width = prepacked_width;
@@ -103,7 +103,7 @@ struct Backend : Table<float, double, std::complex<float>, std::complex<double>>
   }
 
   /// The columns in a panel of prepacked weights. With 1 they run along k.
-  Index (*prepacked_width)(detail::Encoding) = nullptr;
+  Index (*prepacked_width)() = nullptr;
   /// Whether its memory is out of the host's reach. If not, no job's factor has an address.
   bool has_own_memory = false;
   int threads = 0;                 ///< The most for one job, or 0 for the default.

@@ -40,7 +40,7 @@ struct Packing {
       : b(RIDGE_ARRAYS("b", given)),
         check(ctx, operation, b.elements),
         from(check.factor(b, true)) {
-    const Index width = ops::backend_of(ctx).prepacked_width(from.elements.encoding);
+    const Index width = ops::backend_of(ctx).prepacked_width();
     const auto plainly = [&](const Array& array) {
       if (!array.is_present()) return Erased{};
       return width == 1

@@ -80,15 +80,15 @@ inline Index threads_for_free_cells(const Band& a, Index bytes, Cut cut, const T
 
 // Products.
 
-/// Whether single elements are faster than vectors that are mostly masked off. They are about level
-/// at the most terms that are allowed here (first Zen). AVX-512's masks cost less.
+/// Whether single elements of a band are faster than vectors that are mostly masked off. They are
+/// about level at the most terms that are allowed here (first Zen). AVX-512's masks cost less.
 template <class T>
-RIDGE_INLINE bool has_few_terms(const Sweep<T>& sweep, Isa isa) {
+RIDGE_INLINE bool has_few_diagonals(const Sweep<T>& sweep, Isa isa) {
   const Columns<const T>& a = sweep.a;
   const Index terms = ((a.above + a.below) << (sweep.pass == Pass::both)) + 1;
-  const bool is_wide = kBytes<T> == 16 || sweep.pass == Pass::both;
-  const Index most = isa == Isa::avx512 ? 5 : is_wide ? DiagonalKernels<T>::kMostTerms : 9;
-  return terms <= most && a.curve == 0 && !a.is_full();
+  const bool masks_cost_more = kBytes<T> == 16 || sweep.pass == Pass::both;
+  const Index most = isa == Isa::avx512 ? 5 : masks_cost_more ? DiagonalKernels<T>::kMostTerms : 9;
+  return terms <= most && a.curve == 0 && std::max(a.above, a.below) < std::max(a.rows, a.cols);
 }
 
 struct SweepOrder {
@@ -114,7 +114,7 @@ RIDGE_INLINE Route route_if_small(const Sweep<T>& sweep, Isa isa) {
       (a.rows <= kSoonest || (!a.is_full() && (kComplex<T> || isa != Isa::avx512)))) {
     return Route::square;
   }
-  if (has_few_terms(sweep, isa)) return Route::diagonals;
+  if (has_few_diagonals(sweep, isa)) return Route::diagonals;
   const Index side = std::max(a.rows, a.cols) * kBytes<T>;
   const Shape shape = a.shape();
   if (shape == Shape::full) {

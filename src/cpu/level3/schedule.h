@@ -103,12 +103,14 @@ Index sharers_of_vectors(const TriangularProduct<T>& job, const Tuning& tuning, 
 }
 
 /// Whether a leaf takes its vectors one at a time. On the left, transposing them may leave too many
-/// lanes spare (first Zen).
+/// lanes spare.
 template <class T>
 bool goes_singly(const TriangularProduct<T>& job, const Tuning& tuning) {
   if (job.side == Side::right) return job.vectors() == 1;
+  // Complex floats gain the most from vectors.
   const Index order = job.order() * (std::same_as<T, std::complex<float>> ? 2 : 1);
-  return order < 8 || job.vectors() < std::min<Index>(4, lanes<T>(tuning.isa));
+  return order < tuning.transposed_order ||
+         job.vectors() < std::min(tuning.transposed_vectors, lanes<T>(tuning.isa));
 }
 
 /// The blocks of one cell, in elements.

@@ -32,6 +32,10 @@ struct Tuning {
   Index far_packed = 256 << 10;  ///< Its copy, if it is transposed.
   Index long_column = 6 << 10;   ///< A column that is used twice.
 
+  // The fewest rows and columns that repay transposing a triangle's right-hand sides (first Zen).
+  Index transposed_order = 8;
+  Index transposed_vectors = 4;
+
   // Level 3's blocks.
   Index a_block = 400 << 10;      ///< Stays in the L2 cache, beside what streams through it.
   Index b_block = 8 << 20;        ///< Stays in the L3 cache.

@@ -86,7 +86,7 @@ struct Launcher {
 
 struct Device : Backend {
   Device(int device, void* stream)
-      : Backend(of<Launcher>([](detail::Encoding) { return Index{1}; })),
+      : Backend(of<Launcher>([] { return Index{1}; })),
         own{check_device(device), {driver(), device, stream, nullptr, 0}} {
     has_own_memory = true;
     refusal = kRefusal;

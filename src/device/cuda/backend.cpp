@@ -79,7 +79,7 @@ struct Launcher {
 
 struct Device : Backend {
   Device(int device, void* stream, void* workspace, std::size_t bytes)
-      : Backend(of<Launcher>([](detail::Encoding) { return Index{1}; })),
+      : Backend(of<Launcher>([] { return Index{1}; })),
         queue(runtime(), device, stream, workspace, bytes) {
     has_own_memory = true;
     refusal = kRefusal;

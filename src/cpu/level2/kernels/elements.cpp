@@ -82,7 +82,9 @@ void substitute(const VectorSolve<T>& job) {
     diagonal += onward;
     x += x_step;
   };
-  for (Index i = 0; i < order; ++i) take(i);
+  Index i = 0;
+  for (; i < kWidth; ++i) take(i);
+  for (; i < order; ++i) take(kWidth);
 }
 
 template <class T>
