@@ -43,8 +43,8 @@ endforeach()
 # Clang divides ahead of the test that guards a division, unless told that flags matter. It then
 # converts constants at run time, even in inner loops, so some kernels are spared: those that a test
 # shows to have no division, and curve.cpp, whose divisions have no guard.
-set(never_divide sweep tile mirror diagonals shallow thin dots panel strips triangle rank pack map reduce add
-                 recode stream pairs packed)
+set(never_divide sweep tile mirror diagonals shallow thin dots panel strips triangle rank
+                 pack map reduce add recode stream pairs packed)
 list(JOIN never_divide | never_divide)
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   set(flags_matter -ffp-exception-behavior=maytrap)

@@ -1,6 +1,8 @@
 // The promises that all routines share. Besides its own point, every case here checks that nothing
 // outside the operands is touched, that nothing unread is used, and that the bits do not depend on
 // where the operands lie: see Stage and fault().
+#include <ridge/ridge.h>
+
 #include "support/suite.h"
 
 namespace ridge::test {
@@ -56,6 +58,17 @@ TEST(Bands, AreExactWhenMostRowsOrColumnsAreEmpty) {
     return;
   }
   FAIL() << "no gbmv";
+}
+
+// The first element's terms overflow in their imaginary parts alone.
+TEST(HermitianDiagonals, KeepTheirRealPartsWhenTheOthersOverflow) {
+  using Z = std::complex<double>;
+  constexpr Index kOrder = 16, kDepth = 4;
+  std::vector<Z> a(kOrder * kDepth, 1), b = a, c(kOrder * kOrder, 1);
+  a[0] = 1e200, b[0] = {0, 1e200};
+  syr2k<Z>(Context(), -1, col_major(a.data(), kOrder, kDepth), col_major(b.data(), kOrder, kDepth),
+           1, hermitian(col_major(c.data(), kOrder, kOrder), Uplo::upper));
+  EXPECT_EQ(c[0], Z(1 - 2 * (kDepth - 1)));
 }
 
 // The bytes of the output, with each matrix in full storage at a multiple of `unit`.

@@ -69,7 +69,8 @@ struct DiagonalKernels {
 /// kernels/elements.cpp: a few terms for each row, and vectors with any steps.
 template <class T>
 struct ElementKernels {
-  /// In a solve. Vectors catch up with complex elements there, and real ones fill the registers.
+  /// In a solve. With more, vectors are faster on complex types, and real ones run out of
+  /// registers.
   static constexpr int kMostDiagonals = kComplex<T> ? 7 : 11;
   static constexpr int kLargestSquare = kComplex<T> ? 4 : 7;
 

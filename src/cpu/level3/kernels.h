@@ -20,16 +20,20 @@ struct Tiling {
   Index c_extent = 0;    ///< Elements in the part of C that the block is from: how far away it is.
 };
 
+/// In vectors. A tile of one is bound by its loads. So with 16 registers, and no need of one for
+/// products, an odd number ends in a tile of 3 x 4.
+constexpr int tallest_tile(Isa isa) { return isa == Isa::avx2 ? 3 : registers(isa) / 8; }
+
 /// The height of A's panels that suits a block with this many rows.
 template <class T>
 constexpr Index panel_height(Index rows, Isa isa) {
   const Index vectors = ceil_div(rows, lanes<T>(isa)), most = registers(isa) / 8;
+  if (vectors <= tallest_tile(isa)) return vectors * lanes<T>(isa);
   // A last tile one vector tall would be bound by its loads.
-  if (isa == Isa::avx2 && vectors == 3) return 3 * lanes<T>(isa);
   // Complex blocks are up to 5% faster in threes on Ice Lake.
-  const bool shorter = most == 4 && vectors > 4 &&
-                       (vectors < 10 ? vectors % 4 % 3 != 0 : kComplex<T> && vectors > 16);
-  return std::min(vectors, most - shorter) * lanes<T>(isa);
+  const bool shorter =
+      most == 4 && (vectors < 10 ? vectors % 4 % 3 != 0 : kComplex<T> && vectors > 16);
+  return (most - shorter) * lanes<T>(isa);
 }
 
 /// kernels/tile.cpp. An element's bits do not depend on the tile that it falls in.
@@ -48,8 +52,8 @@ template <class T>
 struct MirrorKernels {
   /// Multiplies a packed block by `factor`.
   void (*scale)(T factor, Index rows, Index cols, const Panels<T>& block);
-  /// Finishes a mirrored product from all of alpha A B, which is at least a vector tall. `room` is
-  /// as large, and has the same step.
+  /// Finishes a mirrored product from its `unfolded` one, which is at least a vector tall. `room`
+  /// is as large, and has the same step.
   void (*fold)(const Product<T>& p, const T* whole, T* room, Index step);
 };
 

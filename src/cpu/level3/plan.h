@@ -160,14 +160,16 @@ Index thin_run(Index vectors) {
   return (128 << 10) / kBytes<T> / std::max<Index>(vectors, 8);
 }
 
-/// All of a mirrored product's first term, by itself.
+/// All of a mirrored product's first term, by itself. A real alpha is left for the fold, where it
+/// need not mix the parts of an infinity.
 template <class T>
 RIDGE_INLINE Product<T> unfolded(const Product<T>& p, T* to, Index step) {
+  const T alpha = std::imag(p.alpha.value) != 0 ? p.alpha.value : T{1};
   return {{Band::full(p.c.rows, p.c.cols), to, step},
           p.depth,
           p.a.from(0, 0),
           p.b.from(0, 0),
-          p.alpha.value,
+          alpha,
           0};
 }
 
@@ -227,8 +229,10 @@ template <class T>
 RIDGE_INLINE Route route_for(const TriangularProduct<T>& job) {
   const Index order = job.order(), vectors = job.vectors();
   if (order == 1 && vectors <= 2) return Route::substitution;
-  // Level 2 takes longer to start, but less time to divide by a complex number.
-  if (vectors == 1 && (order > 12 || (kComplex<T> && job.solve))) return Route::one_vector;
+  // Level 2 takes longer to start, but less time to divide by a complex number (first Zen).
+  constexpr Index kShortVector = 12;
+  if (vectors == 1 && (order > kShortVector || (kComplex<T> && job.solve)))
+    return Route::one_vector;
   return order <= kLargestLeaf ? Route::leaf : Route::halves;
 }
 

@@ -6,7 +6,7 @@ RIDGE_BEGIN_KERNELS
 
 // Fewer elements do not repay aligning the stores.
 template <class T>
-constexpr Index kBrief = 8 * kPerLine<T>;
+constexpr Index kLeastAligned = 8 * kPerLine<T>;
 
 // Which of x and y an operation reads and writes. It always reads x and writes y.
 enum class Uses : std::uint8_t { x_to_y, both_to_y, both_to_both };
@@ -222,7 +222,7 @@ template <Uses kUses, class X, class T, class Make, class... Factors>
 RIDGE_INLINE void map(Index n, X* x, Index x_step, T* y, Index y_step, Make, Factors... f) {
   using Each = Loops<kUses, X, T, Make, Factors...>;
   if (x_step == 1 && y_step == 1 && n >= 4) [[likely]] {
-    return n < kBrief<T> ? Each::in_order(n, x, y, f...) : Each::long_run(n, x, y, f...);
+    return n < kLeastAligned<T> ? Each::in_order(n, x, y, f...) : Each::long_run(n, x, y, f...);
   }
   if (n < 16) return Each::singly(n, x, x_step, y, y_step, f...);
   if (n < (x_step == -1 ? 24 : 128)) return Each::strided(n, x, x_step, y, y_step, f...);
@@ -363,7 +363,7 @@ __attribute__((noinline)) void enter_any(const Backend& on, Index n, T* x, Index
 template <Formula kFormula, class T, class R = Real<T>>
 void enter(const Backend& on, Index n, T* x, Index x_step, T* y, Index y_step, R a, R b, R c, R d) {
   if (n <= 0) __builtin_unreachable();
-  if (n < kBrief<T> && x_step == 1 && y_step == 1) [[likely]] {
+  if (n < kLeastAligned<T> && x_step == 1 && y_step == 1) [[likely]] {
     return apply<kFormula>(on, n, x, 1, y, 1, a, b, c, d);
   }
   enter_any<kFormula>(on, n, x, x_step, y, y_step, a, b, c, d);

@@ -269,7 +269,8 @@ __attribute__((noinline)) void mirror_singly(const Operand<T>& from, Index order
 template <class T>
 void pack(const Operand<T>& from, Index rows, Index cols, const Panels<T>& to) {
   // So few take less time one by one than under masks that are not free (first Zen).
-  if (!kMasksAreFree && !from.is_general() && rows < 12 && rows == cols && from.diagonal == 0 &&
+  constexpr Index kFew = 11;
+  if (!kMasksAreFree && !from.is_general() && rows <= kFew && rows == cols && from.diagonal == 0 &&
       rows % kLanes<T> != 0 && rows <= to.height) {
     return mirror_singly(from, rows, to.data, to.col_step);
   }

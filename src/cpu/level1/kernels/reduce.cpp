@@ -7,9 +7,9 @@ RIDGE_BEGIN_KERNELS
 
 // So few elements take less time one by one than adding up a vector's lanes does.
 constexpr Index kFew = 3;
-// Up to this many, two chains of sums will do.
+
 template <class T>
-constexpr Index kBrief = 16 * kLanes<T>;
+constexpr Index kMostInTwoChains = 16 * kLanes<T>;
 
 // Sums a series over kOperands vectors. terms.add(sums, a, b) adds a vector of terms to each of the
 // result's parts, and terms.finish(sums) may change those before their lanes are added.
@@ -181,7 +181,7 @@ struct Summation {
   }
 
   RIDGE_INLINE static Sum contiguous(Index n, const T* x, const T* y, Terms terms) {
-    if (n > kBrief<T>) [[unlikely]] {
+    if (n > kMostInTwoChains<T>) [[unlikely]] {
       // Aligning takes masked loads, which narrow vectors are slow to repay.
       if (kReadsInside && n <= 48 * kStep) return middling(n, x, y, terms);
       return n > kBlock ? blocks(n, x, y, terms) : block(n, x, y, terms);
@@ -406,7 +406,8 @@ struct Search {
     return singly(singly({kLowest, 0}, group, group + kGroup, x, step), i, n, x, step);
   }
 
-  // A branch would often be mispredicted among so few.
+  // So few do not repay comparing lanes (first Zen), and a branch would often be mispredicted.
+  static constexpr Index kFewKeys = 7;
   RIDGE_INLINE static Extreme among_few(Index n, const T* x, Index step) {
     Real<T> best = kLowest;
     Index index = 0, i = 0;
@@ -421,7 +422,7 @@ struct Search {
   }
 
   RIDGE_INLINE static Extreme find(Index n, const T* x, Index step) {
-    if (n < 8) return among_few(n, x, step);
+    if (n <= kFewKeys) return among_few(n, x, step);
     if (step != 1) [[unlikely]] {
       return n < 100 ? singly({kLowest, 0}, 0, n, x, step) : in_groups(n, x, step);
     }
@@ -502,7 +503,7 @@ template <Measure kMeasure, bool kConjugatesX, class T>
 ResultOf<kMeasure, T> enter(const Backend& on, Index n, const T* x, Index x_step, const T* y,
                             Index y_step) {
   if (n <= 0) __builtin_unreachable();
-  if (n <= kBrief<T> && x_step == 1 && (y_step == 1 || kMeasure > Measure::dot_in_double))
+  if (n <= kMostInTwoChains<T> && x_step == 1 && (y_step == 1 || kMeasure > Measure::dot_in_double))
       [[likely]] {
     return reduce<kMeasure, kConjugatesX>(on, n, x, 1, y, 1);
   }

@@ -20,7 +20,7 @@ using Entry = decltype(entry_at<T>(nullptr));
 
 // A sum for each part of the matrix's elements.
 template <class T>
-struct Sum {
+struct RowSum {
   Entry<T> parts[2] = {};
 
   RIDGE_INLINE void add(const T* a, Entry<T> x, bool is_real) {
@@ -101,7 +101,7 @@ struct Rows {
   }
 
   template <bool kHasLeft>
-  RIDGE_INLINE void finish(const Sum<T>& left, const Sum<T>& right) {
+  RIDGE_INLINE void finish(const RowSum<T>& left, const RowSum<T>& right) {
     Entry<T> sum = kHasLeft ? left.parts[0] + right.parts[0] : right.parts[0];
     if constexpr (kComplex<T>) {
       if (kHasLeft) sum = mul_add(swapped(left.parts[1]), left_turn, sum);
@@ -119,10 +119,10 @@ struct Rows {
 
   // One row, with the terms from `lowest` to `highest` columns past the diagonal.
   RIDGE_INLINE void take(Index lowest, Index highest) {
-    Sum<T> left, right;
+    RowSum<T> left, right;
     const T* a = diagonal + lowest * left_step;
     const T* factor = x + lowest * x_step;
-    const auto add = [&](Sum<T>& sum, Index count, Index step, bool is_real) RIDGE_LAMBDA {
+    const auto add = [&](RowSum<T>& sum, Index count, Index step, bool is_real) RIDGE_LAMBDA {
       for (; count > 0; --count, a += step, factor += x_step) {
         sum.add(a, entry_at(factor), is_real);
       }
@@ -147,7 +147,7 @@ __attribute__((noinline)) void take_whole(const VectorProduct<T>& job, Index fir
   RIDGE_UNROLL
   for (int t = 1; t < kTerms; ++t, rows.x += rows.x_step) window[t] = entry_at(rows.x);
   do {
-    Sum<T> left, right;
+    RowSum<T> left, right;
     const T* a = rows.diagonal;
     RIDGE_UNROLL
     for (int t = 0; t < kTerms; ++t) {

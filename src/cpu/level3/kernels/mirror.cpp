@@ -38,8 +38,11 @@ void fold(const Product<T>& p, const T* whole, T* room, Index step) {
       square.write(room + i + j * step, step, kSide, Whole{});
     }
   }
-  finish_edge<T>({p.c.copy(), 0, {whole, 1, 0}, {whole, 1, 0}, 1, p.beta.value}, p.c, p.c.base,
-                 room, step);
+  // What overflowed there is NaN by now, and alpha could carry it into the real part.
+  if (hermitian) Columns<T>{p.c, room, step}.make_diagonal_real();
+  const T alpha = std::imag(p.alpha.value) == 0 ? p.alpha.value : T{1};
+  const Operand<T> unused{whole, 1, step};
+  finish_edge<T>({p.c.copy(), 0, unused, unused, alpha, p.beta.value}, p.c, p.c.base, room, step);
 }
 
 template <class T>

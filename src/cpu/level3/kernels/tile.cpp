@@ -9,9 +9,7 @@ RIDGE_BEGIN_KERNELS
 // Bytes of A between the prefetch from the L2 cache and its use. It is worth 5% on Skylake.
 constexpr Index kAhead = 768;
 
-// A tile of one vector is bound by its loads. So with 16 registers, and no need of one for
-// products, an odd number of vectors ends in a tile of 3 x 4.
-constexpr int kTallest = kIsa == Isa::avx2 ? 3 : kMostVectors;
+constexpr int kTallest = tallest_tile(kIsa);
 template <class T>
 constexpr int most_cols(Index vectors) {
   return (vectors < kMostVectors ? 8 : vectors == kMostVectors ? 6 : 4) / kParts<T>;
