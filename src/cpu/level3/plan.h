@@ -180,8 +180,9 @@ RIDGE_INLINE ProductOrder order_for(const Product<T>& p, Isa isa) {
   if (has_few_terms(p, isa)) return {Route::elements};
   if (p.mirrored) {
     // A small triangle is mostly edges. All of one product takes no more arithmetic than a half of
-    // each, and repays adding its transpose unless it is shallow (first Zen).
-    if (m >= lanes<T>(isa) && m <= std::min(4 * kTiny, 24 + 5 * k)) return {Route::folded};
+    // each, and unless it is shallow that repays one thread's adding its transpose (first Zen).
+    const Index largest = std::min({24 + 5 * k, 2 * kTiny + k, 4 * kTiny});
+    if (m >= lanes<T>(isa) && m <= largest) return {Route::folded};
     // A shallow update of a large C spends its time on C, so it should pass over C only once.
     const bool is_shallow =
         m > (kComplex<T> ? 1 : 3) * kTiny && 2 * k <= std::min(m, deepest_block<T>(isa));
