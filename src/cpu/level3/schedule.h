@@ -97,8 +97,10 @@ Index sharers_of_vectors(const TriangularProduct<T>& job, const Tuning& tuning, 
       are_few ? own >= tuning.many_vectors || (own >= 32 && order <= 8 * own) : order <= own;
   if (order > kLargestLeaf && !is_small) return 0;
   // Threads that share short columns take cache lines from each other all through a leaf.
-  const Index least =
-      (job.side == Side::right && order <= 2 * tuning.short_sum && are_few ? 12 : 2) * kPerLine<T>;
+  // Narrow vectors take longer over a line, so fewer will do (first Zen).
+  const Index lines = vector_bytes(tuning.isa) < kLineBytes ? 4 : 12;
+  const bool shares_columns = job.side == Side::right && order <= 2 * tuning.short_sum && are_few;
+  const Index least = (shares_columns ? lines : 2) * kPerLine<T>;
   return std::clamp<Index>(job.vectors() / least, 1, threads);
 }
 
