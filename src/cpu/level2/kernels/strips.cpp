@@ -225,8 +225,8 @@ void multiply_columns(const Sweep<T>& sweep, const T& alpha, const T* x, const T
   Index j = 0;
   // It takes eight sums to cover the latency of a multiply-add.
   if constexpr (kCountOf<V> < 8) {
-    for (; j + 2 * kSide <= cols; j += 2 * kSide)
-      take(std::integral_constant<int, 2>(), j, 2 * kSide, Whole{});
+    constexpr Index kPair = Index{2} * kSide;
+    for (; j + kPair <= cols; j += kPair) take(std::integral_constant<int, 2>(), j, kPair, Whole{});
   }
   for (; j + kSide <= cols; j += kSide) take(kOne, j, kSide, Whole{});
   if (j < cols) take(kOne, j, cols - j, first<T>(cols - j));
