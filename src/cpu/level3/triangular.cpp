@@ -21,11 +21,6 @@ void substitute(const PanelJob<T>& job, Strided<T> x) {
   }
 }
 
-template <class T>
-void substitute_all(const PanelJob<T>& job, T* b, Index vectors, Index along, Index across) {
-  for (Index i = 0; i < vectors; ++i) substitute(job, {b + i * across, along});
-}
-
 // B's vectors are columns, which go to the kernel in transposed panels. Returns false, having done
 // nothing, if memory has run out.
 template <class T>
@@ -80,7 +75,10 @@ __attribute__((noinline)) void apply_leaf(const TriangularProduct<T>& job, bool 
       left ? std::pair(Index{1}, job.b.step) : std::pair(job.b.step, Index{1});
   T* const first = job.b.base + start * along;
   const Index step = direction * along;
-  if (by_elements) return substitute_all(panel, first, vectors, step, across);
+  if (by_elements) {
+    for (Index i = 0; i < vectors; ++i) substitute(panel, {first + i * across, step});
+    return;
+  }
   const auto& table = kernels<PanelKernels<T>>();
   if (goes_singly(job, tuning)) return table.apply_singly(panel, first, vectors, step, across);
   Index height = 4 * kPerLine<T>;

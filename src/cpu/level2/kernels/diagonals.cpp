@@ -1,5 +1,5 @@
-// Products with a narrow or a small band, a row at a time. Vectors that ran down its columns would
-// stay nearly empty.
+// Products with a narrow band, a row at a time. Vectors that ran down its columns would stay nearly
+// empty.
 #include "cpu/level2/kernels.h"
 #include "cpu/simd/simd.h"
 #include "cpu/simd/unroll.h"
